@@ -1,0 +1,3 @@
+from terret.cli.main import main
+
+main()

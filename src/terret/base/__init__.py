@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, locations, settings, approvals, SQLite, git and text."""

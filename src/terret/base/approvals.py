@@ -1,0 +1,39 @@
+"""What the user has approved, by digest. It lives in the Terret home, so a repository cannot approve itself."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from terret.base.files import locked
+from terret.base.locations import home_folder, terret_home
+from terret.base.records import read_record, write_record
+
+_FILE = "approvals.json"
+_VERSION = 1
+
+
+def approved(kind: str) -> dict[str, dict[str, str]]:
+    """The approvals of one kind of thing, such as `runtime`: for each digest, its `subject` and `approvedAt`."""
+    approvals: dict[str, dict[str, str]] = read_record(terret_home() / _FILE, _VERSION).get(kind, {})
+    return approvals
+
+
+def approve(kind: str, digest: str, subject: str) -> None:
+    """Records a person's approval. `subject` only helps them to recognise it later; the digest is what counts."""
+    with _editing(kind) as approvals:
+        approvals[digest] = {"subject": subject, "approvedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+
+
+def revoke(kind: str, digest: str) -> None:
+    with _editing(kind) as approvals:
+        approvals.pop(digest, None)
+
+
+@contextmanager
+def _editing(kind: str) -> Iterator[dict[str, Any]]:
+    home = home_folder()
+    with locked(home / "approvals.lock"):
+        record = read_record(home / _FILE, _VERSION)
+        yield record.setdefault(kind, {})
+        write_record(home / _FILE, _VERSION, record)

@@ -1,0 +1,48 @@
+"""Errors meant for the user. Anything else that escapes is a bug, and shows a traceback."""
+
+from pathlib import Path
+from typing import Literal
+
+Category = Literal[
+    "policy-denied",
+    "runtime-not-ready",
+    "startup",
+    "contract",
+    "integration",
+    "timeout",
+    "accounting",
+    "harness",
+    "model",
+    "budget",
+    "verification",
+]
+
+
+class TerretError(Exception):
+    """Bad input: what is wrong, and what to do next. `code` is a stable kebab-case name for scripts."""
+
+    exit_code = 2
+
+    def __init__(self, code: str, message: str, next: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.next = next
+
+
+class RefusedError(TerretError):
+    """The input was fine, but the work could not be done, and nothing was changed."""
+
+    exit_code = 1
+
+
+class RunError(RefusedError):
+    """Ends a run, and becomes the `failure` of its receipt."""
+
+    def __init__(self, category: Category, message: str, next: str) -> None:
+        super().__init__(category, message, next)
+        self.category: Category = category
+
+
+def newer_format(path: Path) -> TerretError:
+    return TerretError("newer-format", f"{path} was written by a newer Terret.", "Upgrade Terret.")

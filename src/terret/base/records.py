@@ -1,0 +1,30 @@
+"""Small JSON files that carry a format version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from terret.base.errors import TerretError, newer_format
+from terret.base.files import write_atomic
+from terret.base.text import read_text
+
+_MAX_RECORD_BYTES = 64 * 1024 * 1024
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    """The record at `path` without its `version` key, or an empty one if there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        record = json.loads(read_text(path, _MAX_RECORD_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise TerretError("damaged-store", f"{path} is not valid JSON: {error}.", "Correct or delete it.") from None
+    if not isinstance(record, dict) or not isinstance(record.get("version"), int):
+        raise TerretError("damaged-store", f"{path} has no format version.", "Correct or delete it.")
+    if record.pop("version") > version:
+        raise newer_format(path)
+    return record
+
+
+def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
+    write_atomic(path, json.dumps({"version": version, **record}, indent=2) + "\n")

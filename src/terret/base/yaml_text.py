@@ -1,0 +1,45 @@
+"""Parsing YAML that people wrote, with bounds on what it may expand to."""
+
+from typing import Any
+
+import yaml
+
+from terret.base.errors import TerretError
+
+MAX_DEPTH = 100
+MAX_NODES = 1_000_000
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """Parses one document. Errors name `name` and the line."""
+    try:
+        _check_size(text, name)
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        problem = getattr(error, "problem", None) or error
+        raise TerretError(
+            "bad-yaml", f"{place} is not valid YAML: {problem}.", "Correct it; quote text that contains `: ` or `#`."
+        ) from None
+
+
+def _check_size(text: str, name: str) -> None:
+    """Counts the nodes as if every alias were written out."""
+    total = 0
+    anchored: dict[str | None, int] = {}
+    open_nodes: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, Loader=yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, total))
+            anchored[event.anchor] = MAX_NODES  # an alias inside its own anchor never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            anchored[anchor] = total - start
+        total += anchored.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if total > MAX_NODES or len(open_nodes) > MAX_DEPTH:
+            raise TerretError(
+                "file-too-large",
+                f"{name} expands to more than {MAX_NODES:,} values or {MAX_DEPTH} levels.",
+                "Remove the nested aliases.",
+            )

@@ -1,0 +1,69 @@
+"""The `terret` command. A subcommand's module loads only when it is used."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from terret.base.errors import RefusedError, TerretError
+from terret.cli.output import note, print_json
+
+# Each name is a module of this package that defines `command`.
+_SECTIONS = {
+    "Run an agent": ("run", "runs", "runtime"),
+    "Keep the harness": ("compile", "approve"),
+    "Set up": ("config", "doctor", "gc"),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"terret.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(8), c.get_short_help_str(66)) for name, c in commands if c])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="terret")
+def terret() -> None:
+    """Run any coding agent on your repository's harness, and prove what ran."""
+
+
+def main() -> None:
+    try:
+        sys.exit(terret.main(prog_name="terret", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        _fail(
+            TerretError("usage", error.format_message(), f"See `{context.command_path if context else 'terret'} -h`.")
+        )
+    except click.Abort:
+        sys.exit(130)
+    except TerretError as error:
+        _fail(error)
+    except OSError as error:
+        place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes | os.PathLike) else ""
+        _fail(RefusedError("system", f"{error.strerror or error}{place}.", "Check the path, permissions and disk."))
+
+
+def _fail(error: TerretError) -> None:
+    own_arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
+    if "--json" in own_arguments:
+        print_json({"error": {"code": error.code, "message": error.message, "next": error.next}})
+    else:
+        note(f"Error: {error.message}\nNext: {error.next}")
+    sys.exit(error.exit_code)

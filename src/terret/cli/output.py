@@ -1,0 +1,39 @@
+"""What all commands share: `--json`, `--yes`, and the two output streams."""
+
+import json
+import sys
+
+import click
+
+from terret.base.errors import TerretError
+from terret.base.terminal import strip_escapes
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+yes_option = click.option("--yes", is_flag=True, help="Answer yes to the confirmation.")
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def say(text: str = "") -> None:
+    """Prints a result on stdout. Any text may have come from an agent or a repository, so escapes are removed."""
+    click.echo(printable(text))
+
+
+def note(text: str = "") -> None:
+    """Prints progress or a warning on stderr."""
+    click.echo(printable(text), err=True)
+
+
+def printable(text: str) -> str:
+    return strip_escapes(text).encode(errors="replace").decode()
+
+
+def confirm(question: str, *, yes: bool) -> bool:
+    """Asks on a terminal. Without one, only `--yes` answers."""
+    if yes:
+        return True
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise TerretError("confirmation-needed", f"There is no terminal to ask: {question}", "Pass --yes to confirm.")
+    return click.confirm(question, err=True)

@@ -1,0 +1,1 @@
+"""Admission: which runtime a run gets, and whether it may start."""

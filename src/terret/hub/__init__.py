@@ -1,0 +1,1 @@
+"""The rules that a repository keeps for its agents."""

@@ -1,0 +1,1 @@
+"""The `.harness` language, version 0.3."""

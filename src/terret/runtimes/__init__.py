@@ -1,0 +1,1 @@
+"""The agents that Terret can run, and the driver that speaks to them."""

@@ -1,0 +1,1 @@
+"""Skill folders: their locks and their delivery."""

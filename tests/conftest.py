@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.user import User
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path_factory, monkeypatch):
+    """Code that a test calls in its own process never sees the real Terret home either."""
+    monkeypatch.setenv("TERRET_HOME", str(tmp_path_factory.mktemp("terret-home")))
