@@ -1,0 +1,1 @@
+"""The six tools. `toolbox` is the way in."""
