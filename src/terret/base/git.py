@@ -75,3 +75,11 @@ def find_repository(folder: Path) -> Repository:
             "Go to your project's folder, or run `git init` here. No commit is needed.",
         ) from None
     return Repository(*(Path(line).resolve() for line in lines.split("\n")))
+
+
+def find_project(folder: Path) -> Path | None:
+    """The main worktree of the repository around `folder`, if there is one."""
+    try:
+        return find_repository(folder).main_root
+    except TerretError:
+        return None

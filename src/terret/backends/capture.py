@@ -1,0 +1,88 @@
+"""Taking the patch. It happens in a fresh sandbox, so nothing that the agent wrote is ever run or followed outside."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from terret.backends.history import exact_pattern
+from terret.backends.listing import STATE_FOLDER
+from terret.backends.sandbox import Backend, Launch, Mount
+from terret.backends.snapshot import join_paths, make_raw_git_dir
+from terret.backends.toolchains import find_toolchains
+from terret.backends.workspace import Copy, Workspace
+from terret.base.errors import RunError
+from terret.base.files import remove_tree
+
+_TIMEOUT_SECONDS = 900
+
+# A nested .git would turn its folder into a bare pointer, and lose the files. Patterns given with -x outrank any
+# .gitignore that the agent wrote.
+_SCRIPT = r"""
+set -e
+tree=$1 held=$2 files=$3
+shift 3
+chmod u+rwx "$files"
+cd "$files"
+find . -type d ! -perm -700 -exec chmod u+rwx {} \; -o -type f ! -perm -400 -exec chmod u+r {} \; \
+    -o \( -type p -o -type s \) -exec rm -f {} \;
+find . -mindepth 2 -name .git -prune -exec rm -rf {} +
+xargs -0 sh -c 'for path; do
+    [ -e "$path" ] || [ -L "$path" ] || { mkdir -p "./$(dirname "./$path")" && cp -Pp "$0/$path" "./$path"; } || :
+done' "$held" <"$GIT_DIR/held"
+git update-index -q --refresh >/dev/null || :
+git add --update
+git ls-files -z --others --exclude-standard "$@" >"$GIT_DIR/new"
+git update-index -z --add --replace --stdin <"$GIT_DIR/new"
+git diff-index --cached --patch --binary --full-index --no-renames "$tree"
+"""
+
+
+def capture_patch(workspace: Workspace, copy: Copy, backend: Backend, ignored: Sequence[str], patch: Path) -> list[str]:
+    """Writes the difference between the snapshot and the copy to `patch`, and returns git's warnings."""
+    scratch = copy.place / "capture"
+    remove_tree(scratch)
+    scratch.mkdir()
+    copy.held.mkdir(exist_ok=True)
+    files = Mount(copy.files, Path("/terret/files"), "write")
+    git_dir = Mount(copy.git_dir, Path("/terret/git"), "write")
+    held = Mount(copy.held, Path("/terret/held"))
+    objects = [Mount(workspace.snapshot.objects, Path("/terret/snapshot")), *workspace.object_mounts()]
+    objects = [mount for mount in objects if mount.source.is_dir()]
+
+    env = make_raw_git_dir(copy.git_dir, workspace.snapshot.object_format, map(backend.seen, objects))
+    (copy.git_dir / "index.lock").unlink(missing_ok=True)
+    (copy.git_dir / "info/exclude").write_bytes((workspace.store / "history/info/exclude").read_bytes())
+    held_files = [path for path in copy.held.rglob("*") if path.is_symlink() or path.is_file()]
+    (copy.git_dir / "held").write_bytes(join_paths([str(path.relative_to(copy.held)) for path in held_files]))
+    toolchains = find_toolchains(os.environ, workspace.root, [])
+    # A program that came with the repository must not stand in for git, so the copy's own folders leave PATH.
+    path = [
+        entry for entry in toolchains.env["PATH"].split(os.pathsep) if not Path(entry).is_relative_to(workspace.root)
+    ]
+    env |= {"GIT_DIR": str(backend.seen(git_dir)), "HOME": "/nonexistent", "PATH": os.pathsep.join(path)}
+
+    exclusions = [word for path in (STATE_FOLDER, *ignored) for word in ("-x", exact_pattern(path))]
+    places = [workspace.snapshot.tree, str(backend.seen(held)), str(backend.seen(files))]
+    mounts = [*toolchains.mounts, *objects, files, git_dir, held]
+    launch = Launch(["/bin/sh", "-c", _SCRIPT, "sh", *places, *exclusions], Path("/"), env, mounts, scratch)
+    draft = scratch / "patch"
+    with open(draft, "wb") as output, open(scratch / "errors", "w+b") as errors:
+        process = backend.start(launch, (subprocess.DEVNULL, output, errors))
+        try:
+            code = process.popen.wait(_TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            code = -1
+        finally:
+            process.kill()
+        os.fsync(output.fileno())
+        errors.seek(0)
+        messages = errors.read(2000).decode(errors="replace").strip()
+    if code:
+        raise RunError(
+            "integration",
+            f"The patch could not be taken: {messages or 'it took too long'}",
+            f"The agent's files are kept in {copy.files}. Do not run git there: its configuration is the agent's.",
+        )
+    os.replace(draft, patch)
+    return [f"Taking the patch: {line}" for line in messages.splitlines()]

@@ -1,0 +1,31 @@
+"""Terret's own interpreter and packages, for the processes that it starts."""
+
+import os
+import sys
+from pathlib import Path
+
+import terret
+from terret.backends.sandbox import Backend, Mount
+
+_BOOT = "import runpy, sys; sys.path += {paths!r}; runpy.run_module({module!r}, run_name='__main__')"
+
+
+def interpreter() -> Path:
+    """The real executable, so that it starts without the virtual environment around it."""
+    return Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
+
+
+def package_mounts() -> list[Mount]:
+    """Terret and its dependencies, at paths of their own: their real ones may lie inside the run's repository."""
+    sites = [Path(p) for p in dict.fromkeys(sys.path) if Path(p).name.endswith("-packages") and os.path.isdir(p)]
+    return [
+        Mount(Path(terret.__file__).parent, Path("/terret/python/own/terret")),
+        *(Mount(site, Path(f"/terret/python/{number}")) for number, site in enumerate(sites)),
+    ]
+
+
+def module_command(module: str, backend: Backend) -> list[str]:
+    """Runs one of Terret's modules, given `package_mounts`. The folder and environment cannot affect its imports."""
+    own, *sites = (backend.seen(mount) for mount in package_mounts())
+    paths = [str(path) for path in (own.parent, *sites)]
+    return [str(interpreter()), "-I", "-S", "-c", _BOOT.format(paths=paths, module=module)]

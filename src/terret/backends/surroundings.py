@@ -1,0 +1,123 @@
+"""All that a project's commands find around them in a sandbox: the copy, dependencies, toolchains and a blank home."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from terret.backends.dependencies import Kind, editable_folders, nearest_environment
+from terret.backends.listing import STATE_FOLDER
+from terret.backends.sandbox import Backend, Launch, Limits, Mount
+from terret.backends.system import USER_NAME
+from terret.backends.toolchains import find_toolchains
+from terret.backends.workspace import Copy, Workspace
+from terret.base.errors import TerretError
+from terret.base.locations import terret_home
+
+_MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
+    "python": "read",
+    "node": "needed",
+    "build": "cache",
+    "vendored": "read",
+}
+_OFFLINE = {
+    "UV_NO_SYNC": "1",
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_RETRIES": "0",
+}
+# Bytecode is checked by size and whole seconds, so a quick edit of equal length could run stale.
+_PLAIN = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    include: tuple[Path, ...] = ()
+    """Further paths that are visible, read-only."""
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    workspace: Workspace
+    copy: Copy
+    backend: Backend
+    settings: SandboxSettings
+    read_only: bool = False
+
+    @property
+    def home(self) -> Mount:
+        """A blank folder at the path of the user's home, so that toolchains find their files under it."""
+        path = Path(os.environ.get("HOME") or "/")
+        usable = path.is_absolute() and len(path.parts) > 1 and path != Path("/tmp")
+        if not usable or path.is_relative_to(self.workspace.root):
+            path = Path("/terret/home")
+        return Mount(self.copy.place / "home", path, "write")
+
+    @property
+    def cwd(self) -> Path:
+        return self.backend.seen(self._files) / self.workspace.folder
+
+    @property
+    def _files(self) -> Mount:
+        return Mount(self.copy.files, self.workspace.root, "read" if self.read_only else "write")
+
+    def launch(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount] = ()) -> Launch:
+        """Describes the one process that runs on this copy."""
+        root, seen = self.workspace.root, self.backend.seen
+        temporary = Mount(self.copy.place / "tmp", Path("/tmp"), "write")
+        for folder in (self.home.source, temporary.source, self.copy.place / "launch"):
+            folder.mkdir(exist_ok=True)
+        dependencies = [d for d in self.workspace.dependencies if (root / d.path).is_dir()]
+        interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
+        toolchains = find_toolchains(os.environ, root, interpreters)
+        all_mounts = [
+            *toolchains.mounts,
+            *(Mount(root / d.path, root / d.path, _MODES[d.kind]) for d in dependencies),
+            *(Mount(path, path) for path in self.settings.include),
+            *self.workspace.object_mounts(),
+            *mounts,
+            *(temporary, self.home, self._files),
+        ]
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        base = _PLAIN | _OFFLINE | dict(toolchains.env)
+        base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
+        if environment := nearest_environment(dependencies, self.workspace.folder):
+            base["VIRTUAL_ENV"] = str(seen(self._files) / environment.path)
+            base["PATH"] = f"{base['VIRTUAL_ENV']}/bin{os.pathsep}{base['PATH']}"
+            if seen(self._files) != root:  # an editable install still names the original
+                folders = editable_folders(root, environment)
+                base["PYTHONPATH"] = os.pathsep.join(str(seen(self._files) / folder) for folder in folders)
+        return Launch(argv, self.cwd, base | dict(env), all_mounts, self.copy.place / "launch", self.settings.limits)
+
+
+def mount_points(workspace: Workspace, settings: SandboxSettings) -> list[str]:
+    """The paths of a copy that show the user's own files, and so never belong in a patch."""
+    included = (path.relative_to(workspace.root) for path in settings.include if path.is_relative_to(workspace.root))
+    return [*(dependency.path for dependency in workspace.dependencies), *map(str, included)]
+
+
+def resolve_includes(names: Sequence[str], root: Path) -> tuple[Path, ...]:
+    """The paths of the setting `sandbox.include` that exist. A relative one is taken from the repository's root."""
+    paths = []
+    for name in names:
+        path = Path(os.path.normpath(root / os.path.expanduser(name)))
+        if not path.exists():
+            continue
+        real = path.resolve()
+        too_wide = any(place.is_relative_to(real) for place in (root, Path.home().resolve(), terret_home()))
+        private = any(real.is_relative_to(place) for place in (root / STATE_FOLDER, root / ".git", terret_home()))
+        # A clone decides what its own paths are: `.env` may be a link to anything.
+        if too_wide or private or (path.is_relative_to(root) and not real.is_relative_to(root)):
+            raise TerretError(
+                "bad-setting",
+                f"sandbox.include names {name}, which would show the agent {real}.",
+                "Name a narrower path, and the target rather than a link: `terret config set sandbox.include PATH...`.",
+            )
+        paths.append(path)
+    return tuple(paths)
