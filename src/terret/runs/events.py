@@ -1,0 +1,50 @@
+"""A run's one ordered stream of events. It is recorded in the run's folder, and every surface renders it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Any
+
+from terret.runs.receipt import timestamp
+from terret.runs.redaction import redact
+from terret.runs.store import Run
+
+RECORDING = "events.jsonl"
+_FORMAT = "terret.events.v1"
+_MAX_RECORDED_BYTES = 20 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    """`step` (name, text), `text` (text), `tool` (id, title, kind, status) or `usage` (as in the receipt)."""
+    data: dict[str, Any]
+
+
+Listener = Callable[[Event], None]
+
+
+class EventStream:
+    def __init__(self, run: Run, file: IO[str], listener: Listener) -> None:
+        self._run = run
+        self._file = file
+        self._listener = listener
+        self._room = _MAX_RECORDED_BYTES
+        self._write({"schemaVersion": _FORMAT, "id": run.id})
+
+    def emit(self, kind: str, data: dict[str, Any]) -> None:
+        event = Event(kind, redact(data, self._run.secrets))
+        self._write({"at": timestamp(), "event": kind, **event.data})
+        self._listener(event)
+
+    def step(self, name: str, text: str) -> None:
+        self.emit("step", {"name": name, "text": text})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        line = json.dumps(record) + "\n"
+        self._room -= len(line)
+        if self._room < 0:
+            self._run.warn(f"The recording was cut at {_MAX_RECORDED_BYTES:,} bytes.")
+            return
+        self._file.write(line)
+        self._file.flush()

@@ -1,0 +1,40 @@
+"""The text that Terret adds to an agent's system prompt."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from terret.hub.rules import Rules
+
+if TYPE_CHECKING:
+    from terret.language.delivery import SkillDelivery
+
+_MAX_FILES_NAMED = 50
+_UNATTENDED = (
+    "Nobody can answer questions during this task: decide, do the work, and end with a short account of it. "
+    "You work on a copy of the repository, and your changes go back as a patch, so there is no need to commit."
+)
+_SANDBOXED = "There is no network. The project's dependencies are installed already, and others cannot be added."
+_READ_ONLY = "The repository is read-only for you. Scratch files can go in the temporary folder."
+
+
+def situation(sandboxed: bool, read_only: bool) -> str:
+    return " ".join([_UNATTENDED, *[_SANDBOXED] * sandboxed, *[_READ_ONLY] * read_only])
+
+
+def rules_text(chain: Sequence[Rules]) -> str:
+    if not chain:
+        return ""
+    order = "Follow the repository's rules. Where they disagree, the later file wins, and the task wins over all."
+    return "\n\n".join([order, *(f'<rules file="{rules.path}">\n{rules.text.strip()}\n</rules>' for rules in chain)])
+
+
+def skill_text(skill: "SkillDelivery", folder: Path | None) -> str:
+    """`folder` is where the agent finds the skill's files."""
+    notes = []
+    if skill.files:
+        more = " and more" if len(skill.files) > _MAX_FILES_NAMED else ""
+        notes.append(f"Its other files are in {folder}: {', '.join(skill.files[:_MAX_FILES_NAMED])}{more}.")
+    if skill.truncated and folder:
+        notes.append(f"It was cut short; the whole text is in {folder}/SKILL.md.")
+    return " ".join([f'Use this skill.\n<skill name="{skill.name}">\n{skill.body}\n</skill>', *notes])

@@ -1,0 +1,144 @@
+"""The receipt, `terret.receipt.v1`. It is kept in its JSON form, so what is stored is what is printed."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal, TypedDict
+
+from terret.base.errors import Category
+
+SCHEMA_VERSION = "terret.receipt.v1"
+
+Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled", "Skipped"]
+PatchState = Literal["none", "pending", "applied", "superseded", "discarded"]
+UNFINISHED = ("Pending", "Running")
+
+
+class Failure(TypedDict):
+    category: Category
+    message: str
+    next: str
+
+
+class Requested(TypedDict):
+    source: Literal["override", "agent-default", "none"]
+    runtime: str | None
+
+
+class LockedSource(TypedDict):
+    skill: str
+    digest: str
+
+
+class Resolved(TypedDict):
+    runtime: str | None
+    contract: str | None
+    revision: str | None
+    sourceLocks: list[LockedSource]
+    model: str
+    scripted: bool
+
+
+class Recorded(TypedDict):
+    digest: str | None
+
+
+class Support(TypedDict):
+    owner: str | None
+    conformance: str | None
+
+
+class ObservedSkill(TypedDict):
+    name: str
+    digest: str
+    state: Literal["inlined", "loaded", "offered", "unseen"]
+
+
+class Observed(TypedDict):
+    models: list[str]
+    skills: list[ObservedSkill]
+
+
+class Usage(TypedDict):
+    state: Literal["metered", "unavailable", "unmetered-exception"]
+    inputTokens: int | None
+    outputTokens: int | None
+    cachedTokens: int | None
+    costUsd: float | None
+
+
+class SensitiveChange(TypedDict):
+    path: str
+    reason: str
+
+
+class Patch(TypedDict):
+    state: PatchState
+    sensitive: list[SensitiveChange]
+
+
+class Verification(TypedDict):
+    command: str
+    passed: bool
+    exitCode: int | None
+    tail: str
+    changedChecks: list[str]
+
+
+class Receipt(TypedDict):
+    schemaVersion: str
+    id: str
+    phase: Phase
+    prompt: str
+    repository: str
+    continues: str | None
+    startedAt: str
+    finishedAt: str | None
+    result: str
+    changedFiles: list[str]
+    patch: Patch
+    verification: Verification | None
+    warnings: list[str]
+    failure: Failure | None
+    requested: Requested
+    resolved: Resolved
+    recorded: Recorded
+    support: Support
+    enforced: list[str]
+    claimed: list[str]
+    observed: Observed
+    usage: Usage
+
+
+def timestamp(ago: timedelta = timedelta()) -> str:
+    return (datetime.now(UTC) - ago).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def unknown_usage() -> Usage:
+    return Usage(state="unavailable", inputTokens=None, outputTokens=None, cachedTokens=None, costUsd=None)
+
+
+def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues: str | None) -> Receipt:
+    """A receipt that claims nothing yet. Each step of the pipeline fills in what it has established."""
+    return Receipt(
+        schemaVersion=SCHEMA_VERSION,
+        id=run_id,
+        phase="Running",
+        prompt=prompt,
+        repository=repository,
+        continues=continues,
+        startedAt=timestamp(),
+        finishedAt=None,
+        result="",
+        changedFiles=[],
+        patch=Patch(state="none", sensitive=[]),
+        verification=None,
+        warnings=[],
+        failure=None,
+        requested=Requested(source="none", runtime=None),
+        resolved=Resolved(runtime=None, contract=None, revision=None, sourceLocks=[], model=model, scripted=False),
+        recorded=Recorded(digest=None),
+        support=Support(owner=None, conformance=None),
+        enforced=[],
+        claimed=[],
+        observed=Observed(models=[], skills=[]),
+        usage=unknown_usage(),
+    )

@@ -1,0 +1,132 @@
+"""What a caller asks for, and the plan that results once settings and an earlier run have filled the gaps."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from terret.backends.sandbox import Limits
+from terret.backends.surroundings import SandboxSettings, resolve_includes
+from terret.base.errors import TerretError
+from terret.base.git import Repository, find_repository
+from terret.base.settings import load_settings
+from terret.runs.manage import find_run
+from terret.runs.store import Details, Run
+
+DEFAULT_TIMEOUT_SECONDS = 3600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    prompt: str
+    folder: Path
+    model: str | None = None
+    runtime: str | None = None
+    verify: str | None = None
+    """An empty command turns a default check off."""
+    harness: Path | None = None
+    deployment: str | None = None
+    source_root: Path | None = None
+    continues: str | None = None
+    timeout: float | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    sandboxed: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: RunRequest
+    repository: Repository
+    model: str
+    timeout: float
+    default_runtime: str | None
+    sandbox: SandboxSettings
+    earlier: Run | None
+
+    def details(self) -> Details:
+        request = self.request
+        return Details(
+            folder=str(request.folder),
+            sandboxed=request.sandboxed,
+            harness=str(request.harness) if request.harness else None,
+            deployment=request.deployment,
+            sourceRoot=str(request.source_root) if request.source_root else None,
+            verify=request.verify,
+            timeout=self.timeout,
+            maxCost=request.max_cost,
+            maxTokens=request.max_tokens,
+        )
+
+
+def make_plan(request: RunRequest) -> Plan:
+    """Raises TerretError for bad input, before any run exists."""
+    if not request.prompt.strip():
+        raise TerretError("empty-prompt", "The task is empty.", 'Say what to do: terret run "Fix the failing test".')
+    earlier = _continued_run(request.continues) if request.continues else None
+    if earlier:
+        request = _inherit(request, earlier)
+    request = _locate(request)
+    repository = find_repository(request.folder)
+    settings: dict[str, Any] = load_settings(repository.main_root)
+    model = request.model or settings.get("model")
+    if not model:
+        raise TerretError(
+            "no-model",
+            "No model is configured.",
+            "Pass --model PROVIDER:NAME, or store one with `terret config set model PROVIDER:NAME`. The providers are "
+            "anthropic, openai, openai-chat (any compatible server) and google, each with its usual key variable.",
+        )
+    if request.verify is None:
+        request = replace(request, verify=settings.get("verify"))
+    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
+    sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), repository.root), limits)
+    timeout = request.timeout or DEFAULT_TIMEOUT_SECONDS
+    return Plan(request, repository, model, timeout, settings.get("runtime"), sandbox, earlier)
+
+
+def _locate(request: RunRequest) -> RunRequest:
+    """Makes the paths absolute. Skill sources lie beside the harness file unless another root is given."""
+    folder = request.folder.resolve()
+    if request.harness is None:
+        if request.deployment or request.source_root:
+            raise TerretError("usage", "--deployment and --source-root need a harness.", "Add --harness FILE.")
+        return replace(request, folder=folder)
+    harness = folder / request.harness
+    return replace(
+        request, folder=folder, harness=harness, source_root=folder / (request.source_root or harness.parent)
+    )
+
+
+def _continued_run(run_id: str) -> Run:
+    run = find_run(run_id)
+    if not run.finished:
+        raise TerretError("still-running", f"Run {run.id} is still going.", f"Wait, or `terret runs cancel {run.id}`.")
+    if run.receipt["patch"]["state"] == "discarded" or "mountPoints" not in run.details:
+        raise TerretError(
+            "cannot-continue", f"Run {run.id} was discarded or never started.", "Start again without --continue."
+        )
+    return run
+
+
+def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
+    """A continuation keeps every choice of the earlier run that it does not make again, but never --no-sandbox."""
+    details, receipt = earlier.details, earlier.receipt
+    folder = Path(details["folder"])
+    if request.harness is None and details["harness"] and details["sourceRoot"]:
+        request = replace(
+            request,
+            harness=Path(details["harness"]),
+            deployment=request.deployment or details["deployment"],
+            source_root=request.source_root or Path(details["sourceRoot"]),
+        )
+    return replace(
+        request,
+        folder=folder if folder.is_dir() else Path(receipt["repository"]),
+        harness=request.harness and request.folder / request.harness,
+        source_root=request.source_root and request.folder / request.source_root,
+        model=request.model or receipt["resolved"]["model"],
+        verify=details["verify"] if request.verify is None else request.verify,
+        timeout=request.timeout or details["timeout"],
+        max_cost=request.max_cost or details["maxCost"],
+        max_tokens=request.max_tokens or details["maxTokens"],
+    )

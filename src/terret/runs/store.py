@@ -1,0 +1,169 @@
+"""Stored runs: a row in SQLite for each receipt, and a folder for its patch, recording and workspace."""
+
+import fcntl
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
+
+from terret.backends.workspace import Copy
+from terret.base.database import open_database
+from terret.base.errors import RunError, TerretError
+from terret.base.files import remove_tree
+from terret.base.locations import home_folder
+from terret.runs.receipt import UNFINISHED, Failure, Receipt
+from terret.runs.redaction import redact
+
+_MIGRATIONS = [
+    [
+        "CREATE TABLE runs (id TEXT PRIMARY KEY, started_at TEXT NOT NULL, project BLOB NOT NULL, phase TEXT NOT NULL,"
+        " patch_state TEXT NOT NULL, receipt TEXT NOT NULL, details TEXT NOT NULL)",
+        "CREATE INDEX runs_by_time ON runs (started_at)",
+        "CREATE INDEX runs_by_project ON runs (project, started_at)",
+        "CREATE INDEX runs_by_phase ON runs (phase)",
+    ],
+]
+
+
+class Details(TypedDict, total=False):
+    """What `--continue` and recovery need to know, beyond the receipt."""
+
+    folder: str
+    sandboxed: bool
+    harness: str | None
+    deployment: str | None
+    sourceRoot: str | None
+    verify: str | None
+    timeout: float
+    maxCost: float | None
+    maxTokens: int | None
+    mountPoints: list[str]
+    """Set once the copy is ready for the agent, and so may hold its work."""
+    sessionId: str
+    includes: list[str]
+    """The earlier runs whose changes are part of this run's patch."""
+
+
+@dataclass
+class Run:
+    receipt: Receipt
+    details: Details
+    project: Path
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def id(self) -> str:
+        return self.receipt["id"]
+
+    @property
+    def finished(self) -> bool:
+        return self.receipt["phase"] not in UNFINISHED
+
+    @property
+    def folder(self) -> Path:
+        return runs_folder() / self.id
+
+    @property
+    def patch(self) -> Path:
+        return self.folder / "patch.diff"
+
+    @property
+    def workspace(self) -> Path:
+        return self.folder / "workspace"
+
+    @property
+    def conversation(self) -> Path:
+        return self.folder / "conversation"
+
+    @property
+    def cancel_request(self) -> Path:
+        return self.folder / "cancel"
+
+    @property
+    def scratch(self) -> Path:
+        """Exists only while the run goes on."""
+        return self.folder / "scratch"
+
+    @property
+    def agent_copy(self) -> Copy:
+        return Copy(self.scratch / "agent")
+
+    def warn(self, message: str) -> None:
+        if message not in self.receipt["warnings"]:
+            self.receipt["warnings"].append(message)
+
+    def fail(self, error: RunError) -> None:
+        """The first failure is the cause. A later one is kept as a warning."""
+        if self.receipt["failure"] is None:
+            self.receipt["failure"] = Failure(category=error.category, message=error.message, next=error.next)
+        elif self.receipt["failure"]["message"] != error.message:
+            self.warn(f"{error.message} {error.next}")
+
+    def save(self) -> None:
+        receipt = self.receipt
+        texts = (json.dumps(redact(part, self.secrets)) for part in (receipt, self.details))
+        row = (self.id, receipt["startedAt"], bytes(self.project), receipt["phase"], receipt["patch"]["state"], *texts)
+        with _database() as database:
+            database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def delete(self) -> None:
+        remove_tree(self.folder)
+        with _database() as database:
+            database.execute("DELETE FROM runs WHERE id = ?", (self.id,))
+
+
+def runs_folder() -> Path:
+    return home_folder("runs")
+
+
+@contextmanager
+def ownership(run: Run) -> Iterator[bool]:
+    """Tries to become the run's one writer. The kernel frees the lock when its holder dies, however that happens."""
+    run.folder.mkdir(exist_ok=True)
+    with open(run.folder / "owner.lock", "a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            owned = True
+        except BlockingIOError:
+            owned = False
+        yield owned
+
+
+def read_run(prefix: str) -> Run:
+    """The run whose id starts with `prefix`, as it is stored."""
+    found = _select("WHERE substr(id, 1, ?) = ? LIMIT 2", len(prefix), prefix) if prefix.isascii() and prefix else []
+    if len(found) != 1:
+        problem = f"Several runs start with {prefix!r}." if found else f"There is no run {prefix!r}."
+        raise TerretError("unknown-run", problem, "See `terret runs list --all`.")
+    return found[0]
+
+
+def newest_runs(project: Path | None, limit: int | None) -> list[Run]:
+    where, values = ("WHERE project = ?", [bytes(project)]) if project else ("", [])
+    return _select(f"{where} ORDER BY started_at DESC LIMIT ?", *values, limit or -1)
+
+
+def unfinished_runs() -> list[Run]:
+    return _select("WHERE phase IN (?, ?)", *UNFINISHED)
+
+
+def finished_runs_beyond(newest: int, started_before: str, patch_pending: bool) -> list[Run]:
+    """Finished runs that are not among the `newest`, or that started before a time."""
+    return _select(
+        "WHERE id IN (SELECT id FROM runs WHERE phase NOT IN (?, ?) AND (patch_state = 'pending') = ?"
+        " AND (started_at < ? OR id NOT IN (SELECT id FROM runs ORDER BY started_at DESC LIMIT ?)))",
+        *(*UNFINISHED, patch_pending, started_before, newest),
+    )
+
+
+def _select(clauses: str, *values: object) -> list[Run]:
+    with _database() as database:
+        rows = database.execute(f"SELECT receipt, details, project FROM runs {clauses}", values).fetchall()
+    return [Run(json.loads(row[0]), json.loads(row[1]), Path(row[2].decode(errors="surrogateescape"))) for row in rows]
+
+
+def _database() -> AbstractContextManager[sqlite3.Connection]:
+    return open_database(runs_folder() / "runs.db", _MIGRATIONS)

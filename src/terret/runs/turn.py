@@ -1,0 +1,156 @@
+"""One turn of an agent: the gateway and the ACP driver, side by side on one event loop."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass, field
+
+from terret.backends.sandbox import Door, Process
+from terret.base.errors import RunError
+from terret.gateway.evidence import Evidence
+from terret.gateway.server import Gateway
+from terret.runs.conversation import recap
+from terret.runs.events import EventStream
+from terret.runs.prepare import Preparation
+from terret.runs.receipt import Usage
+from terret.runs.redaction import redact
+from terret.runs.request import Plan
+from terret.runs.resolve import Resolution
+from terret.runs.store import Run
+from terret.runs.watch import POLL_SECONDS, Watch
+from terret.runtimes.acp_driver import AcpDriver, AgentError
+from terret.runtimes.acp_transport import PipeTransport
+from terret.runtimes.entry import Setup
+
+_STARTUP_SECONDS = 180
+_GRACE_SECONDS = 2.0
+"""How long an agent gets to save its conversation before it is killed."""
+
+
+@dataclass
+class Outcome:
+    prompted: bool = False
+    stop_reason: str | None = None
+    error: str = ""
+    """What the agent said of its own failure."""
+    exit_code: int | None = None
+    """Set if the agent's process ended by itself, during the turn."""
+    interruption: RunError | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+@dataclass
+class Turn:
+    run: Run
+    plan: Plan
+    resolution: Resolution
+    ready: Preparation
+    setup: Setup
+    process: Process
+    events: EventStream
+    watch: Watch
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def hold(self, door: Door, token: str) -> Outcome:
+        asyncio.run(self._hold(door, token))
+        return self.outcome
+
+    async def _hold(self, door: Door, token: str) -> None:
+        listener = door.listener()
+        if listener is None:
+            self.outcome.exit_code = await self._exit_code()
+            return
+        gateway = Gateway(
+            self.resolution.model,
+            token,
+            self.resolution.budget,
+            self.ready.delivery.watched,
+            on_change=self._note_evidence,
+            workspace=str(self.ready.surroundings.cwd),
+        )
+        transport = await PipeTransport.open(self.process.popen)
+        driver = AcpDriver(transport, self.events.emit)
+        try:
+            async with gateway.serving(listener):
+                await self._supervise(driver, gateway)
+                self.outcome.error = self.outcome.error or ("" if self.outcome.stop_reason else transport.noise.strip())
+                transport.end_input()
+                await self._exit_code()
+                self.process.kill()
+        finally:
+            self.run.receipt["result"] = driver.result.strip()
+            self.outcome.evidence = gateway.evidence
+            self._note_evidence(gateway.evidence)
+            await driver.close()
+
+    async def _supervise(self, driver: AcpDriver, gateway: Gateway) -> None:
+        outcome, started = self.outcome, time.monotonic()
+        talk = asyncio.create_task(self._talk(driver))
+        while not outcome.interruption:
+            if (await asyncio.wait([talk], timeout=POLL_SECONDS))[0]:
+                return talk.result()
+            outcome.interruption = gateway.evidence.fatal or self.watch.reason_to_stop(self.process)
+            if not outcome.prompted and time.monotonic() - started > _STARTUP_SECONDS:
+                message = f"{self.resolution.runtime.entry.title} did not answer within {_STARTUP_SECONDS} seconds."
+                outcome.interruption = RunError("startup", message, "Run `terret doctor`.")
+        if outcome.prompted and not self.watch.over_limit:
+            await driver.cancel()
+            await asyncio.wait([talk], timeout=_GRACE_SECONDS)
+        if not talk.done():
+            talk.cancel()
+            self.process.kill()
+        with contextlib.suppress(asyncio.CancelledError):
+            await talk
+        return None
+
+    async def _talk(self, driver: AcpDriver) -> None:
+        try:
+            await driver.initialize()
+            prompt = await self._open_session(driver)
+            if self.setup.mode:
+                await driver.set_mode(self.setup.mode)
+            self.run.details["sessionId"] = driver.session_id or ""
+            self.outcome.prompted = True
+            self.outcome.stop_reason = await driver.prompt(redact(prompt, self.run.secrets))
+        except AgentError as error:
+            self.outcome.error = str(error)
+            if not self.outcome.error:
+                self.outcome.exit_code = await self._exit_code()
+
+    async def _open_session(self, driver: AcpDriver) -> str:
+        """Returns the prompt, which retells an earlier run whose conversation could not be loaded."""
+        cwd, prompt = str(self.ready.surroundings.cwd), self.plan.request.prompt
+        meta = {**self.setup.session_meta, "systemPrompt": {"append": self.ready.instructions}}
+        if self.ready.session_id:
+            with contextlib.suppress(AgentError):
+                await driver.load_session(self.ready.session_id, cwd, meta)
+                return prompt
+        await driver.new_session(cwd, meta)
+        if (earlier := self.plan.earlier) is None:
+            return prompt
+        self.run.warn(f"The conversation of run {earlier.id} could not be loaded; the agent got its task and answer.")
+        return recap(earlier, prompt)
+
+    async def _exit_code(self) -> int | None:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self.process.popen.poll() is None and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+        return self.process.popen.returncode
+
+    def _note_evidence(self, evidence: Evidence) -> None:
+        """Saves at once, so that what was spent is known even if Terret is killed."""
+        receipt = self.run.receipt
+        receipt["usage"] = Usage(
+            state="metered" if evidence.metered else "unavailable",
+            inputTokens=evidence.input_tokens,
+            outputTokens=evidence.output_tokens,
+            cachedTokens=evidence.cached_tokens,
+            costUsd=evidence.cost_usd,
+        )
+        receipt["observed"]["models"] = list(evidence.models)
+        for skill in receipt["observed"]["skills"]:
+            skill["state"] = evidence.skills.get(skill["name"], "unseen")
+        for warning in evidence.warnings:
+            self.run.warn(warning)
+        self.run.save()
+        self.events.emit("usage", dict(receipt["usage"]))

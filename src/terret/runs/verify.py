@@ -1,0 +1,64 @@
+"""`--verify`: the user's own check, in a fresh sandbox, on the snapshot plus the patch, with no gateway."""
+
+import subprocess
+from dataclasses import replace
+
+from terret.backends.patch import affects_checks
+from terret.backends.surroundings import Surroundings
+from terret.backends.workspace import Copy, furnish, restore_copy
+from terret.base.errors import RunError
+from terret.base.git import GitError
+from terret.runs.logs import keep_log
+from terret.runs.receipt import Verification
+from terret.runs.store import Run
+from terret.runs.watch import POLL_SECONDS, Watch
+
+CHECK_LOG = "verify.log"
+
+
+def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
+    """Records the check, and raises RunError unless it passed."""
+    fresh = replace(agent, copy=Copy(run.scratch / "check"), read_only=False)
+    try:
+        restore_copy(fresh.workspace, fresh.copy, run.patch)
+    except GitError as error:
+        message = f"The patch does not rebuild the agent's files: {error.detail[:500]}"
+        raise RunError("verification", message, f"Read it with `terret runs diff {run.id}`.") from None
+    furnish(fresh.workspace, fresh.copy, fresh.backend, run.details["mountPoints"])
+    launch = fresh.launch(["/bin/sh", "-c", command], {})
+    with open(run.scratch / CHECK_LOG, "a+b") as log:
+        watch.start_clock("The check")
+        process = fresh.backend.start(launch, (subprocess.DEVNULL, log, log))
+        try:
+            code = None
+            while code is None and not (interruption := watch.reason_to_stop(process)):
+                code = _wait_briefly(process.popen)
+        finally:
+            process.kill()
+        tail = keep_log(run, log, CHECK_LOG)
+
+    changed = [p for p in run.receipt["changedFiles"] if affects_checks(p) or _named_in(command, p)]
+    run.receipt["verification"] = Verification(
+        command=command, passed=code == 0, exitCode=code, tail=tail, changedChecks=changed
+    )
+    if changed:
+        run.warn(
+            f"The patch changes tests or build configuration, on which the check depends: {', '.join(changed[:10])}"
+        )
+    if interruption:
+        raise interruption
+    if code:
+        advice = f"Read {run.folder / CHECK_LOG}, then go on with `terret run --continue`."
+        raise RunError("verification", f"The check `{command}` exited with code {code}.", advice)
+
+
+def _wait_briefly(popen: subprocess.Popen[bytes]) -> int | None:
+    try:
+        return popen.wait(POLL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def _named_in(command: str, path: str) -> bool:
+    """Whether the command names this file as a script, as `./check.sh` does."""
+    return path.endswith(".sh") and path.rpartition("/")[2] in command

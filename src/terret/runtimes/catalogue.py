@@ -1,0 +1,105 @@
+"""The agents that Terret knows."""
+
+import re
+from pathlib import Path
+
+from terret.base.errors import TerretError
+from terret.base.text import read_text
+from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
+
+BUILTIN = "builtin"
+
+_BUILTIN_TOOLS = {
+    "workspace.read": "read_file",
+    "workspace.glob": "glob",
+    "workspace.search": "search",
+    "workspace.edit": "edit_file",
+    "workspace.write": "write_file",
+    "process.exec": "shell",
+}
+_CLAUDE_TOOLS = {
+    "workspace.read": "Read",
+    "workspace.glob": "Glob",
+    "workspace.search": "Grep",
+    "workspace.edit": "Edit",
+    "workspace.write": "Write",
+    "process.exec": "Bash",
+}
+
+
+def _builtin(wiring: Wiring) -> Setup:
+    env = {
+        "TERRET_GATEWAY_URL": wiring.gateway_url,
+        "TERRET_GATEWAY_TOKEN": wiring.token,
+        "TERRET_MODEL_API": wiring.api,
+        "TERRET_MODEL_NAME": wiring.model,
+    }
+    if wiring.tools is not None:
+        env["TERRET_TOOLS"] = ",".join(_BUILTIN_TOOLS[tool] for tool in wiring.tools)
+    return Setup(env)
+
+
+def _claude(wiring: Wiring) -> Setup:
+    side_models = (f"ANTHROPIC_DEFAULT_{tier}_MODEL" for tier in ("HAIKU", "SONNET", "OPUS"))
+    env = {
+        "ANTHROPIC_BASE_URL": wiring.gateway_url,
+        "ANTHROPIC_API_KEY": wiring.token,
+        **dict.fromkeys(("ANTHROPIC_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL", *side_models), wiring.model),
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+        # A run ends with its turn, which would cut a background task short.
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+        "DO_NOT_TRACK": "1",
+    }
+    options: dict[str, object] = {"disallowedTools": ["WebSearch", "WebFetch"]}
+    if wiring.tools is not None:
+        options["tools"] = [_CLAUDE_TOOLS[tool] for tool in wiring.tools]
+    # Its initial mode asks the model to classify each action. In this one it asks the driver, and the sandbox decides.
+    return Setup(env, {"claudeCode": {"options": options}}, mode="default")
+
+
+def _claude_reads(rules: Path) -> bool:
+    """It reads an AGENTS.md that CLAUDE.md links to or imports."""
+    own = rules.with_name("CLAUDE.md")
+    try:
+        return own.resolve() == rules.resolve() or bool(re.search(r"^@(\./)?AGENTS\.md\s*$", read_text(own), re.M))
+    except TerretError:
+        return False
+
+
+CATALOGUE = {
+    entry.name: entry
+    for entry in (
+        Entry(
+            name=BUILTIN,
+            title="Terret's own agent",
+            owner="Terret",
+            apis=("openai-chat", "anthropic", "openai", "google"),
+            setup=_builtin,
+            conversation=".terret-agent",
+        ),
+        Entry(
+            name="claude",
+            title="Claude Code",
+            owner="Anthropic; adapter by the Agent Client Protocol project",
+            apis=("anthropic",),
+            package=NodePackage("@agentclientprotocol/claude-agent-acp", "0.101.0", "dist/index.js", min_node=22),
+            setup=_claude,
+            conversation=".claude/projects",
+            reads_rules=_claude_reads,
+            settings_files=(
+                *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
+                ".claude/skills/*/.claude-plugin/plugin.json",
+            ),
+            prompt_files=(".claude/skills/*/SKILL.md", ".claude/agents/**/*.md", ".claude/commands/**/*.md"),
+        ),
+    )
+}
+
+
+def catalogue_entry(name: str) -> Entry:
+    if name not in CATALOGUE:
+        raise TerretError("unknown-runtime", f"There is no runtime {name!r}.", f"Use one of: {', '.join(CATALOGUE)}.")
+    return CATALOGUE[name]

@@ -1,0 +1,61 @@
+"""What Terret must know about an agent to run it. A vendor is one such entry."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from terret.gateway.models import Api
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What a run gives its agent."""
+
+    gateway_url: str
+    token: str
+    api: Api
+    model: str
+    tools: tuple[str, ...] | None
+    """The standard tools that the role may use. None means all."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How one agent is told about its wiring."""
+
+    env: Mapping[str, str]
+    session_meta: Mapping[str, object] = field(default_factory=dict)
+    mode: str | None = None
+    """The ACP session mode to select."""
+
+
+@dataclass(frozen=True)
+class NodePackage:
+    """An npm package, pinned with all its dependencies by `locks/ENTRY.json`."""
+
+    name: str
+    version: str
+    script: str
+    """From the package's folder."""
+    min_node: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    name: str
+    title: str
+    owner: str
+    contract: str = "acp/1"
+    apis: tuple[Api, ...]
+    """The model APIs that it speaks. A scripted model is served in the first."""
+    package: NodePackage | None = None
+    """None for the runtime that ships with Terret."""
+    setup: Callable[[Wiring], Setup]
+    conversation: str
+    """The folder of its home that holds the conversation."""
+    reads_rules: Callable[[Path], bool] = lambda _: False
+    """Whether it loads a given AGENTS.md by itself."""
+    settings_files: tuple[str, ...] = ()
+    """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
+    prompt_files: tuple[str, ...] = ()
+    """Patterns of the skills and personas that it loads from any folder, whose front matter can start programs."""
