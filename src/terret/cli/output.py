@@ -1,6 +1,7 @@
 """What all commands share: `--json`, `--yes`, and the two output streams."""
 
 import json
+import os
 import sys
 
 import click
@@ -28,6 +29,15 @@ def note(text: str = "") -> None:
 
 def printable(text: str) -> str:
     return strip_escapes(text).encode(errors="replace").decode()
+
+
+def one_line(text: str) -> str:
+    """For text that a person must judge, such as a file name or a diff: control characters are shown, not removed."""
+    return "".join(c if c.isprintable() or c == "\t" else c.encode("unicode_escape").decode() for c in text)
+
+
+def colour_allowed() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def confirm(question: str, *, yes: bool) -> bool:

@@ -1,0 +1,107 @@
+"""A receipt as people read it."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from terret.backends.patch import read_changes
+from terret.cli.output import colour_allowed, confirm, note, one_line, say
+from terret.runs.receipt import Receipt, SensitiveChange
+from terret.runs.store import Run
+
+_MAX_FILES_SHOWN = 40
+_COLOURS = {"Succeeded": "green", "Failed": "red", "Cancelled": "yellow"}
+
+
+def print_run(run: Run, *, with_task: bool, with_result: bool) -> None:
+    receipt = run.receipt
+    if with_task:
+        say(f"Task: {receipt['prompt']}")
+    if with_result and receipt["result"]:
+        say(f"\n{receipt['result']}")
+    _print_changes(run)
+    say()
+    phase = click.style(receipt["phase"], fg=_COLOURS.get(receipt["phase"]), bold=True)
+    click.echo(f"{phase}  {run.id}{_duration(receipt)}", color=colour_allowed())
+    for label, value in _facts(receipt):
+        if value:
+            say(f"  {label:<9} {one_line(value)}")
+    for warning in receipt["warnings"]:
+        say(f"  {'warning':<9} {one_line(warning)}")
+    if (check := receipt["verification"]) and not check["passed"] and check["tail"]:
+        say("\n" + "\n".join(f"  | {line}" for line in check["tail"].splitlines()))
+    say()
+    if failure := receipt["failure"]:
+        say(f"{failure['category']}: {failure['message']}")
+        say("Next: " + failure["next"].replace("`terret run --continue`", f"`terret run --continue {run.id} PROMPT`"))
+    _print_next(run)
+
+
+def usage_text(usage: Mapping[str, Any]) -> str:
+    if usage["inputTokens"] is None or usage["outputTokens"] is None:
+        return "usage unknown"
+    cached = f" ({usage['cachedTokens']:,} cached)" if usage["cachedTokens"] else ""
+    cost = "no price" if usage["costUsd"] is None else f"${usage['costUsd']:.4f}"
+    return f"{usage['inputTokens']:,} tokens in{cached}, {usage['outputTokens']:,} out, {cost}"
+
+
+def confirm_sensitive(changes: Sequence[SensitiveChange], yes: bool) -> bool:
+    note("These changes can run code, or alter what is trusted, without your opening them:")
+    for change in changes:
+        note(f"  {one_line(change['path'])}  ({change['reason']})")
+    return confirm("Apply them?", yes=yes)
+
+
+def _print_changes(run: Run) -> None:
+    receipt = run.receipt
+    if not receipt["changedFiles"]:
+        return
+    changes = {change.path: change for change in read_changes(run.patch)} if run.patch.exists() else {}
+    reasons = {change["path"]: change["reason"] for change in receipt["patch"]["sensitive"]}
+    say(f"\nChanged files ({'not applied' if receipt['patch']['state'] == 'pending' else receipt['patch']['state']}):")
+    for path in receipt["changedFiles"][:_MAX_FILES_SHOWN]:
+        change = changes.get(path)
+        size = f"  +{change.added} -{change.removed}" if change and (change.added or change.removed) else ""
+        reason = f"  ! {reasons[path]}" if path in reasons else ""
+        say(f"  {change.status[0].upper() if change else ' '} {one_line(path)}{size}{reason}")
+    if (rest := len(receipt["changedFiles"]) - _MAX_FILES_SHOWN) > 0:
+        say(f"  and {rest:,} more")
+
+
+def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
+    resolved, check, digest = receipt["resolved"], receipt["verification"], receipt["recorded"]["digest"]
+    return [
+        ("runtime", resolved["runtime"] and f"{resolved['runtime']} {(digest or '')[:19]}"),
+        ("model", resolved["model"] + (" (scripted: no real model was called)" if resolved["scripted"] else "")),
+        ("harness", resolved["revision"] and resolved["revision"][:19]),
+        ("skills", ", ".join(f"{skill['name']} ({skill['state']})" for skill in receipt["observed"]["skills"])),
+        ("enforced", digest and (", ".join(receipt["enforced"]) or "nothing")),
+        ("claimed", ", ".join(receipt["claimed"])),
+        ("usage", digest and usage_text(receipt["usage"])),
+        ("check", f"{'passed' if check['passed'] else 'failed'}: {check['command']}" if check else digest and "none"),
+    ]
+
+
+def _duration(receipt: Receipt) -> str:
+    if receipt["finishedAt"] is None:
+        return ""
+    seconds = (
+        datetime.fromisoformat(receipt["finishedAt"]) - datetime.fromisoformat(receipt["startedAt"])
+    ).total_seconds()
+    return f"  {seconds:.1f} s"
+
+
+def _print_next(run: Run) -> None:
+    state, failed = run.receipt["patch"]["state"], run.receipt["failure"] is not None
+    if not run.finished:
+        say(f"Next: terret runs cancel {run.id}")
+    elif state == "pending" and failed:
+        say(f"The work so far is kept: terret runs diff {run.id}")
+    elif state == "pending":
+        say(f"Next: terret runs diff {run.id}\n      terret runs apply {run.id}")
+    elif state == "applied":
+        say(f"The patch is applied to {run.receipt['repository']}.")
+    elif state == "none" and not failed:
+        say(f"No file changed. To go on: terret run --continue {run.id} PROMPT")

@@ -1,0 +1,84 @@
+"""`terret run`."""
+
+import math
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terret.base.errors import TerretError
+from terret.cli.output import json_option, note, print_json, yes_option
+
+
+class _Amount(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+_AMOUNT = _Amount(min=0, min_open=True)
+
+
+@click.command("run")
+@click.argument("prompt")
+@click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE.")
+@click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
+@click.option("--verify", metavar="CMD", help="Run this check afterwards, in a fresh sandbox. It must pass.")
+@click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A .harness file.")
+@click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
+@click.option("--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where its skill sources start.")
+@click.option("--continue", "continues", metavar="ID", help="Go on from a run's workspace and conversation.")
+@click.option(
+    "--timeout", type=_AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600."
+)
+@click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Stop when this much is spent.")
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
+@click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
+@click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")
+@yes_option
+@json_option
+def command(prompt: str, apply: bool, no_sandbox: bool, yes: bool, as_json: bool, **options: Any) -> int:
+    """Have an agent do a task on a copy, and get a patch and a receipt.
+
+    PROMPT is the task, or - to read it from standard input.
+    """
+    if prompt == "-":
+        prompt = sys.stdin.read()
+    note("Preparing a copy of the repository…")
+    cancel = threading.Event()
+    handlers = {
+        number: signal.signal(number, lambda *_: cancel.set())
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+
+    from terret.cli.live import live_output
+    from terret.cli.receipt_text import confirm_sensitive, print_run
+    from terret.runs.manage import apply_run
+    from terret.runs.pipeline import perform_run
+    from terret.runs.request import RunRequest
+
+    request = RunRequest(prompt=prompt, folder=Path.cwd(), sandboxed=not no_sandbox, **options)
+    with live_output() as listener:
+        run = perform_run(request, listener, cancel)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+    done = run.receipt["phase"] == "Succeeded"
+    if apply and done and run.receipt["patch"]["state"] == "pending":
+        try:
+            run = apply_run(run.id, lambda changes: confirm_sensitive(changes, yes))
+        except TerretError as error:
+            run.warn(f"The patch was not applied. {error.message} {error.next}")
+            done = False
+    if as_json:
+        print_json(run.receipt)
+    else:
+        print_run(run, with_task=False, with_result=not (sys.stdout.isatty() and sys.stderr.isatty()))
+    return 0 if done else 1

@@ -1,0 +1,111 @@
+"""`terret runs`."""
+
+import io
+import os
+import shutil
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+import click
+
+from terret.base.git import find_project
+from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
+from terret.cli.receipt_text import confirm_sensitive, print_run
+from terret.runs import manage
+from terret.runs.store import Run
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_run_id = click.argument("run_id", metavar="ID")
+
+
+@click.group("runs")
+def command() -> None:
+    """List runs, and read, apply or discard their patches.
+
+    The first characters of an ID are enough.
+    """
+
+
+@command.command("list")
+@click.option("--all", "everywhere", is_flag=True, help="Include other repositories.")
+@click.option("--limit", type=click.IntRange(min=0), default=20, metavar="N", help="How many; 0 for all. Default 20.")
+@json_option
+def list_(everywhere: bool, limit: int, as_json: bool) -> None:
+    """List this repository's runs, newest first."""
+    runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), limit)
+    if as_json:
+        return print_json([run.receipt for run in runs])
+    if not runs:
+        return note('No runs yet. Start one with `terret run "TASK"`.')
+    say(f"{'ID':<10}  {'STARTED':<16}  {'PHASE':<9}  {'RUNTIME':<8}  {'PATCH':<10}  TASK")
+    for receipt in (run.receipt for run in runs):
+        started = datetime.fromisoformat(receipt["startedAt"]).astimezone()
+        row = f"{receipt['id']}  {started:%Y-%m-%d %H:%M}  {receipt['phase']:<9}  "
+        row += f"{receipt['resolved']['runtime'] or '-':<8}  {receipt['patch']['state']:<10}  "
+        say(row + " ".join(receipt["prompt"].split())[: max(20, shutil.get_terminal_size().columns - len(row))])
+    return None
+
+
+@command.command()
+@_run_id
+@json_option
+def show(run_id: str, as_json: bool) -> None:
+    """Show a run's receipt."""
+    _show(manage.find_run(run_id), as_json)
+
+
+@command.command()
+@_run_id
+@json_option
+def diff(run_id: str, as_json: bool) -> None:
+    """Print a run's patch. Piped, it is exact and fits `git apply`."""
+    run = manage.find_run(run_id)
+    patch = manage.patch_of(run)
+    source: IO[bytes]
+    with open(patch, "rb") if patch else io.BytesIO() as source:
+        if as_json:
+            print_json({"id": run.id, "changedFiles": run.receipt["changedFiles"], "diff": os.fsdecode(source.read())})
+        elif sys.stdout.isatty():
+            for line in source:
+                text = one_line(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
+                click.secho(text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff "), color=colour_allowed())
+        else:
+            shutil.copyfileobj(source, sys.stdout.buffer)
+
+
+@command.command()
+@_run_id
+@yes_option
+@json_option
+def apply(run_id: str, yes: bool, as_json: bool) -> None:
+    """Write a run's changes to your files: all of them, or none."""
+    run = manage.apply_run(run_id, lambda changes: confirm_sensitive(changes, yes))
+    if run.receipt["phase"] != "Succeeded":
+        note(f"Warning: run {run.id} did not succeed, so its work may be unfinished.")
+    if as_json:
+        return print_json(run.receipt)
+    count = len(run.receipt["changedFiles"])
+    return say(f"Applied {count:,} changed file{'s' * (count != 1)} to {run.receipt['repository']}. Nothing is staged.")
+
+
+@command.command()
+@_run_id
+@json_option
+def discard(run_id: str, as_json: bool) -> None:
+    """Delete a run's patch and conversation, and keep its receipt."""
+    run = manage.discard_run(run_id)
+    return print_json(run.receipt) if as_json else say(f"Discarded run {run.id}.")
+
+
+@command.command()
+@_run_id
+@json_option
+def cancel(run_id: str, as_json: bool) -> None:
+    """Stop a run, and keep its work so far."""
+    _show(manage.cancel_run(run_id), as_json)
+
+
+def _show(run: Run, as_json: bool) -> None:
+    return print_json(run.receipt) if as_json else print_run(run, with_task=True, with_result=True)
