@@ -20,6 +20,10 @@ def main(arguments: list[str]) -> None:
     gc.disable()
     import asyncio
 
+    from pydantic import BaseModel
+
+    # ACP has over 300 message types, and a run uses about ten. This builds each one's validator on first use.
+    BaseModel.model_config["defer_build"] = True
     from terret.runtimes.builtin.providers import connect
     from terret.runtimes.builtin.server import serve
 

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 _ROLE = """\
-You are a coding agent. You work in {folder} on {system}, and relative paths start there.
-Nobody can answer you while you work: make sensible assumptions, and go on until the task is done.
+You are a coding agent. Nobody can answer you while you work: assume what is sensible, and go on until you are done.
 
 - Read the relevant code before you change or explain it, and follow the project's conventions.
 - Fix the cause with the smallest complete change. Never weaken a test to make it pass.
@@ -29,6 +28,7 @@ Reply with the notes alone, in at most {words} words."""
 
 
 def system_prompt(folder: Path, tools: Collection[str], instructions: str) -> str:
-    """The harness's `instructions` come last, and verbatim."""
-    own = _ROLE.format(folder=folder, system=platform.system()) + (_WITH_SHELL if "shell" in tools else "") + _ENDING
-    return f"{own}\n\n{instructions}" if instructions else own
+    """Holds the harness's `instructions` verbatim. They are not last, where the library would trim their end."""
+    own = _ROLE + (_WITH_SHELL if "shell" in tools else "") + _ENDING
+    place = f"Your working folder is {folder}, on {platform.system()}. Relative paths start there."
+    return "\n\n".join(filter(None, (own, instructions, place)))

@@ -31,37 +31,38 @@ async def shorten(messages: list[ModelMessage], summarise: Summarise) -> list[Mo
 
     The window's size is not known, so each call gives up the least valuable part, and the caller tries again.
     """
-    before = _size(messages)
-    replies = [at for at, message in enumerate(messages) if isinstance(message, ModelResponse)]
-    if not replies:
-        return _without_earlier_prompts(messages)
-    old, latest = messages[: replies[-1]], messages[replies[-1] :]
-    old = [_clipped(message, _STUB_CHARS) for message in old]
-    if _size(old + latest) <= before * 0.75:
-        return old + latest
-    halved = [_clipped(message, max(_STUB_CHARS, _size([message]) // 2)) for message in latest]
-    if _size(old + halved) <= before * 0.75:
-        return old + halved
-    messages = old + latest
-    # The older half goes first, then all but the latest step, and at last that too.
-    half = next((at for at in replies if _size(messages[:at]) >= _size(messages) / 2), replies[-1])
-    for cut in sorted({half, replies[-1]}):
-        if _size(_removable(messages, cut)) > max(2 * _STUB_CHARS, before * 0.1):
-            return await _summarised(messages, cut, summarise)
-    if _size(old + halved) < before:
-        return old + halved
+    if shorter := await _with_latest_step(messages, summarise):
+        return shorter
+    if len(messages) > 1 and all(map(is_prompt, messages)):
+        # No work was done on these prompts, and one that never fitted must not block the next.
+        return messages[1:]
     if _size(_removable(messages, len(messages))) > 2 * _STUB_CHARS:
         return await _summarised(messages, len(messages), summarise)
     return None
 
 
+async def _with_latest_step(messages: list[ModelMessage], summarise: Summarise) -> list[ModelMessage] | None:
+    """The ways to shorten that keep the latest reply and its results, which the model has yet to act on."""
+    replies = [at for at, message in enumerate(messages) if isinstance(message, ModelResponse)]
+    if not replies:
+        return None
+    before = _size(messages)
+    old, latest = [_clipped(message, _STUB_CHARS) for message in messages[: replies[-1]]], messages[replies[-1] :]
+    halved = [_clipped(message, max(_STUB_CHARS, _size([message]) // 2)) for message in latest]
+    # Each try costs a request, so a small gain is not worth one.
+    for shorter in (old + latest, old + halved):
+        if _size(shorter) <= before * 0.75:
+            return shorter
+    messages = old + latest
+    half = next((at for at in replies if _size(messages[:at]) >= _size(messages) / 2), replies[-1])
+    for cut in (half, replies[-1]):
+        if _size(_removable(messages, cut)) > max(2 * _STUB_CHARS, before * 0.1):
+            return await _summarised(messages, cut, summarise)
+    return old + halved if _size(old + halved) < before else None
+
+
 def is_prompt(message: ModelMessage) -> bool:
     return message.metadata != _SUMMARY_MARK and any(isinstance(part, UserPromptPart) for part in message.parts)
-
-
-def _without_earlier_prompts(messages: list[ModelMessage]) -> list[ModelMessage] | None:
-    """With no reply so far, an earlier prompt may be one that never fitted. It must not block the session for good."""
-    return messages[-1:] if len(messages) > 1 and is_prompt(messages[-1]) else None
 
 
 def _kept_prompts(messages: list[ModelMessage]) -> set[int]:

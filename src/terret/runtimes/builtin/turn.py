@@ -51,8 +51,6 @@ class Turn:
         cut_off = empty = 0
         while self._requests < MAX_REQUESTS:
             reply = await self._reply()
-            if reply is None:
-                continue
             if reply.finish_reason == "content_filter":
                 return "refusal"
             calls = reply.tool_calls
@@ -72,22 +70,24 @@ class Turn:
                 return "end_turn"
         return "max_turn_requests"
 
-    async def _reply(self) -> ModelResponse | None:
-        """The next reply, or None if the conversation had to be shortened first."""
-        self._requests += 1
-        try:
-            return await get_reply(self._model, self._history.messages, self._parameters, self._updates)
-        except WindowFullError as error:
-            shorter = await shorten(self._history.messages, self._summarise)
-            if shorter is None:
-                raise TurnError(
-                    f"The task and its instructions do not fit the model's context window ({error}). "
-                    "Shorten them, or use a model with a larger window."
-                ) from error
-        print("The context window was full, so the conversation was shortened.", file=sys.stderr)
-        self._history.messages = shorter
-        self._history.save()
-        return None
+    async def _reply(self) -> ModelResponse:
+        """The next reply. A shortened conversation replaces the whole one only once the model has accepted it."""
+        messages = self._history.messages
+        while True:
+            self._requests += 1
+            try:
+                reply = await get_reply(self._model, messages, self._parameters, self._updates)
+            except WindowFullError as error:
+                if (shorter := await shorten(messages, self._summarise)) is None:
+                    raise TurnError(
+                        f"The task and its instructions do not fit the model's context window ({error}). "
+                        "Shorten them, or use a model with a larger window."
+                    ) from error
+                print("The context window is full. Shortening the conversation.", file=sys.stderr)
+                messages = shorter
+            else:
+                self._history.messages = messages
+                return reply
 
     async def _summarise(self, transcript: str) -> str:
         self._requests += 1
