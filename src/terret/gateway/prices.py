@@ -1,0 +1,44 @@
+"""List prices, from the data that genai-prices ships. Nothing is fetched."""
+
+from collections.abc import Callable
+
+from terret.gateway.models import Endpoint, Model
+from terret.gateway.usage import Usage
+
+Price = Callable[[Usage], float]
+"""US dollars for one request."""
+
+
+def find_price(model: Model) -> Price | None:
+    """The model's price at the provider that its base URL names. An unknown URL counts as a proxy to the API's owner.
+
+    The first call for a real model imports the data, which takes a few hundred milliseconds.
+    """
+    if model.api is None or not isinstance(model.source, Endpoint):
+        return None
+    import genai_prices
+    from genai_prices.data_snapshot import get_snapshot
+
+    snapshot = get_snapshot()
+    try:
+        provider = snapshot.find_provider(None, None, model.source.url)
+    except LookupError:
+        provider = snapshot.find_provider(None, model.api.removesuffix("-chat"), None)
+    try:
+        _, listed = snapshot.find_provider_model(model.name, provider, None, None)
+    except LookupError:
+        return None
+
+    def price(usage: Usage) -> float:
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+            cache_write_1h_tokens=usage.cache_write_1h,
+        )
+        context = {"speed" if provider.id == "anthropic" else "service_tier": usage.tier} if usage.tier else None
+        return float(listed.calc_price(tokens, provider, price_context=context).total_price)
+
+    # An entry without token prices is as good as none: it would report a paid model as free.
+    return price if price(Usage(input=1000, output=1000)) > 0 else None
