@@ -14,6 +14,7 @@ MAX_FRONT_MATTER_CHARACTERS = 64 * 1024
 _OPENING = re.compile(r"(?P<before>\s*)---(?P<after>[^\S\n]*)\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)(?P<after>[^\S\n]*)(?:\n|\Z)", re.MULTILINE)
 _FIELD = re.compile(r"^(?P<key>[A-Za-z_][\w.-]*)[ \t]*:", re.MULTILINE)
+_PARAGRAPH = re.compile(r"\n\n(?![\w.-]+[ \t]*:)[^\s#]")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def read_front_matter(data: bytes, name: str) -> FrontMatter:
     block = text[opening.end() : closing.start()] if closing else text[opening.end() :]
     if not _is_front_matter(block):
         return FrontMatter({}, text, 1, {}, tuple(problems))
-    if not closing:
+    # With its own end missing, front matter would swallow the body up to the first horizontal rule.
+    if not closing or (_PARAGRAPH.search(block) and _parse(block) is None):
         problems.append(Problem("unclosed", "error", first_line - 1, "The front matter has no closing `---` line."))
         return FrontMatter({}, text, 1, {}, tuple(problems))
     if opening["before"]:
@@ -109,17 +111,19 @@ def _entries(block: str, first_line: int) -> Iterator[_Entry]:
 
 def _read_fields(block: str, entries: list[_Entry]) -> tuple[dict[str, object], list[Problem]]:
     problems = list(_silent_losses(entries))
-    if isinstance(whole := _parse(block), dict):
+    # A description that starts on its own line and holds `: ` is valid YAML, but as a mapping.
+    if isinstance(whole := _parse(block), dict) and not isinstance(whole.get("description"), dict):
         return {str(key): value for key, value in whole.items()}, problems
     # One bad field must not cost the others, so each is read on its own.
     fields: dict[str, object] = {}
     faults = []
     for entry in entries:
-        if isinstance(parsed := _parse(f"field:{entry.value}"), dict):
+        parsed, is_prose = _parse(f"field:{entry.value}"), entry.key == "description"
+        if isinstance(parsed, dict) and not (is_prose and isinstance(parsed["field"], dict)):
             fields[entry.key] = parsed["field"]
-        elif entry.value.partition("\n")[0].strip() not in ("", "|", ">", "|-", ">-"):
+        elif is_prose or entry.value.partition("\n")[0].strip():
             fields[entry.key] = " ".join(entry.value.split())
-            message = f"`{entry.key}` is not valid YAML, and was read as plain text. Put its value in quotes."
+            message = f"`{entry.key}` is not valid YAML text, and was read as it stands. Put its value in quotes."
             faults.append(Problem("unquoted-value", "warning", entry.line, message))
         else:
             faults.append(Problem("bad-yaml", "error", entry.line, f"`{entry.key}` is not valid YAML."))
@@ -141,7 +145,10 @@ def _silent_losses(entries: list[_Entry]) -> Iterator[Problem]:
 
 
 def _parse(text: str) -> object:
+    """None for all that cannot be used. PyYAML fails in many ways on a value that belies its tag or escape."""
     try:
-        return parse_yaml(text, "front matter")
-    except (TerretError, AttributeError, LookupError):  # PyYAML raises the last two for a value that belies its tag
+        value = parse_yaml(text, "front matter")
+        str(value)  # Python refuses to print an integer of thousands of digits
+    except (TerretError, AttributeError, LookupError, OverflowError, ValueError):
         return None
+    return value
