@@ -80,3 +80,9 @@ def test_unclosed_front_matter_is_an_error_and_loses_no_text():
 def test_a_rule_in_the_body_is_not_taken_for_a_missing_end():
     text = "---\nname: tidy\n\n# Tidy\n\nFirst, do this.\n\n---\nMore.\n"
     assert (read(text).body, problems(read(text))) == (text, [("unclosed", "error", 1)])
+
+
+def test_a_missing_space_after_the_colon_is_forgiven():
+    document = read("---\nname:tidy\ndescription:Use when: messy\n---\n")
+    assert document.fields == {"name": "tidy", "description": "Use when: messy"}
+    assert problems(document) == [("unquoted-value", "warning", 2), ("unquoted-value", "warning", 3)]

@@ -119,7 +119,7 @@ def _read_fields(block: str, entries: list[_Entry]) -> tuple[dict[str, object], 
     faults = []
     for entry in entries:
         parsed, is_prose = _parse(f"field:{entry.value}"), entry.key == "description"
-        if isinstance(parsed, dict) and not (is_prose and isinstance(parsed["field"], dict)):
+        if isinstance(parsed, dict) and "field" in parsed and not (is_prose and isinstance(parsed["field"], dict)):
             fields[entry.key] = parsed["field"]
         elif is_prose or entry.value.partition("\n")[0].strip():
             fields[entry.key] = " ".join(entry.value.split())
