@@ -1,0 +1,300 @@
+"""The links, code and headings of a Markdown file, and where a link leads by the hub's conventions.
+
+markdown-it finds the blocks. It keeps no positions within them, so their source is scanned here.
+"""
+
+import codecs
+import html
+import posixpath
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.helpers import parseLinkDestination
+from markdown_it.token import Token
+
+from terret.base.text import encoding_of
+
+MAX_CLIMB = 2
+"""How many folders a relative link in a hub may go up."""
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:[ \t]*(?:#.*)?\n)*[\w.-]+[ \t]*:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)")
+_TAG = r"<[A-Za-z][\w-]*\s[^<>]*>"
+_INLINE = re.compile(rf"\\.|`+|!?\[|\]\(?|<!--|{_TAG}")
+_HTML = re.compile(rf"<!--.*?(?:-->|\Z)|<(pre|code|script|style)\b.*?(?:</\1>|\Z)|(?P<tag>{_TAG})", re.DOTALL | re.I)
+_ATTRIBUTE = re.compile(r"""\s(href|src|id|name)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""", re.IGNORECASE)
+_SPACE = re.compile(r"[ \t]*(?:\n[ \t>]*)?")
+_LINK_END = re.compile(r"""(?:\s+(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\([^()]*\)))?\s*\)""")
+_LABEL = re.compile(r"\[(?:\\.|[^\]\\])*\]:")
+_ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
+_CUSTOM_ID = re.compile(r"\s*\{:?\s*#([^\s}]+)[^}]*\}$")
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+    """Without angle brackets and Markdown's escapes."""
+    line: int
+    start: int
+    end: int
+    """`text[start:end]` is the target as written, inside any angle brackets or quotes."""
+    kind: Literal["link", "image", "definition", "html"]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A code span."""
+
+    text: str
+    line: int
+    start: int
+    end: int
+    """`text[start:end]` includes the backticks."""
+    in_link: bool = False
+
+
+@dataclass(frozen=True)
+class CodeBlock:
+    language: str
+    text: str
+    line: int
+    """Of the first line of code."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    source: str
+    """With its inline markup."""
+    line: int
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A paragraph, a heading or a row of a table."""
+
+    line: int
+    start: int
+    end: int
+    code: tuple[Code, ...]
+
+
+@dataclass
+class Markdown:
+    text: str
+    """With every offset of the source, but with blanks for the front matter and for the CR of a CRLF."""
+    links: list[Link] = field(default_factory=list)
+    """None comes from code, comments or front matter. A reference counts once, at its definition."""
+    passages: list[Passage] = field(default_factory=list)
+    blocks: list[CodeBlock] = field(default_factory=list)
+    headings: list[Heading] = field(default_factory=list)
+    html_ids: list[str] = field(default_factory=list)
+
+    @cached_property
+    def anchors(self) -> frozenset[str]:
+        """What may follow `#`, in lower case: GitHub's names for the headings, HTML ids, and `{#custom}` ids."""
+        generated: set[str] = set()
+        repeats: dict[str, int] = {}
+        custom = list(self.html_ids)
+        for heading in self.headings:
+            name = first = slug(heading.source)
+            while name in generated:
+                repeats[first] = repeats.get(first, 0) + 1
+                name = f"{first}-{repeats[first]}"
+            generated.add(name)
+            if match := _CUSTOM_ID.search(heading.source):
+                custom.append(match[1])
+        return frozenset({*generated, *(name.lower() for name in custom)})
+
+
+@dataclass(frozen=True)
+class Target:
+    path: str
+    """From the repository's root, which is `.`. It starts with `..` if it leads out of the repository."""
+    fragment: str
+    climb: int
+    """How many folders the link goes up, as written."""
+
+
+def resolve_link(file: str, target: str) -> Target | None:
+    """Where `target` in `file` leads, or None for a URL. A leading `/` is the repository's root. No disk is read."""
+    if not target or _ELSEWHERE.match(target):
+        return None
+    address, _, fragment = target.partition("#")
+    path = unquote(address.partition("?")[0])
+    if not path:
+        return Target(file, unquote(fragment), 0)
+    joined = path.lstrip("/") if path.startswith("/") else posixpath.join(posixpath.dirname(file), path)
+    return Target(posixpath.normpath(joined), unquote(fragment), posixpath.normpath(path).split("/").count(".."))
+
+
+def link_to(file: str, path: str, fragment: str = "") -> str:
+    """The target by which `file` links to `path`: relative if that is near, and otherwise from the root."""
+    relative = posixpath.relpath(f"/{path}", f"/{posixpath.dirname(file)}")
+    address = relative if relative.split("/").count("..") <= MAX_CLIMB else posixpath.normpath(f"/{path}")
+    return _escaped(address) + (f"#{_escaped(fragment)}" if fragment else "")
+
+
+def rewrite_links(text: str, new_target: Callable[[Link], str | None]) -> str:
+    """Replaces each target for which `new_target` returns one. Every other character stays."""
+    for link in sorted(parse_markdown(text).links, key=lambda link: -link.start):
+        if (target := new_target(link)) is not None:
+            text = text[: link.start] + target + text[link.end :]
+    return text
+
+
+def edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """Applies `edit` to a text file's content, and keeps its encoding, byte order mark and line ends."""
+    family = encoding_of(data)
+    if family == "utf-8-sig":
+        encoding = family if data.startswith(codecs.BOM_UTF8) else "utf-8"
+        return edit(data.decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
+    encoding = f"{family}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
+    return ("\ufeff" + edit(data.decode(encoding)[1:])).encode(encoding)
+
+
+def slug(heading: str) -> str:
+    """GitHub's anchor for a heading: its text in lower case, without punctuation, with a hyphen for each space."""
+    tokens = _parser().parseInline(heading)[0].children or []
+    text = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
+    text = re.sub(r"\[([^\]]*)\]\[[^\]]*\]", r"\1", text).lower()
+    return "".join(c for c in text if c in " -_" or unicodedata.category(c)[0] in "LMN").replace(" ", "-")
+
+
+def parse_markdown(text: str) -> Markdown:
+    """Reads any text, with any line ends. Offsets are into `text` itself."""
+    source = text.replace("\r\n", " \n").replace("\r", "\n").replace("\0", " ").replace("\ufeff", " ")
+    if match := _FRONT_MATTER.match(source):
+        source = "\n".join(" " * len(line) for line in match[0].split("\n")) + source[match.end() :]
+    starts = [0, *(match.end() for match in re.finditer("\n", source)), len(source)]
+    document = Markdown(source)
+    tokens: list[Token] = []
+    _parser().block.parse(source, _parser(), {}, tokens)
+    for index, token in enumerate(tokens):
+        if token.type not in _BLOCKS or not token.map:
+            continue
+        block = _Block(document, token.map[0] + 1, starts[token.map[0]], starts[token.map[1]])
+        if token.type == "heading_open":
+            document.headings.append(Heading(int(token.tag[1]), tokens[index + 1].content, block.line))
+        _BLOCKS[token.type](block, token)
+    return document
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"""[\s%#?()<>"'\\|&]""", lambda match: quote(match[0], safe=""), text)
+
+
+@dataclass
+class _Block:
+    """Adds what one block holds to the document."""
+
+    document: Markdown
+    line: int
+    start: int
+    end: int
+    _counted: tuple[int, int] | None = None
+
+    def code(self, token: Token) -> None:
+        language = token.info.strip().partition(" ")[0].lower()
+        self.document.blocks.append(CodeBlock(language, token.content, self.line + (token.type == "fence")))
+
+    def definition(self, token: Token) -> None:
+        label = _LABEL.search(self.document.text, self.start, self.end)
+        if label and not label[0].startswith("[^") and (found := self._destination(label.end(), "definition")):
+            self.document.links.append(found[0])
+
+    def html(self, token: Token) -> None:
+        for match in _HTML.finditer(self.document.text, self.start, self.end):
+            if match["tag"]:
+                self._tag(match)
+
+    def prose(self, token: Token) -> None:
+        text, at = self.document.text, self.start
+        spans: list[Code] = []
+        open_brackets: list[re.Match[str]] = []
+        unclosed: set[str] = set()
+        while match := _INLINE.search(text, at, self.end):
+            mark, at = match[0], match.end()
+            if mark in unclosed:
+                continue
+            if mark[0] == "`" or mark == "<!--":
+                closing = _closing(mark).search(text, at, self.end)
+                if not closing:
+                    unclosed.add(mark)
+                    continue
+                if mark != "<!--":
+                    code = " ".join(text[at : closing.start()].split())
+                    spans.append(Code(code, self._line(match.start()), match.start(), closing.end()))
+                at = closing.end()
+            elif mark in ("[", "!["):
+                open_brackets.append(match)
+            elif mark[0] == "]" and open_brackets:
+                opening = open_brackets.pop()
+                if mark == "](" and (end := self._link(opening, at)):
+                    _mark_as_linked(spans, opening.start())
+                    at = end
+            elif mark[0] == "<":
+                self._tag(match)
+        self.document.passages.append(Passage(self.line, self.start, self.end, tuple(spans)))
+
+    def _link(self, opening: re.Match[str], at: int) -> int | None:
+        found = self._destination(at, "link" if opening[0] == "[" else "image")
+        if not found or not (end := _LINK_END.match(self.document.text, found[1], self.end)):
+            return None
+        self.document.links.append(found[0])
+        return end.end()
+
+    def _destination(self, at: int, kind: Literal["link", "image", "definition"]) -> tuple[Link, int] | None:
+        text = self.document.text
+        start = space.end() if (space := _SPACE.match(text, at, self.end)) else at
+        if start >= self.end or not (result := parseLinkDestination(text, start, self.end)).ok:
+            return None
+        bracket = int(text[start] == "<")
+        return Link(result.str, self._line(start), start + bracket, result.pos - bracket, kind), result.pos
+
+    def _tag(self, tag: re.Match[str]) -> None:
+        for match in _ATTRIBUTE.finditer(self.document.text, tag.start(), tag.end()):
+            start, end = match.span(match.lastindex or 0)
+            value = html.unescape(self.document.text[start:end])
+            if match[1].lower() in ("id", "name"):
+                self.document.html_ids.append(value)
+            elif re.match(r"<(a|img)\s", tag[0], re.IGNORECASE):
+                self.document.links.append(Link(value, self._line(start), start, end, "html"))
+
+    def _line(self, offset: int) -> int:
+        """Offsets only grow, so counting goes on from the last one."""
+        at, line = self._counted or (self.start, self.line)
+        self._counted = offset, line + self.document.text.count("\n", at, offset)
+        return self._counted[1]
+
+
+def _closing(mark: str) -> re.Pattern[str]:
+    return re.compile("-->" if mark == "<!--" else f"(?<!`)`{{{len(mark)}}}(?!`)")
+
+
+def _mark_as_linked(spans: list[Code], link_start: int) -> None:
+    for index in reversed(range(len(spans))):
+        if (span := spans[index]).start < link_start:
+            break
+        spans[index] = Code(span.text, span.line, span.start, span.end, in_link=True)
+
+
+_BLOCKS: dict[str, Callable[[_Block, Token], None]] = {
+    "paragraph_open": _Block.prose,
+    "heading_open": _Block.prose,
+    "tr_open": _Block.prose,
+    "fence": _Block.code,
+    "code_block": _Block.code,
+    "definition": _Block.definition,
+    "html_block": _Block.html,
+}
