@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from terret.gateway.agent_tools import ToolCall
+from terret.gateway.apis import Api
 from terret.gateway.calls import Call
-from terret.gateway.models import Api
 from terret.gateway.shapes import Json, member
 from terret.gateway.usage import Usage
 

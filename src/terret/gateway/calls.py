@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.gateway.shapes import Json, fold, mapping, member, objects, strings
 
 MAX_BODY_BYTES = 32 * 1024 * 1024

@@ -6,15 +6,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from terret.base.errors import RunError, TerretError
+from terret.gateway.apis import APIS as APIS
+from terret.gateway.apis import Api as Api
 from terret.gateway.evidence import Budget
+from terret.gateway.prices import Price, find_price
 from terret.gateway.script import Script, load_script
-
-Api = Literal["anthropic", "openai", "openai-chat", "google"]
-APIS: tuple[Api, ...] = ("anthropic", "openai", "openai-chat", "google")
 
 MIN_KEY_LENGTH = 8
 """A shorter key is a placeholder such as `ollama`, and redacting it would garble ordinary text."""
@@ -89,13 +88,16 @@ def resolve_model(spec: str, environ: Mapping[str, str], folder: Path) -> Model:
     return Model(spec, name.removeprefix("models/") if api == "google" else name, api, secrets, source=endpoint)
 
 
+def price_of(model: Model) -> Price | None:
+    """None for a script or an unlisted model. The first lookup imports the prices, in a few hundred milliseconds."""
+    if model.api is None or not isinstance(model.source, Endpoint):
+        return None
+    return find_price(model.api, model.source.url, model.name)
+
+
 def check_budget(model: Model, budget: Budget) -> None:
     """Refuses a cost limit that could not be enforced."""
-    if budget.max_cost is None:
-        return
-    from terret.gateway.prices import find_price
-
-    if find_price(model) is None:
+    if budget.max_cost is not None and price_of(model) is None:
         raise RunError(
             "budget",
             f"{model.spec} has no known price, so a cost limit cannot be enforced.",

@@ -2,30 +2,25 @@
 
 from collections.abc import Callable
 
-from terret.gateway.models import Endpoint, Model
+from terret.gateway.apis import Api
 from terret.gateway.usage import Usage
 
 Price = Callable[[Usage], float]
 """US dollars for one request."""
 
 
-def find_price(model: Model) -> Price | None:
-    """The model's price at the provider that its base URL names. An unknown URL counts as a proxy to the API's owner.
-
-    The first call for a real model imports the data, which takes a few hundred milliseconds.
-    """
-    if model.api is None or not isinstance(model.source, Endpoint):
-        return None
+def find_price(api: Api, url: str, name: str) -> Price | None:
+    """The price at the provider that `url` names. An unknown URL counts as a proxy to the API's owner."""
     import genai_prices
     from genai_prices.data_snapshot import get_snapshot
 
     snapshot = get_snapshot()
     try:
-        provider = snapshot.find_provider(None, None, model.source.url)
+        provider = snapshot.find_provider(None, None, url)
     except LookupError:
-        provider = snapshot.find_provider(None, model.api.removesuffix("-chat"), None)
+        provider = snapshot.find_provider(None, api.removesuffix("-chat"), None)
     try:
-        _, listed = snapshot.find_provider_model(model.name, provider, None, None)
+        _, listed = snapshot.find_provider_model(name, provider, None, None)
     except LookupError:
         return None
 

@@ -14,9 +14,8 @@ from terret.gateway.calls import Call, Rejection, Route, asking_for_usage, find_
 from terret.gateway.demand import demand_of, with_cap
 from terret.gateway.evidence import Budget, Evidence, WatchedSkill
 from terret.gateway.ledger import Ledger, Reservation
-from terret.gateway.models import Endpoint, Model, check_budget
+from terret.gateway.models import Endpoint, Model, check_budget, price_of
 from terret.gateway.policy import check_call, shown
-from terret.gateway.prices import Price, find_price
 from terret.gateway.relay import JSON_TYPE, Relay
 from terret.gateway.scripted import ScriptedModel
 from terret.gateway.shapes import member
@@ -50,7 +49,7 @@ class Gateway:
         if not token:
             raise ValueError("A gateway needs a token.")
         check_budget(model, budget)
-        price = None if budget.max_cost is None else find_price(model)
+        price = None if budget.max_cost is None else price_of(model)
         self._model = model
         self._token = token.encode()
         self._workspace = workspace
@@ -217,7 +216,7 @@ class Gateway:
             self._pricing = asyncio.create_task(self._apply_price())
 
     async def _apply_price(self) -> None:
-        price: Price | None = await asyncio.to_thread(find_price, self._model)
+        price = await asyncio.to_thread(price_of, self._model)
         if price:
             self._witness.set_price(price)
             if self.evidence.requests:

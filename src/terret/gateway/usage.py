@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.gateway.shapes import Json, count, mapping, member, objects
 
 _MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
