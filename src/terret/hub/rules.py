@@ -5,8 +5,7 @@ from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.base.text import read_text
-
-RULES_FILE = "AGENTS.md"
+from terret.hub.layout import RULES_FILE
 
 
 @dataclass(frozen=True)
