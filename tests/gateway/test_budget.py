@@ -107,6 +107,23 @@ def test_a_cut_stream_counts_as_spent(provider, by):
     assert (served.evidence.last_error, served.evidence.fatal) == (None, None)
 
 
+def test_a_side_call_that_is_cut_as_the_run_ends_does_not_fail_it(provider):
+    provider.hold()
+    with ThreadPoolExecutor() as pool, through(provider, "anthropic", budget=Budget(max_cost=0.1)) as served:
+        pool.submit(served.ask, main=False, stream=True, max_tokens=32_000)
+        wait_for(lambda: provider.requests)
+    assert (served.evidence.requests, served.evidence.fatal) == (1, None)
+
+
+def test_an_answer_that_the_lowered_cap_cut_short_ends_the_run(provider):
+    with through(provider, "anthropic", budget=Budget(max_tokens=900)) as served:
+        served.ask()
+    provider.fail(200, used(1, provider.requests[0].body["max_tokens"]))
+    with through(provider, "anthropic", budget=Budget(max_tokens=900)) as served:
+        served.ask()
+    assert served.evidence.fatal.category == "budget"
+
+
 def test_an_answer_without_usage_counts_as_spent(provider):
     provider.omit_usage(times=None)
     with through(provider, "anthropic", budget=Budget(max_tokens=2300)) as served:

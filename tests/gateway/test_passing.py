@@ -86,6 +86,7 @@ def test_gemini_cannot_name_another_model_in_the_path_or_the_body(provider):
         b'{"model": "gpt-5-pro", "model": "gpt-5"}',
         b'{"model": "gpt-5", "Model": "gpt-5-pro"}',
         b'{"model": "gpt-5", "tools": [{"type": "web_search", "type": "function"}]}',
+        b'{"model": "gpt-5", "maxOutputTokens": 1}',
         b'{"model": "gpt-5", "temperature": NaN}',
         b'{"model": "gpt-5", "temperature": 1e999}',
         '{"model": "gpt-5"}'.encode("utf-16"),

@@ -43,7 +43,6 @@ def test_the_first_rule_that_matches_answers(user):
         (tool("Write", "file_path", "content"), {"file_path": "/repo/a/b.py", "content": "x\n"}),
         (tool("write_file", "file_path", "content"), {"file_path": "/repo/a/b.py", "content": "x\n"}),
         (tool("write", "filePath", "content"), {"filePath": "/repo/a/b.py", "content": "x\n"}),
-        (tool("create", "path", "file_text"), {"path": "/repo/a/b.py", "file_text": "x\n"}),
         (tool("Bash", "command", optional=["timeout"]), {"command": "ls"}),
         (tool("bash", "command", "description"), {"command": "ls", "description": "Scripted run"}),
         (tool("run_shell_command", "command"), {"command": "ls"}),
@@ -72,10 +71,13 @@ def test_codex_gets_a_patch_or_javascript(user):
     assert 'tools.exec_command({"cmd": "echo \\"a\\""' in code["input"]
 
 
-def test_codex_without_its_patch_tool_writes_through_the_shell(user):
+@pytest.mark.parametrize(
+    "tools", [[tool("exec_command", "cmd")], [tool("create", "path", "file_text"), tool("bash", "command")]]
+)
+def test_codex_and_copilot_write_through_the_shell(user, tools):
     content = "it's $HOME \\n 100%s\nno final newline"
     with serving(user.script({"write": {"path": "-a b/c.txt", "content": content}})) as served:
-        command = block(served.ask(tools=[tool("exec_command", "cmd")]))["input"]["cmd"]
+        [command] = block(served.ask(tools=tools))["input"].values()
     subprocess.run(["sh", "-c", command], cwd=user.home, check=True)
     assert (user.home / "-a b/c.txt").read_text() == content
 

@@ -11,7 +11,7 @@ from terret.gateway import script
 from terret.gateway.shapes import Json, mapping, member, objects
 
 _SHELL_TOOLS = ("shell", "bash", "exec_command", "shell_command", "run_shell_command", "terminal")
-_WRITE_TOOLS = ("write_file", "write", "create")
+_WRITE_TOOLS = ("write_file", "write")
 _CODEX_WAIT_MS = 30_000
 _FILLER = "Scripted run"
 
@@ -97,18 +97,17 @@ def _shell(command: str, tools: Mapping[str, _Tool]) -> ToolCall | None:
 
 def _write(write: script.Write, tools: Mapping[str, _Tool], workspace: str | None) -> ToolCall | None:
     for tool in (tools[name] for name in _WRITE_TOOLS if name in tools):
-        path, content = tool.parameter("path", "file_path", "filePath"), tool.parameter("content", "file_text")
-        if path and content:
-            # Claude Code, Gemini CLI, OpenCode and Copilot CLI ask for absolute paths.
-            absolute = workspace is not None and (path != "path" or content == "file_text")
-            place = posixpath.join(workspace or "", write.path) if absolute else write.path
-            return tool.call({path: place, content: write.content})
+        if name := tool.parameter("path", "file_path", "filePath"):
+            # Claude Code, Gemini CLI and OpenCode ask for absolute paths.
+            place = posixpath.join(workspace, write.path) if workspace and name != "path" else write.path
+            return tool.call({name: place, "content": write.content})
     # A patch can hold only whole lines, and Codex offers its patch tool to some models only.
     if "apply_patch" in tools and write.content.endswith("\n") and "\r" not in write.content:
         lines = "".join(f"+{line}\n" for line in write.content[:-1].split("\n"))
         patch = f"*** Begin Patch\n*** Add File: {write.path}\n{lines}*** End Patch\n"
         return tools["apply_patch"].call(patch if tools["apply_patch"].custom else {"input": patch})
-    if tools.keys() & {"apply_patch", "exec_command", "exec"}:
+    # Copilot CLI's `create` neither replaces a file nor makes its folder.
+    if tools.keys() & {"apply_patch", "exec_command", "exec", "create"}:
         folder, path, content = map(shlex.quote, (posixpath.dirname(write.path) or ".", write.path, write.content))
         return _shell(f"mkdir -p -- {folder} && printf %s {content} > {path}", tools)
     return None

@@ -32,7 +32,7 @@ class Evidence:
     """Inference requests that were passed to the model, side calls included."""
     models: tuple[str, ...] = ()
     metered: bool = True
-    """False once an answer came without usage, so that the figures are not the provider's own."""
+    """False once the figures are not the provider's own: estimates after a cut answer, None after one without usage."""
     input_tokens: int | None = 0
     """All input, cached input included."""
     output_tokens: int | None = 0

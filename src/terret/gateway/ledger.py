@@ -55,14 +55,17 @@ class Ledger:
                 return reservation
             await self._settled.wait()
 
-    def settle(self, reservation: Reservation, usage: Usage) -> RunError | None:
-        """Replaces a reservation by what was used. Returns the error that ends the run if nothing is left."""
+    def settle(self, reservation: Reservation, usage: Usage, exact: bool) -> RunError | None:
+        """Replaces a reservation by what was used. Returns the error that ends the run if nothing is left.
+
+        A charge that is not `exact` ends nothing by itself: a request cut as the run ends is no reason to fail it.
+        """
         self._held.remove(reservation)
         self._tokens += usage.input + usage.output
         self._cost += self._cost_of(usage)
         self._settled.set()
         self._settled = asyncio.Event()
-        cut_short = reservation.last and usage.output >= reservation.worst.output
+        cut_short = exact and reservation.last and usage.output >= reservation.worst.output
         over = self._room(_NOTHING, self._tokens, self._cost) < 0
         return self._spent(_NOTHING) if cut_short or over else None
 

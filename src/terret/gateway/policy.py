@@ -24,10 +24,16 @@ _REFUSED_FIELDS = {
     "cachedcontent": "stored content",
     "continuationtoken": "a stored response",
 }
+# Only Gemini is sure to read these in another spelling; elsewhere such a cap or option might be ignored.
+_EXACT_FIELDS = {
+    fold(name): name
+    for name in ("model", "stream", "stream_options", "max_tokens", "max_completion_tokens", "max_output_tokens")
+}
 _CONTENT_FIELDS = ("messages", "system", "input", "instructions", "contents", "systeminstruction")
 # What the model or a tool wrote freely, and no provider interprets.
 _OPAQUE_FIELDS = {"input", "arguments", "args", "response", "partmetadata", "annotations", "citations"}
 _URL_FIELDS = {"imageurl", "fileurl", "audiourl", "videourl", "documenturl"}
+_LINK_FIELDS = _URL_FIELDS | {"filedata", "fileid", "fileuri"}
 _CLIENT_TOOL = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|computer|computer_use_preview|tool_reference"
     r"|(bash|text_editor|computer|computer_toolset|browser_toolset|memory|wait)_\d{8}"
@@ -45,7 +51,9 @@ def check_call(call: Call) -> None:
     body = folded(call.body)
     for key, value in call.body.items():
         if fold(key) in _REFUSED_FIELDS and not (value is None or value is False or value == []):
-            raise Forbidden(f"{_REFUSED_FIELDS[fold(key)]} (`{key}`)")
+            raise Forbidden(f"{_REFUSED_FIELDS[fold(key)]} ({shown(key)})")
+        if call.route.api != "google" and _EXACT_FIELDS.get(fold(key), key) != key:
+            raise Rejection(400, f"The field {shown(key)} must be spelled `{_EXACT_FIELDS[fold(key)]}`.")
     for settings in (*objects(body.get("generationconfig")), *objects(body.get("streamoptions"))):
         folded(settings)
     for tool in objects(body.get("tools")):
@@ -67,14 +75,14 @@ def _check_content(node: Json) -> list[object]:
     """Checks one message or part, and returns the values inside it that are yet to be checked."""
     inner: list[object] = []
     for name, value in node.items():
-        if value is None or name in _OPAQUE_FIELDS:
+        if value is None or name in _OPAQUE_FIELDS or (type(value) is str and name not in _LINK_FIELDS):
             continue
         if name in ("tools", "definition"):
             _check_added_tools(value)
             continue
         if _fetches(name, value):
             raise Forbidden("an image or file by URL or id")
-        if isinstance(value, dict | list):
+        if isinstance(value, (dict, list)):
             inner.append(value)
     return inner
 

@@ -23,7 +23,7 @@ class Relay:
 
     def __init__(self, model: Model, call: Call, exchange: Exchange) -> None:
         self.call = call
-        self.sent = True
+        self.sent = False
         self.meter: Meter | None = None
         """Set once the model has accepted the request."""
         self.key_refused = False
@@ -54,14 +54,14 @@ class Relay:
         so_far = reported or Usage(estimate_input(self.call))
         return replace(so_far, output=max(so_far.output, self.meter.events if self.meter else 0)), False
 
-    def charge(self, reserved: Usage) -> Usage:
-        """What counts against the budget. Where the provider may have gone on unseen, that is all that was reserved."""
+    def charge(self, reserved: Usage) -> tuple[Usage, bool]:
+        """Like `usage`, for the budget. Where the provider may have gone on unseen, all that was reserved counts."""
         usage, exact = self.usage()
         if usage and exact:
-            return usage
+            return usage, True
         if usage and self.meter and self.meter.error is not None:
-            return replace(usage, output=min(reserved.output, self.meter.size // 3))
-        return reserved
+            return replace(usage, output=min(reserved.output, self.meter.size // 3)), False
+        return reserved, False
 
     async def pass_back(self, reply: Reply) -> None:
         headers = [(name, self._redactor.whole(value)) for name, value in reply.headers]

@@ -95,6 +95,8 @@ class Gateway:
             return
         except Rejection as rejection:
             status, message = rejection.status, rejection.message
+        except RecursionError:
+            status, message = 400, "The body is nested too deeply."
         except RunError as error:
             self._witness.end(error)
             status, message = 400, f"Terret ended the run. {error.message}"
@@ -158,7 +160,6 @@ class Gateway:
             reservation = await self._ledger.reserve(demand_of(call))
         began_in_round = self._witness.round
         relay = Relay(self._model, call, exchange)
-        relay.sent = False
         try:
             self._check_running()
             if reservation and reservation.cap:
@@ -194,7 +195,7 @@ class Gateway:
             witness.warn(f"A side call failed. {failure.message}")
         elif call.main and relay.complete:
             witness.succeed()
-        if reservation and (spent := self._ledger.settle(reservation, relay.charge(reservation.worst))):
+        if reservation and (spent := self._ledger.settle(reservation, *relay.charge(reservation.worst))):
             witness.end(spent)
         witness.announce()
 
