@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from terret.backends.listing import STATE_FOLDER
 from terret.backends.patch import Change
 from terret.backends.snapshot import make_raw_git_dir
 from terret.base.errors import RefusedError
 from terret.base.git import GitError, git
+from terret.base.state import STATE_FOLDER
 
 
 def check_patch(root: Path, patch: Path, changes: Sequence[Change], object_format: str) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from terret.backends.history import exact_pattern
-from terret.backends.listing import STATE_FOLDER
 from terret.backends.sandbox import Backend, Launch, Mount
 from terret.backends.snapshot import join_paths, make_raw_git_dir
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace
 from terret.base.errors import RunError
 from terret.base.files import remove_tree
+from terret.base.state import STATE_FOLDER
 
 _TIMEOUT_SECONDS = 900
 

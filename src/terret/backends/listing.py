@@ -5,10 +5,9 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from terret.base.errors import TerretError
 from terret.base.git import Repository, find_repository, git, split_paths
+from terret.base.state import STATE_FOLDER, refuse_foreign_state
 
-STATE_FOLDER = ".terret"
 _GITLINK = "160000"
 
 
@@ -24,16 +23,10 @@ class Listing:
 
 
 def list_repository(repository: Repository) -> Listing:
+    refuse_foreign_state(repository.root)
     listing = Listing()
     _add(listing, repository, "")
-    state = f"{STATE_FOLDER}/"
-    if (repository.root / STATE_FOLDER).is_symlink() or any(f"{p}/".startswith(state) for p in listing.tracked):
-        raise TerretError(
-            "bad-state-folder",
-            f"{STATE_FOLDER} is tracked by git or is a link, so its content cannot be trusted.",
-            f"Remove it: `git rm -r --cached {STATE_FOLDER}`, then delete the folder or link.",
-        )
-    listing.files = sorted(path for path in listing.files if not path.startswith(state))
+    listing.files = sorted(path for path in listing.files if not path.startswith(f"{STATE_FOLDER}/"))
     return listing
 
 

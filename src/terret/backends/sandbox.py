@@ -70,14 +70,3 @@ class Backend(Protocol):
 
     def start(self, launch: Launch, streams: tuple[Stream, Stream, Stream], door: Door | None = None) -> Process:
         """Starts a process that dies with the calling thread. `streams` are its stdin, stdout and stderr."""
-
-
-def local_backend(sandboxed: bool) -> Backend:
-    """Raises RunError if a sandbox is wanted and this machine cannot give one."""
-    if sandboxed:
-        from terret.backends.bubblewrap import Bubblewrap
-
-        return Bubblewrap()
-    from terret.backends.unsandboxed import Unsandboxed
-
-    return Unsandboxed()

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
-from terret.backends.listing import STATE_FOLDER
 from terret.backends.sandbox import Backend, Launch, Limits, Mount
 from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace
 from terret.base.errors import TerretError
 from terret.base.locations import terret_home
+from terret.base.state import STATE_FOLDER
 
 _MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
     "python": "read",

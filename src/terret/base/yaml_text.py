@@ -15,7 +15,7 @@ def parse_yaml(text: str, name: str) -> Any:
     try:
         _check_size(text, name)
         return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, AttributeError, LookupError, OverflowError) as error:  # bad tags and escapes
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or error

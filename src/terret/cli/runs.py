@@ -70,7 +70,9 @@ def diff(run_id: str, as_json: bool) -> None:
         elif sys.stdout.isatty():
             for line in source:
                 text = one_line(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
-                click.secho(text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff "), color=colour_allowed())
+                click.secho(
+                    text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff ") or None, color=colour_allowed()
+                )
         else:
             shutil.copyfileobj(source, sys.stdout.buffer)
 

@@ -32,6 +32,8 @@ def rules_text(chain: Sequence[Rules]) -> str:
 def skill_text(skill: "SkillDelivery", folder: Path | None) -> str:
     """`folder` is where the agent finds the skill's files."""
     notes = []
+    if skill.description and skill.description != skill.body:
+        notes.append(f"It applies as follows: {skill.description}")
     if skill.files:
         more = " and more" if len(skill.files) > _MAX_FILES_NAMED else ""
         notes.append(f"Its other files are in {folder}: {', '.join(skill.files[:_MAX_FILES_NAMED])}{more}.")

@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 from terret.backends.capture import capture_patch
+from terret.backends.local import local_backend
 from terret.backends.patch import Change, read_changes, sensitivity
-from terret.backends.sandbox import Backend, local_backend
+from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
 from terret.base.errors import RunError, TerretError
 from terret.base.files import locked, remove_tree

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from terret.backends.sandbox import Backend, local_backend
+from terret.backends.local import local_backend
+from terret.backends.sandbox import Backend
 from terret.control.admission import Choice, Permissions, admit, choose_runtime, chosen_entry, role_permissions
 from terret.gateway.evidence import Budget
 from terret.gateway.models import Api, Model, check_budget
