@@ -1,0 +1,32 @@
+export PATH := $(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/go/bin:$(CURDIR)/.tools/rust/bin:$(PATH)
+BIN := .venv/bin
+
+.PHONY: demo test test-slow test-model lint format environment
+
+demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:NAME uses a real model.
+	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
+
+test: lint  ## Lint, types, import rules and the tests.
+	@scripts/install-tools node
+	$(BIN)/pytest -n auto
+
+test-slow: environment  ## The tests that install packages and build real projects.
+	@scripts/install-tools node go rust
+	$(BIN)/pytest -n auto -m slow
+
+test-model: environment  ## One turn with a real model on loopback; see docs/development.md.
+	$(BIN)/pytest -m real_model
+
+lint: environment
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: environment
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+environment:
+	@scripts/install-tools uv bubblewrap
+	@echo "==> Installing the locked Python packages into .venv" >&2 && uv sync --locked --quiet
