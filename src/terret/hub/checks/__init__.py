@@ -1,0 +1,1 @@
+"""What `terret check` looks for. `run.check_repository` is the way in."""

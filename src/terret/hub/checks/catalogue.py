@@ -1,0 +1,36 @@
+"""Every rule: its worst severity, and what it finds. Where a case is not certain, an error becomes a warning."""
+
+from terret.base.findings import Severity
+
+RULES: dict[str, tuple[Severity, str]] = {
+    "unreadable-file": ("error", "A file is not text, or is a symbolic link that leads nowhere."),
+    "file-encoding": ("warning", "Rules are saved as UTF-16 or UTF-32, which vendors do not read."),
+    "broken-link": ("error", "A link leads to no file."),
+    "broken-anchor": ("error", "A link names a heading that its target does not have."),
+    "broken-import": ("error", "An `@path` import names no file."),
+    "stale-path": ("warning", "The rules name a path that does not exist."),
+    "stale-make-target": ("warning", "The rules name a make target that no Makefile has."),
+    "stale-script": ("warning", "The rules name a script that no package.json has."),
+    "front-matter": ("error", "Front matter cannot be read, or only a forgiving reader can read it."),
+    "skill-name": ("error", "A skill's name is missing, malformed, or not its folder's."),
+    "skill-description": ("error", "A skill's description is missing or longer than 1,024 characters."),
+    "skill-folder": ("warning", "A skill's folder has no SKILL.md, or holds what a run refuses."),
+    "skill-lock": ("error", "The skill lock cannot be read."),
+    "persona": ("error", "A persona lacks a name, a description or a prompt, or has a bad field."),
+    "manifest-schema": ("error", "A manifest is not valid JSON of the right shape."),
+    "manifest-path": ("error", "A manifest names a path that is missing, outside, or of the wrong kind."),
+    "manifest-cycle": ("error", "Manifests inherit from each other in a circle."),
+    "unlisted": ("warning", "No manifest lists a hub's skill or persona."),
+    "duplicate-name": ("warning", "Two skills or two personas of one manifest share a name."),
+    "document-name": ("warning", "A design or plan is not named `YYYY-MM-DD-name-KIND.md`."),
+    "document-template": ("error", "A design or plan lacks a field or a section of its template."),
+    "plan-milestone": ("warning", "A milestone lacks steps or a validation, or the last does not refresh the hub."),
+    "hub-without-rules": ("warning", "A hub has no AGENTS.md."),
+    "spoke-without-hub": ("warning", "An AGENTS.md below a hub has no link back to it."),
+    "deep-link": ("warning", "A relative link in a hub climbs more than two folders."),
+    "bare-at-path": ("warning", "A hub's file names a path with `@`, which only some vendors expand."),
+    "rules-front-matter": ("warning", "A hub's AGENTS.md has front matter."),
+    "size-budget": ("warning", "A hub's file, or all that loads at the start, is over its budget."),
+    "vendor-cut": ("warning", "A vendor's agent would cut the rules short."),
+    "vendor-bridge": ("warning", "A vendor's agent would read another file and miss AGENTS.md."),
+}

@@ -1,0 +1,83 @@
+"""Which paths a repository has, with those that a checkout may lack: ignored, sparse, or in a submodule."""
+
+import os
+import posixpath
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from terret.base.git import git, split_paths
+from terret.hub.layout import folders_down_to
+from terret.hub.tree import Tree
+
+
+class Listing:
+    def __init__(self, root: Path) -> None:
+        self.tree = Tree(root)
+        self._prefix = f"{self.tree.root}/"
+        entries = split_paths(git(root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"))
+        self.paths = [entry[2:] for entry in entries]
+        """Tracked and untracked files. One that was just deleted is still here."""
+        self._sparse = {entry[2:] for entry in entries if entry[0] == "S"}
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self._prefix + path) or path in self._sparse or path in self._sparse_folders
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self._prefix + path) or path in self._sparse_folders
+
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(self._prefix + path)
+
+    def is_sparse(self, path: str) -> bool:
+        return path in self._sparse or path in self._sparse_folders
+
+    def is_opaque(self, path: str) -> bool:
+        """Whether `path` is in git's state, in a submodule or behind a link, so that its absence says nothing."""
+        return path.split("/")[0] in (".git", ".terret") or any(
+            self.is_link(folder) or (folder in self._files and self.is_folder(folder))
+            for folder in folders_down_to(path)[1:-1]
+        )
+
+    def named(self, name: str) -> list[str]:
+        """The files and folders with this last part."""
+        return self._by_name.get(name, [])
+
+    def ending_with(self, path: str) -> list[str]:
+        found = self.named(posixpath.basename(path))
+        return [other for other in found if f"/{other}".endswith(f"/{path}") and self.exists(other)]
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Those that git ignores, as files or as folders."""
+        asked = [path for path in paths if path and not path.startswith(("..", "/")) and not self.is_opaque(path)]
+        if not asked:
+            return set()
+        # With `./`, git reads no name as pathspec magic.
+        names = b"".join(os.fsencode(f"./{path}\0./{path}/\0") for path in asked if "\0" not in path)
+        output = git(self.tree.root, "check-ignore", "-z", "--no-index", "--stdin", stdin=names, check=False)
+        return {path[2:].removesuffix("/") for path in split_paths(output)}
+
+    @cached_property
+    def endings(self) -> set[str]:
+        """What follows the last dot in the names of its files."""
+        return {name.rpartition(".")[2] for name in self._by_name if "." in name[1:]}
+
+    @cached_property
+    def _files(self) -> set[str]:
+        return set(self.paths)
+
+    @cached_property
+    def _sparse_folders(self) -> set[str]:
+        return _folders_of(self._sparse)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for path in (*self.paths, *sorted(_folders_of(self.paths))):
+            index.setdefault(path.rpartition("/")[2], []).append(path)
+        return index
+
+
+def _folders_of(paths: Collection[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths}
+    return {folder for parent in parents for folder in folders_down_to(parent) if folder}

@@ -1,0 +1,64 @@
+"""What a package.json lets a package manager run."""
+
+import json
+import posixpath
+import re
+from dataclasses import dataclass
+
+from terret.base.errors import TerretError
+from terret.hub.checks.listing import Listing
+
+MANAGERS = ("npm", "pnpm", "yarn", "bun")
+BUILT_IN = frozenset(
+    """
+    access add approve-builds audit autoclean bin bugs cache cat-file cat-index catalog check ci completion config
+    constraints create dedupe deploy deprecate dist-tag dlx docs doctor env exec explain fetch find-hash
+    generate-lock-entry get global help i ignored-builds import info init install install-test it la licenses link
+    list ll ln login logout ls m multi node npm outdated owner pack patch patch-commit patch-remove ping pkg plugin
+    policies prefix prune publish rb rebuild recursive remove repo restart rm root sdks search self-update server
+    set setup stage start store t tag team test token tst un uninstall unlink unplug unpublish up update upgrade
+    upgrade-interactive version versions view whoami why workspaces
+    """.split()  # noqa: SIM905
+)
+_PROGRAMS = {
+    "typescript": "tsc tsserver",
+    "@angular/cli": "ng",
+    "npm-run-all": "run-p run-s",
+    "@sveltejs/kit": "svelte-kit",
+}
+_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+
+
+@dataclass(frozen=True)
+class Package:
+    folder: str
+    name: str
+    scripts: frozenset[str] | None
+    """None if the file cannot be read, so it may have any."""
+    programs: frozenset[str]
+    """Likely names of its dependencies' programs, which pnpm, Yarn and Bun run as they do scripts."""
+
+    def runs(self, name: str, *, or_program: bool) -> bool:
+        return self.scripts is None or name in self.scripts or (or_program and name in self.programs)
+
+
+def read_package(listing: Listing, path: str) -> Package:
+    folder = posixpath.dirname(path)
+    try:
+        document = json.loads(listing.tree.read_text(path))
+    except (TerretError, ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        return Package(folder, "", None, frozenset())
+
+    def table(key: str) -> dict[str, object]:
+        return value if isinstance(value := document.get(key), dict) else {}
+
+    programs = set(table("bin"))
+    for dependency in (name for key in _DEPENDENCIES for name in table(key)):
+        parts = dependency.lstrip("@").split("/")
+        programs |= {*parts, *_PROGRAMS.get(dependency, "").split()}
+        programs |= {re.sub(r"(?:-cli|js|s)$", "", part) for part in parts}
+    for script in table("scripts").values():
+        programs |= set(re.findall(r"(?:^|[&|;] *)([\w-]+)", str(script)))
+    return Package(folder, str(document.get("name", "")), frozenset(table("scripts")), frozenset(programs))

@@ -1,0 +1,183 @@
+"""Make targets, package scripts and programs that the rules say to run, and that the repository does not have."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from terret.hub.checks.listing import Listing
+from terret.hub.checks.makefiles import MAKEFILES, Makefile
+from terret.hub.checks.packages import BUILT_IN, MANAGERS, Package, read_package
+from terret.hub.checks.pages import Fault, Page, fault
+from terret.hub.checks.stale_paths import StalePaths, home_of
+from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent
+from terret.hub.layout import folders_down_to, is_within
+
+_SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "shell-session", "fish", "powershell")
+_INTERPRETERS = ("python", "python3", "bash", "sh", "node", "tsx", "ruby", "source")
+_PREFIX = re.compile(r"^(?:[\s(]+|[$>%] |\w+=\S* |(?:sudo|time|env|corepack|npx|(?:uv|poetry) run) )*")
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'|<[^<>]*>""")
+_NAME = re.compile(r"[A-Za-z_][\w:.-]*\w")
+_PROSE = re.compile(r"(?:sure|an?|the|it|them|this|your|changes|to|and|or|is|with|for|workspaces?|scripts|commands)")
+_FOLDER_OPTIONS = ("-C", "--directory", "--dir", "--prefix", "--cwd")
+_PACKAGE_OPTIONS = ("--filter", "-F", "--workspace", "workspace")
+_GENERATORS = ("CMakeLists.txt", "configure", "configure.ac", "Makefile.am", "Makefile.in", "Makefile.PL")
+
+
+@dataclass(frozen=True)
+class _Command:
+    page: Page
+    line: int
+    words: list[str]
+    folder: str
+    """As a `cd` before it named it, or empty."""
+
+
+class StaleCommands:
+    def __init__(self, listing: Listing, paths: StalePaths) -> None:
+        self._listing = listing
+        self._paths = paths
+        self._makefiles: dict[str, Makefile] = {}
+        self._packages: dict[str, Package] = {}
+
+    def check(self, page: Page) -> Iterator[Fault]:
+        for passage in page.markdown.passages:
+            for code in passage.code:
+                faults = list(self._script(page, code.line, code.text)) if " " in code.text else []
+                if faults and not is_example(page, code.start) and not may_be_absent(page, code.start, code.end):
+                    yield from faults
+        for block in page.markdown.blocks:
+            if block.language in _SHELLS:
+                yield from self._script(page, block.line, block.text)
+
+    def _script(self, page: Page, first_line: int, text: str) -> Iterator[Fault]:
+        folder = ""
+        for number, line in enumerate(text.split("\n"), first_line):
+            plain = _QUOTED.sub(lambda match: match[0][1:-1] if _is_word(match[0]) else "$", line[:1000])
+            for part in re.split(r"&&|\|\|?|;", re.split(r"(?:^|\s)#", plain)[0]):
+                words = _PREFIX.sub("", part).rstrip(") \\").split()
+                if words[:1] in (["cd"], ["pushd"]):
+                    folder = words[-1]
+                elif words:
+                    yield from self._command(_Command(page, number, words, folder))
+
+    def _command(self, command: _Command) -> Iterator[Fault]:
+        program, *arguments = command.words
+        # A folder that is not in the repository is another project, or one that an earlier command makes.
+        if command.folder and self._folders(command.page, command.folder) == []:
+            return
+        if program == "make":
+            yield from self._make(command)
+        elif program in MANAGERS:
+            yield from self._run_script(command)
+        elif program.startswith("./") or (program in _INTERPRETERS and arguments):
+            word = program if program.startswith("./") else arguments[0]
+            yield from self._paths.check_program(command.page, command.line, word)
+
+    def _make(self, command: _Command) -> Iterator[Fault]:
+        options, words = _split(command.words[1:], (*_FOLDER_OPTIONS, "-f", "--file", "-I", "-o", "-W"))
+        if "-f" in options or "--file" in options or any(map(_PROSE.fullmatch, words)):
+            return
+        files = [path for name in MAKEFILES for path in self._listing.ending_with(name)]
+        if any(self._listing.named(name) for name in _GENERATORS) or not (files or command.page.kind == "rules"):
+            return
+        near = self._near(command, options, files)
+        for target in words if near is not None else ():
+            if not _NAME.fullmatch(target) or is_placeholder(target):
+                continue
+            if not any(self._makefile(path).has(target) for path in near or ()):
+                where = f"{near[0]} has no" if near and len(near) == 1 else "No Makefile here has the"
+                yield fault("stale-make-target", command.page.path, command.line, f"{where} target `{target}`.")
+
+    def _run_script(self, command: _Command) -> Iterator[Fault]:
+        manager = command.words[0]
+        options, words = _split(command.words[1:], (*_FOLDER_OPTIONS, *_PACKAGE_OPTIONS, *["-w"] * (manager == "npm")))
+        is_explicit = words[:1] in (["run"], ["run-script"])
+        name = "".join(words[is_explicit : is_explicit + 1])
+        if not _NAME.fullmatch(name) or is_placeholder(name) or _PROSE.fullmatch(name) or "--if-present" in options:
+            return
+        if not is_explicit and (manager == "npm" or name in BUILT_IN or (manager == "bun" and ":" not in name)):
+            return
+        or_program = manager != "npm" and ":" not in name
+        if not (self._package_files or command.page.kind == "rules") or (or_program and "." in name):
+            return
+        near = self._selected(command, options)
+        if near is None or any(self._package(path).runs(name, or_program=or_program) for path in near):
+            return
+        if or_program and self._is_program(name):
+            return
+        where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
+        yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
+
+    def _selected(self, command: _Command, options: dict[str, str]) -> list[str] | None:
+        selector = next((options[name] for name in (*_PACKAGE_OPTIONS, "-w") if options.get(name)), "")
+        if not selector:
+            return self._near(command, options, self._package_files)
+        named = [path for path in self._package_files if self._package(path).name == selector]
+        return named if named and command.words.count("--filter") < 2 else self._package_files
+
+    def _is_program(self, name: str) -> bool:
+        installed = self._listing.exists(f"node_modules/.bin/{name}")
+        return installed or any(name in self._package(path).programs for path in self._package_files)
+
+    def _near(self, command: _Command, options: dict[str, str], files: list[str]) -> list[str] | None:
+        """The files that the command may use, or None if it runs somewhere unknown."""
+        page = command.page
+        if folder := next((options[name] for name in _FOLDER_OPTIONS if name in options), command.folder):
+            if not (places := self._folders(page, folder)):
+                return None
+            # A block's later lines may start from the top again.
+            places += [home_of(page)] * (folder == command.folder)
+            return [path for path in files if any(is_within(place, posixpath.dirname(path)) for place in places)]
+        home = home_of(page) if page.kind in ("rules", "map") else ""
+        return [
+            path
+            for path in files
+            if is_within(path, home)
+            or is_within(home, place := posixpath.dirname(path))
+            or posixpath.basename(place) in page.text
+        ]
+
+    def _folders(self, page: Page, folder: str) -> list[str]:
+        if folder.startswith(("/", "~")):
+            return []
+        places = [posixpath.normpath(posixpath.join(base, folder)) for base in folders_down_to(page.folder)]
+        found = [place for place in places if not place.startswith("..") and self._listing.is_folder(place)]
+        found = found or self._listing.ending_with(posixpath.normpath(folder))
+        return [place for place in found if not self._listing.is_opaque(f"{place}/_")]
+
+    @cached_property
+    def _package_files(self) -> list[str]:
+        return self._listing.ending_with("package.json")
+
+    def _makefile(self, path: str) -> Makefile:
+        if path not in self._makefiles:
+            self._makefiles[path] = Makefile(self._listing, path)
+        return self._makefiles[path]
+
+    def _package(self, path: str) -> Package:
+        if path not in self._packages:
+            self._packages[path] = read_package(self._listing, path)
+        return self._packages[path]
+
+
+def _is_word(quoted: str) -> bool:
+    return quoted[0] != "<" and bool(re.fullmatch(r"[\w@/:.-]+", quoted[1:-1]))
+
+
+def _split(arguments: list[str], with_value: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+    """The options with their values, and the other words, up to `--` or a redirection."""
+    options, words, rest = {}, [], iter(arguments)
+    for word in rest:
+        if word == "--" or re.match(r"\d?[<>]|[-(\u2013\u2014\u2192]$|\(|//", word):
+            break
+        if word in with_value:
+            options[word] = next(rest, "")
+        elif word.startswith("-C"):
+            options["-C"] = word[2:]
+        elif word.startswith("-"):
+            options[word.partition("=")[0]] = word.partition("=")[2]
+        else:
+            words.append(word)
+    return options, words

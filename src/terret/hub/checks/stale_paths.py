@@ -1,0 +1,133 @@
+"""Paths that the rules name in code spans and commands, and that the repository does not have."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from terret.hub.checks.listing import Listing
+from terret.hub.checks.pages import Fault, Page, fault
+from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent, words_before
+from terret.hub.layout import HUB_FOLDER, folders_down_to, in_hub_folder, is_within
+
+_PATH = re.compile(r"(?P<path>[\w./+@<>{}*,$\[\]-]+?)(?:#[\w-]+|::?[\w.:()-]+)?")
+_PATTERN_START = re.compile(r"[^/]*[<{*$\[].*")
+_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|dev|ai|app|sh|in)/")
+_MADE = re.compile(
+    r"(?:^|/)(?:node_modules|dist|build|out|target|coverage|tmp|temp|\.?venv|\.cache|\.git|\.terret|\.next|__pycache__"
+    r"|\.env(?:\.local)?|origin|upstream|refs)(?:/|$)"
+)
+_ENTRY = re.compile(r"[\s>]*(?:[-*+]|\d+\.|\|)\s*[*_]*")
+_POINTER = re.compile(r"\b(?:see|read|consult|follow|edit|update|in|under|at|from)(?: the| also)?:?$", re.IGNORECASE)
+_SOURCES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".py", ".rs", ".go", ".md", ".mdx", ".json", ".h")
+_BLUEPRINTS = (".example", ".sample", ".template", ".in", ".dist")
+_COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {"sh", "toml", "yaml", "yml"}
+_PRODUCT = re.compile(r"[A-Z][a-z\d]*\.js|(?:node|next|vue|three|d3)\.js")
+
+
+class StalePaths:
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+
+    def check(self, page: Page) -> Iterator[Fault]:
+        for passage in page.markdown.passages:
+            for code in passage.code:
+                if code.in_link or not (path := _path_in(code.text)) or self._is_here(page, path):
+                    continue
+                if is_example(page, code.start) or may_be_absent(page, code.start, code.end):
+                    continue
+                leads = _ENTRY.fullmatch(page.markdown.text, passage.start, code.start)
+                pointed_at = bool(leads or _POINTER.search(words_before(page, code.start)))
+                yield from self._judge(page, code.line, path, pointed_at and path == _plain(code.text))
+
+    def check_program(self, page: Page, line: int, word: str) -> Iterator[Fault]:
+        """For the file that a command runs."""
+        if "/" in word and (path := _path_in(word)) == word and not self._is_here(page, word):
+            yield from self._judge(page, line, path, "." in posixpath.basename(word))
+
+    def _is_here(self, page: Page, path: str) -> bool:
+        return any(self._listing.exists(place) for place in _places(page, path).values())
+
+    def _judge(self, page: Page, line: int, path: str, pointed_at: bool) -> Iterator[Fault]:
+        places = _places(page, path)
+        tail = re.sub(r"^(?:\.{0,2}/)+", "", posixpath.normpath(path))
+        first, is_nested = tail.partition("/")[0], "/" in tail
+        homes = [b for b, place in places.items() if is_nested and self._listing.is_folder(_head(place, tail, first))]
+        if not places or any(map(self._listing.is_opaque, places.values())):
+            return
+        if not (homes or self._looks_like_ours(page, path, tail, pointed_at)):
+            return
+        # `src/index.ts` in one package's rules is not kept fresh by another package's.
+        within = homes[0] if homes and homes[0] == home_of(page) else ""
+        for spelling in _spellings(tail):
+            if any(self._is_meant(page, other, spelling, within) for other in self._listing.ending_with(spelling)):
+                return
+        message = f"`{path}` does not exist."
+        if len(namesakes := self._listing.ending_with(posixpath.basename(tail))) == 1:
+            message += f" Did it move to {namesakes[0]}?"
+        yield fault("stale-path", page.path, line, message, unless_ignored=tuple(places.values()))
+
+    def _looks_like_ours(self, page: Page, path: str, tail: str, pointed_at: bool) -> bool:
+        """For a path that starts in no known folder: a branch, a package or a user's file can look the same."""
+        if page.kind not in ("rules", "map") or (path.startswith("/") and not pointed_at):
+            return False
+        stem, dot, ending = posixpath.basename(tail).rpartition(".")
+        is_file = bool(stem and dot) and (
+            ending in _COMMON_ENDINGS or ("/" in tail and ending in self._listing.endings)
+        )
+        if is_file and "/" in tail:
+            return not path.startswith("/")
+        return pointed_at and not path.startswith("/") and (is_file or path.endswith("/"))
+
+    def _is_meant(self, page: Page, other: str, tail: str, within: str) -> bool:
+        base = other[: -len(tail)].rstrip("/")
+        if is_within(other, within) or is_within(within, base):
+            return True
+        return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(base))}(?![\w-])", page.text))
+
+
+def _plain(text: str) -> str:
+    match = _PATH.fullmatch(text) if len(text) < 300 else None
+    return match["path"] if match else ""
+
+
+def _path_in(text: str) -> str:
+    """The path that a code span names, or for a pattern the folder that it starts from."""
+    path = _PATTERN_START.sub("", _plain(text))
+    if not re.search(r"\w[./]|[./]\w", path) or path.startswith(("@", "-", "//")) or "," in path:
+        return ""
+    if is_placeholder(path) or _HOST.match(path) or _MADE.search(path) or _PRODUCT.fullmatch(path):
+        return ""
+    return path
+
+
+def home_of(page: Page) -> str:
+    """The folder that a page speaks for."""
+    if page.skill_folder is not None:
+        return page.skill_folder
+    if in_hub_folder(page.path):
+        return f"/{page.path}".partition(f"/{HUB_FOLDER}/")[0][1:]
+    return page.folder
+
+
+def _places(page: Page, path: str) -> dict[str, str]:
+    """Where `path` is from each folder that it may start in, nearest first."""
+    bases = reversed(folders_down_to(page.folder)) if page.loaded else [page.folder]
+    places = {base: posixpath.normpath(posixpath.join(base, path.lstrip("/"))) for base in bases}
+    return {base: place for base, place in places.items() if not place.startswith("..")}
+
+
+def _head(place: str, tail: str, first: str) -> str:
+    return place[: -len(tail)] + first
+
+
+def _spellings(path: str) -> list[str]:
+    """As written, as an import names a module, as Go names a symbol, and as the file that it is copied from."""
+    stem, ending = posixpath.splitext(path)
+    spellings = [path, *(path + blueprint for blueprint in _BLUEPRINTS)]
+    if ending not in _SOURCES:
+        spellings += [path + source for source in _SOURCES]
+    if ending in (".js", ".mjs"):
+        spellings += [f"{stem}.ts", f"{stem}.tsx", f"{stem}.mts"]
+    if ending[1:] and ending[1:] not in _COMMON_ENDINGS and (ending[1].isupper() or "_" in ending or len(ending) > 6):
+        spellings += [stem, f"{stem}.py"]
+    return spellings

@@ -1,0 +1,61 @@
+"""Telling from the words whether a name is meant to exist. The cues are English; elsewhere none is found."""
+
+import re
+
+from terret.hub.checks.pages import Page
+
+_PLACEHOLDER = re.compile(
+    r"[<>{}$*\u2026\[\]|]|\.\.\.|YYYY|NNN|[Xx]{3}|%s|(?:^|/):\w|^~"
+    r"|(?i:(?:^|/)(?:path|paths)[/_-]to\b)"
+    r"|(?i:(?<![a-z])(?:foo|bar|baz|qux|xyz|foobar)(?![a-z]))"
+    r"|(?:^|[/_-])(?:[Mm]y|[Yy]our|[Ss]ome)(?:[-_A-Z]|(?:app|file|module|package|project|test|script)\b)"
+    r"|(?:^|/)(?:\w+[-_])name(?:[./]|$)|(?:^|/)(?:file|filename|name|path|example|X|Y|N)\.\w+$"
+)
+_BARE_PLACEHOLDER = re.compile(
+    r"[A-Z_]{1,}_[A-Z_]+|(?i:(?:[\w-]+[-_])?(?:url|uri|link|path|href|file|target|script|name|command|task|todo|tbd|x))"
+)
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bex)[.!?]\s|\|")
+_CODE = re.compile(r"`[^`]*`")
+_REACH = 300
+_EXAMPLE = re.compile(
+    r"\b(?:e\.g\b|eg\b|for (?:example|instance)|examples?:|such as|like\b|named\b|imagine|suppose|hypothetical)|\u274c",
+    re.IGNORECASE,
+)
+_ABSENT_BEFORE = re.compile(
+    r"\b(?:(?:no|not|without|instead of|rather than|formerly|previously|old|former|legacy|removed|deleted|optional|new)"
+    r"(?: (?:a|an|the|in|at|under|from|separate|top-level))?"
+    r"|(?:never|not|n't|avoid) (?:\w+ )?(?:use|using|run|add|put|commit|place)\b[^,;]*"
+    r"|(?:creat|generat|produc|emit|scaffold|sav|download|renam|replac)(?:e|es|ed|ing|s)?\b[^;]{0,50}"
+    r"|(?:writes?|written|outputs?)\b[^,;]{0,40}"
+    r"|add (?:a|an|new)\b[^,;]{0,40}|moved from|used to\b.*|if (?:a|an|the|there is an?))[\s*_:(]*$",
+    re.IGNORECASE,
+)
+_ABSENT_AFTER = re.compile(
+    r"[^,;]{0,40}?(?:\b(?:is|are|was|were|been|be|gets?) (?:\w+ )?(?:removed|deleted|renamed|gone|created|written)\b"
+    r"|no longer|(?:not|n't) (?:yet )?exist|if (?:it |one )?(?:exists|present|any)|when present|git-?ignored"
+    r"|\((?:optional|new|planned|generated)|not (?:committed|tracked|checked in))",
+    re.IGNORECASE,
+)
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a path, a target or a script stands for one that the reader fills in."""
+    return bool(_PLACEHOLDER.search(name) or _BARE_PLACEHOLDER.fullmatch(name))
+
+
+def words_before(page: Page, start: int) -> str:
+    """The sentence or table cell up to `start`, with each code span as `_`."""
+    passage = page.passage_at(start)
+    text = page.markdown.text[max(passage.start, start - _REACH) : start] if passage else ""
+    return " ".join(_SENTENCE_END.split(_CODE.sub("_", text))[-1].split())
+
+
+def is_example(page: Page, start: int) -> bool:
+    return bool(_EXAMPLE.search(words_before(page, start)))
+
+
+def may_be_absent(page: Page, start: int, end: int) -> bool:
+    """Whether the sentence says that what it names is gone, forbidden, optional or still to be made."""
+    passage = page.passage_at(start)
+    after = _SENTENCE_END.split(page.markdown.text[end : min(passage.end, end + _REACH)])[0] if passage else ""
+    return bool(_ABSENT_BEFORE.search(words_before(page, start)) or _ABSENT_AFTER.match(" ".join(after.split())))
