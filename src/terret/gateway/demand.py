@@ -52,7 +52,7 @@ def demand_of(call: Call) -> Demand:
 
 def estimate_input(call: Call) -> int:
     """From the size of the request. Inline images and files cost far less than their size in text would."""
-    media = _media_sizes(call.messages)
+    media = _media_sizes(call.messages) if b'"data' in call.data else []
     text = max(0, len(call.data) - sum(media)) // _BYTES_PER_TOKEN
     return text + sum(max(_MIN_MEDIA_TOKENS, size // _MEDIA_BYTES_PER_TOKEN) for size in media)
 

@@ -49,7 +49,8 @@ class Ledger:
             cap = None if output <= room else min(room, demand.cap or _SAFE_CAP)
             output = cap or output
             tokens = self._tokens + sum(held.worst.input + held.worst.output for held in self._held)
-            if self._room(demand, tokens, self._cost + sum(held.cost for held in self._held)) >= output:
+            cost = self._cost + sum(held.cost for held in self._held)
+            if not self._held or self._room(demand, tokens, cost) >= output:
                 worst = replace(demand.input, output=output * demand.answers)
                 self._held.add(reservation := Reservation(worst, self._cost_of(worst), cap, cap == room))
                 return reservation
