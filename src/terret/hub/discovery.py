@@ -95,12 +95,9 @@ def _linked_hub(tree: Tree, rules: Rules) -> Hub | None:
     folder = posixpath.dirname(rules.path)
     if not folder or RULES_FILE not in rules.text or is_hub(folder, tree.has):
         return None
-    from terret.hub.links import parse_markdown, resolve_link
+    from terret.hub.prose import linked_paths
 
-    targets = [
-        found.path for link in parse_markdown(rules.text).links if (found := resolve_link(rules.path, link.target))
-    ]
-    return hub_of_spoke(rules.path, targets, tree.is_file)
+    return hub_of_spoke(rules.path, linked_paths(rules.path, rules.text), tree.is_file)
 
 
 def _read_rules(tree: Tree, folder: str, warnings: list[str]) -> Rules | None:

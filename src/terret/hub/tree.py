@@ -1,16 +1,17 @@
-"""Reading a repository's files without following a link out of it. Needs no git."""
+"""Reading a repository's files without following a link out of it."""
 
 import os
 from pathlib import Path
 
 from terret.base.errors import TerretError
+from terret.base.git import git, split_paths
 from terret.base.text import decode_text, read_bytes
 
 _PRIVATE = {".git", ".terret"}
 
 
 class Tree:
-    """Paths are POSIX paths from the root. Errors name them that way, as the root may be a temporary copy."""
+    """Needs no git. Paths start at the root. Errors name them that way, as the root may be a temporary copy."""
 
     def __init__(self, root: Path) -> None:
         self.root = Path(os.path.realpath(root))
@@ -59,3 +60,11 @@ class Tree:
         if real := self.locate(path):
             return real
         raise TerretError("outside-repository", f"{path} links out of the repository.", "Replace the link with a copy.")
+
+
+def list_files(root: Path) -> list[str]:
+    """The files of the working tree that git tracks or would track, sorted."""
+    present = split_paths(git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    deleted = split_paths(git(root, "ls-files", "-z", "--deleted"))
+    # A repository inside this one is listed as a folder.
+    return sorted({path for path in present if not path.endswith("/")}.difference(deleted))
