@@ -1,0 +1,68 @@
+"""`terret sync`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from terret.base.findings import findings_document
+from terret.base.git import find_repository
+from terret.cli.findings_text import counted
+from terret.cli.output import json_option, note, one_line, print_json, say
+from terret.hub.sync.record import VENDORS
+
+if TYPE_CHECKING:
+    from terret.hub.sync.engine import Outcome
+
+
+@click.command("sync")
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if anything is out of date.")
+@click.option(
+    "--runtime",
+    "runtimes",
+    multiple=True,
+    type=click.Choice([*VENDORS, "all"]),
+    help="Sync only for this agent. Repeat it for more. The choice is remembered.",
+)
+@click.option("--clear", is_flag=True, help="Remove all that sync wrote.")
+@json_option
+def command(check: bool, runtimes: tuple[str, ...], clear: bool, as_json: bool) -> None:
+    """Give each vendor's agent the rules, skills, personas and MCP servers.
+
+    Sync writes the files that each agent reads by itself. It changes only what it wrote, and approves nothing.
+    """
+    from terret.hub.sync.engine import sync
+
+    if clear and runtimes:
+        raise click.UsageError("--clear and --runtime cannot be used together.")
+    vendors = () if clear else tuple(VENDORS) if "all" in runtimes else runtimes or None
+    outcome = sync(find_repository(Path.cwd()).root, check=check, vendors=vendors)
+    if as_json:
+        changes = [asdict(change) for change in outcome.changes]
+        print_json({"runtimes": outcome.vendors, "changes": changes, **findings_document(outcome.findings)})
+    else:
+        _print(outcome, check)
+    if outcome.failed or (check and outcome.changes):
+        sys.exit(1)
+
+
+def _print(outcome: "Outcome", check: bool) -> None:
+    for change in outcome.changes:
+        entry = f" ({'.'.join(change.key)})" if change.key else ""
+        say(one_line(f"{change.action:<7}{change.path}{entry}"))
+    for finding in outcome.findings:
+        place = "" if finding.file == "." else f"{finding.file}: "
+        note(one_line(f"{finding.severity.capitalize()}: {place}{finding.message}"))
+    changes = counted(len(outcome.changes), "change")
+    if check and outcome.changes:
+        say(f"Out of date: `terret sync` would make {changes}.")
+    elif outcome.failed:
+        say("Not in sync: see the errors above.")
+    elif outcome.changes:
+        say(f"Made {changes}.")
+    elif outcome.owned or outcome.findings or not outcome.vendors:
+        say("Up to date.")
+    else:
+        say("Nothing to sync. `terret init` makes a hub.")

@@ -1,0 +1,87 @@
+"""`terret sync`: from the hub to each vendor's files."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from terret.base.findings import Finding, fails
+from terret.hub.sync.personas import want_personas
+from terret.hub.sync.reconcile import Change, Reconciler
+from terret.hub.sync.record import RECORD_FILE, VENDORS, SyncRecord, read_sync_record, write_sync_record
+from terret.hub.sync.rules import want_rules
+from terret.hub.sync.servers import want_servers
+from terret.hub.sync.skills import want_skills
+from terret.hub.sync.survey import survey
+from terret.hub.sync.wanted import Wanted
+from terret.skills.records import McpServerRecord
+from terret.skills.shelf import Shelf
+
+
+@dataclass(frozen=True)
+class Outcome:
+    vendors: tuple[str, ...]
+    changes: tuple[Change, ...]
+    """What was done, or in a check, what would be."""
+    findings: tuple[Finding, ...]
+    """After an error, something is still out of date. A warning says what a vendor could not be given."""
+    owned: int
+
+    @property
+    def failed(self) -> bool:
+        return fails(self.findings)
+
+
+def sync(root: Path, *, check: bool = False, vendors: Sequence[str] | None = None) -> Outcome:
+    """Projects the hub for `vendors`, by default those of the last sync. With none, it takes everything back.
+
+    With `check`, nothing is written. Raises TerretError, before any change, if the record or the lock cannot be used.
+    """
+    with _alone(root):
+        before = read_sync_record(root)
+        chosen = before.vendors if vendors is None else tuple(vendor for vendor in VENDORS if vendor in vendors)
+        wanted = _wanted(root, chosen, before)
+        reconciler = Reconciler(root, before, write=not check)
+        try:
+            reconciler.run(wanted.items)
+        finally:
+            after = reconciler.record(chosen)
+            if not check:
+                _save(root, before, after)
+    findings = tuple(dict.fromkeys([*reconciler.findings, *wanted.findings]))
+    return Outcome(chosen, tuple(reconciler.changes), findings, len(after.owned))
+
+
+def _wanted(root: Path, vendors: tuple[str, ...], before: SyncRecord) -> Wanted:
+    wanted = Wanted(vendors)
+    if not vendors:
+        return wanted
+    servers = [r for r in Shelf(root).records().values() if isinstance(r, McpServerRecord) and r.enabled]
+    places = survey(root, wanted)
+    want_rules(root, places, {owned.path for owned in before.owned if owned.kind == "link"}, wanted)
+    want_skills(root, places, {owned.path for owned in before.owned if owned.kind == "skill"}, wanted)
+    want_personas(places, servers, wanted)
+    want_servers(root, servers, wanted)
+    return wanted
+
+
+def _save(root: Path, before: SyncRecord, after: SyncRecord) -> None:
+    if not after.vendors and not after.owned:
+        (root / RECORD_FILE).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            (root / RECORD_FILE).parent.rmdir()
+    elif after != before:
+        write_sync_record(root, after)
+
+
+@contextlib.contextmanager
+def _alone(root: Path) -> Iterator[None]:
+    """Locks the folder itself, which leaves no file behind."""
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
