@@ -60,8 +60,13 @@ class Surroundings:
         return Mount(self.copy.place / "home", path, "write")
 
     @property
+    def root(self) -> Path:
+        """The copy, as a process sees it."""
+        return self.backend.seen(self._files)
+
+    @property
     def cwd(self) -> Path:
-        return self.backend.seen(self._files) / self.workspace.folder
+        return self.root / self.workspace.folder
 
     @property
     def _files(self) -> Mount:
@@ -88,11 +93,11 @@ class Surroundings:
         base = _PLAIN | _OFFLINE | dict(toolchains.env)
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
         if environment := nearest_environment(dependencies, self.workspace.folder):
-            base["VIRTUAL_ENV"] = str(seen(self._files) / environment.path)
+            base["VIRTUAL_ENV"] = str(self.root / environment.path)
             base["PATH"] = f"{base['VIRTUAL_ENV']}/bin{os.pathsep}{base['PATH']}"
-            if seen(self._files) != root:  # an editable install still names the original
+            if self.root != root:  # an editable install still names the original
                 folders = editable_folders(root, environment)
-                base["PYTHONPATH"] = os.pathsep.join(str(seen(self._files) / folder) for folder in folders)
+                base["PYTHONPATH"] = os.pathsep.join(str(self.root / folder) for folder in folders)
         return Launch(argv, self.cwd, base | dict(env), all_mounts, self.copy.place / "launch", self.settings.limits)
 
 

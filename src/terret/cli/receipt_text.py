@@ -75,6 +75,7 @@ def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
     return [
         ("runtime", resolved["runtime"] and f"{resolved['runtime']} {(digest or '')[:19]}"),
         ("model", resolved["model"] + (" (scripted: no real model was called)" if resolved["scripted"] else "")),
+        ("persona", resolved["persona"]),
         ("harness", resolved["revision"] and resolved["revision"][:19]),
         ("skills", ", ".join(f"{skill['name']} ({skill['state']})" for skill in receipt["observed"]["skills"])),
         ("enforced", digest and (", ".join(receipt["enforced"]) or "nothing")),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from terret.base.errors import RunError
 from terret.gateway.models import Api, Model
+from terret.language.ir import STANDARD_TOOLS
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 from terret.runtimes.entry import Entry
 from terret.runtimes.installation import Runtime
@@ -29,6 +30,12 @@ class Permissions:
     @property
     def read_only(self) -> bool:
         return self.tools is not None and _WRITING_TOOLS.isdisjoint(self.tools)
+
+    def within(self, tools: tuple[str, ...]) -> "Permissions":
+        """Narrows these to `tools`. All six are no restriction, so a vendor keeps its further tools."""
+        if set(tools) == set(STANDARD_TOOLS):
+            return self
+        return Permissions(tuple(tool for tool in tools if self.tools is None or tool in self.tools))
 
 
 def choose_runtime(override: str | None, default: str | None) -> Choice:
@@ -66,8 +73,6 @@ def admit(runtime: Runtime, model: Model) -> Api:
 
 def role_permissions(revision: "Revision") -> Permissions:
     """Refuses a harness that asks for more than a run can deliver."""
-    from terret.language.ir import STANDARD_TOOLS
-
     if revision.workflow.form != "session":
         raise RunError(
             "harness",

@@ -40,8 +40,8 @@ def resume_conversation(earlier: Run, runtime: str, home: Path) -> str | None:
 
 def recap(earlier: Run, prompt: str) -> str:
     """The prompt for an agent that could not be given the conversation itself."""
-    receipt = earlier.receipt
+    tasks = "\n\nThen:\n\n".join([*earlier.details["earlierPrompts"], earlier.receipt["prompt"]])
     return (
-        f"An agent was given this task, and its changes are in the files:\n\n{receipt['prompt']}\n\n"
-        f"It answered:\n\n{receipt['result']}\n\nThe task now is:\n\n{prompt}"
+        f"An agent was given this task, and its changes are in the files:\n\n{tasks}\n\n"
+        f"It answered:\n\n{earlier.receipt['result']}\n\nThe task now is:\n\n{prompt}"
     )

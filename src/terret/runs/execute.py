@@ -6,6 +6,7 @@ import subprocess
 from typing import TYPE_CHECKING
 
 from terret.base.errors import Category, RunError
+from terret.control.admission import Permissions
 from terret.runs.events import EventStream
 from terret.runs.logs import keep_log
 from terret.runs.prepare import Preparation
@@ -36,14 +37,14 @@ def execute(
     run.secrets += (token,)
     argv, mounts = runtime_command(runtime, backend, resolution.api)
     with contextlib.closing(backend.open_door()) as door, open(run.scratch / RUNTIME_LOG, "a+b") as log:
-        wiring = Wiring(door.url, token, resolution.api, resolution.model.name, resolution.permissions.tools)
+        wiring = Wiring(door.url, token, resolution.api, resolution.model.name, ready.permissions.tools)
         setup = runtime.entry.setup(wiring)
         launch = ready.surroundings.launch(argv, setup.env, [*mounts, *ready.delivery.mounts])
         run.save()
         watch.start_clock("The run")
         process = backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door)
         try:
-            _record_start(run, resolution)
+            _record_start(run, resolution, ready.permissions)
             # These imports take about as long as the runtime's own start, so the two overlap.
             from terret.runs.turn import Turn
 
@@ -51,12 +52,12 @@ def execute(
         finally:
             process.kill()
             last_lines = keep_log(run, log, RUNTIME_LOG)
-    if error := _failure(run, resolution, outcome, last_lines):
+    if error := _failure(run, resolution, ready, outcome, last_lines):
         raise error
 
 
-def _record_start(run: Run, resolution: Resolution) -> None:
-    receipt, permissions, enforced = run.receipt, resolution.permissions, resolution.backend.enforced
+def _record_start(run: Run, resolution: Resolution, permissions: Permissions) -> None:
+    receipt, enforced = run.receipt, resolution.backend.enforced
     receipt["recorded"]["digest"] = resolution.runtime.digest
     receipt["enforced"] = [*enforced, *["read-only"] * (bool(enforced) and permissions.read_only)]
     receipt["claimed"] = ["toolFilter"] * (permissions.tools is not None)
@@ -65,7 +66,9 @@ def _record_start(run: Run, resolution: Resolution) -> None:
     run.save()
 
 
-def _failure(run: Run, resolution: Resolution, outcome: "Outcome", last_lines: str) -> RunError | None:
+def _failure(
+    run: Run, resolution: Resolution, ready: Preparation, outcome: "Outcome", last_lines: str
+) -> RunError | None:
     """The gateway's evidence outranks the agent's account: an agent may report a provider's error as plain text."""
     evidence = outcome.evidence
     if error := outcome.interruption or evidence.fatal or evidence.last_error:
@@ -75,7 +78,7 @@ def _failure(run: Run, resolution: Resolution, outcome: "Outcome", last_lines: s
     if not evidence.requests:
         message = f"{resolution.runtime.entry.title} ended its turn without calling the model."
         return RunError("contract", message, "Reword the task: it may have been read as one of the agent's commands.")
-    if missing := [name for name, state in evidence.skills.items() if state != "inlined"]:
+    if missing := [name for name in ready.delivery.inlined if evidence.skills.get(name) != "inlined"]:
         message = f"The gateway did not see skill {', '.join(missing)} in the first request to the model."
         return RunError("harness", message, "Use another runtime: this one dropped part of its instructions.")
     if not evidence.metered and (resolution.budget.max_cost or resolution.budget.max_tokens):

@@ -1,12 +1,13 @@
 """The text that Terret adds to an agent's system prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from terret.hub.rules import Rules
 
 if TYPE_CHECKING:
+    from terret.hub.personas import Persona
     from terret.language.delivery import SkillDelivery
 
 _MAX_FILES_NAMED = 50
@@ -22,11 +23,25 @@ def situation(sandboxed: bool, read_only: bool) -> str:
     return " ".join([_UNATTENDED, *[_SANDBOXED] * sandboxed, *[_READ_ONLY] * read_only])
 
 
-def rules_text(chain: Sequence[Rules]) -> str:
-    if not chain:
+def persona_text(persona: "Persona") -> str:
+    return f'Act as this persona.\n<persona name="{persona.name}">\n{persona.prompt.strip()}\n</persona>'
+
+
+def rules_text(chain: Sequence[Rules], has_already: Callable[[str], bool]) -> str:
+    """A file that the agent loads by itself is only named, to give it its place in the order."""
+    if all(has_already(rules.path) for rules in chain):
         return ""
     order = "Follow the repository's rules. Where they disagree, the later file wins, and the task wins over all."
-    return "\n\n".join([order, *(f'<rules file="{rules.path}">\n{rules.text.strip()}\n</rules>' for rules in chain)])
+    texts = (
+        (rules.path, "(Given to you already.)" if has_already(rules.path) else rules.text.strip()) for rules in chain
+    )
+    return "\n\n".join([order, *(f'<rules file="{path}">\n{text}\n</rules>' for path, text in texts)])
+
+
+def offers_text(offers: Sequence[tuple[str, str, Path]]) -> str:
+    """Each offer is a skill's name, its description and its SKILL.md."""
+    lines = [f"- {name} ({file}): {description}" for name, description, file in offers]
+    return "\n".join(["When one of these skills fits the task, read its file and follow it.", *lines]) if lines else ""
 
 
 def skill_text(skill: "SkillDelivery", folder: Path | None) -> str:

@@ -4,36 +4,29 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-from terret.backends.sandbox import Mount
 from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Workspace, create_workspace, furnish, hold_back, load_workspace, restore_copy
 from terret.base.errors import Category, RunError, TerretError
 from terret.base.git import GitError
 from terret.base.text import MAX_TEXT_BYTES
-from terret.gateway.evidence import WatchedSkill
-from terret.hub.rules import rules_chain
+from terret.control.admission import Permissions
+from terret.hub.discovery import discover
 from terret.runs.conversation import resume_conversation
-from terret.runs.instructions import rules_text, situation, skill_text
+from terret.runs.delivery import Delivery, refuse_withheld_sources
+from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.masking import unapproved_files
-from terret.runs.receipt import ObservedSkill
 from terret.runs.redaction import real_secrets
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
-
-
-@dataclass(frozen=True)
-class Delivery:
-    texts: Sequence[str] = ()
-    mounts: Sequence[Mount] = ()
-    watched: Sequence[WatchedSkill] = ()
+from terret.skills.selection import Selection, select_skills
 
 
 @dataclass(frozen=True)
 class Preparation:
     surroundings: Surroundings
+    permissions: Permissions
     instructions: str
     delivery: Delivery
     session_id: str | None
@@ -41,26 +34,52 @@ class Preparation:
 
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
-    entry, backend, copy = resolution.runtime.entry, resolution.backend, run.agent_copy
-    read_only = resolution.permissions.read_only
+    request, entry, backend, copy = plan.request, resolution.runtime.entry, resolution.backend, run.agent_copy
     _refuse_included_keys(plan, resolution.model.secrets)
-    delivery = _deliver_skills(run, plan, resolution)
+    delivery = Delivery(run, backend)
+    if resolution.revision:
+        delivery.inline(resolution.revision, request.source_root)
     with _failing_as("startup"):
         workspace = _workspace(run, plan)
-    with _failing_as("harness"):
-        chain = [r for r in rules_chain(copy.files, workspace.folder) if not entry.reads_rules(copy.files / r.path)]
-    masked = unapproved_files(entry, copy.files, workspace.root, workspace.folder)
     ignored = mount_points(workspace, plan.sandbox)
-    furnish(workspace, copy, backend, ignored)
-    hold_back(copy, masked)
-    for path in masked:
-        run.warn(f"{path} was hidden from the agent, as it can start programs. To allow it: terret approve {path}")
+    with _failing_as("harness"):
+        selection = _furnish_and_mask(run, plan, resolution, workspace, ignored)
+        discovery = discover(copy.files, workspace.folder)
+        persona = discovery.persona(request.persona) if request.persona else None
+    for warning in discovery.warnings:
+        run.warn(warning)
 
-    surroundings = Surroundings(workspace, copy, backend, plan.sandbox, read_only)
+    permissions = resolution.permissions.within(persona.standard_tools) if persona else resolution.permissions
+    surroundings = Surroundings(workspace, copy, backend, plan.sandbox, permissions.read_only)
+    delivery.offer(discovery, selection, surroundings.root, workspace.folder, entry.skills_folder)
+    places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
+    parts = [
+        situation(request.sandboxed, permissions.read_only),
+        persona_text(persona) if persona else "",
+        rules_text(discovery.rules, lambda path: entry.reads_rules(copy.files / path, places)),
+        *delivery.texts,
+    ]
     session_id = resume_conversation(plan.earlier, entry.name, surroundings.home.source) if plan.earlier else None
-    parts = [situation(plan.request.sandboxed, read_only), rules_text(chain), *delivery.texts]
+    run.receipt["resolved"]["persona"] = persona.name if persona else None
     run.details["mountPoints"] = ignored
-    return Preparation(surroundings, "\n\n".join(filter(None, parts)), delivery, session_id)
+    return Preparation(surroundings, permissions, "\n\n".join(filter(None, parts)), delivery, session_id)
+
+
+def _furnish_and_mask(
+    run: Run, plan: Plan, resolution: Resolution, workspace: Workspace, ignored: list[str]
+) -> Selection:
+    """Takes out of the copy the skills that the lock withholds, and the hooks and servers that are not approved."""
+    request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
+    task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
+    selection = select_skills(workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task)
+    if resolution.revision and request.source_root:
+        refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
+    unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder)
+    furnish(workspace, copy, resolution.backend, ignored)
+    hold_back(copy, sorted({*unapproved, *selection.masked_paths}))
+    for path in (path for path in unapproved if path not in selection.masked_paths):
+        run.warn(f"{path} was hidden from the agent, as it can start programs. To allow it: terret approve {path}")
+    return selection
 
 
 def _workspace(run: Run, plan: Plan) -> Workspace:
@@ -86,23 +105,6 @@ def _workspace(run: Run, plan: Plan) -> Workspace:
 
 def _has_own_changes(run: Run) -> bool:
     return run.receipt["patch"]["state"] == "pending"
-
-
-def _deliver_skills(run: Run, plan: Plan, resolution: Resolution) -> Delivery:
-    if resolution.revision is None:
-        return Delivery()
-    from terret.language.delivery import load_skill_deliveries
-
-    skills = load_skill_deliveries(resolution.revision, plan.request.source_root, stage=run.scratch / "skills")
-    texts, mounts = [], []
-    for skill in skills.values():
-        mount = skill.folder and Mount(skill.folder, Path("/terret/skills", skill.name))
-        mounts += [mount] if mount else []
-        texts.append(skill_text(skill, resolution.backend.seen(mount) if mount else None))
-        run.receipt["observed"]["skills"].append(ObservedSkill(name=skill.name, digest=skill.digest, state="unseen"))
-        if skill.warning:
-            run.warn(skill.warning)
-    return Delivery(texts, mounts, [WatchedSkill(s.name, s.body, s.description) for s in skills.values()])
 
 
 def _refuse_included_keys(plan: Plan, secrets: Sequence[str]) -> None:

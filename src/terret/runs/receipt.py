@@ -35,6 +35,7 @@ class Resolved(TypedDict):
     sourceLocks: list[LockedSource]
     model: str
     scripted: bool
+    persona: str | None
 
 
 class Recorded(TypedDict):
@@ -134,7 +135,9 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         warnings=[],
         failure=None,
         requested=Requested(source="none", runtime=None),
-        resolved=Resolved(runtime=None, contract=None, revision=None, sourceLocks=[], model=model, scripted=False),
+        resolved=Resolved(
+            runtime=None, contract=None, revision=None, sourceLocks=[], model=model, scripted=False, persona=None
+        ),
         recorded=Recorded(digest=None),
         support=Support(owner=None, conformance=None),
         enforced=[],

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
-T = TypeVar("T")
+from terret.gateway.models import MIN_KEY_LENGTH
 
-_SHORTEST_SECRET = 8
-"""A shorter value is a placeholder, such as the "none" that local servers accept, and is found in ordinary text."""
+T = TypeVar("T")
 
 
 def real_secrets(secrets: Sequence[str]) -> list[str]:
-    return [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+    """A short value is a placeholder, such as the "none" that local servers accept, and is found in ordinary text."""
+    return [secret for secret in secrets if len(secret) >= MIN_KEY_LENGTH]
 
 
 def redact(value: T, secrets: Sequence[str]) -> T:

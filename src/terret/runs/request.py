@@ -21,6 +21,7 @@ class RunRequest:
     folder: Path
     model: str | None = None
     runtime: str | None = None
+    persona: str | None = None
     verify: str | None = None
     """An empty command turns a default check off."""
     harness: Path | None = None
@@ -44,7 +45,7 @@ class Plan:
     earlier: Run | None
 
     def details(self) -> Details:
-        request = self.request
+        request, earlier = self.request, self.earlier
         return Details(
             folder=str(request.folder),
             sandboxed=request.sandboxed,
@@ -55,6 +56,7 @@ class Plan:
             timeout=self.timeout,
             maxCost=request.max_cost,
             maxTokens=request.max_tokens,
+            earlierPrompts=[*earlier.details["earlierPrompts"], earlier.receipt["prompt"]] if earlier else [],
         )
 
 
@@ -125,6 +127,7 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
         harness=request.harness and request.folder / request.harness,
         source_root=request.source_root and request.folder / request.source_root,
         model=request.model or receipt["resolved"]["model"],
+        persona=request.persona or receipt["resolved"]["persona"],
         verify=details["verify"] if request.verify is None else request.verify,
         timeout=request.timeout or details["timeout"],
         max_cost=request.max_cost or details["maxCost"],

@@ -40,6 +40,8 @@ class Details(TypedDict, total=False):
     timeout: float
     maxCost: float | None
     maxTokens: int | None
+    earlierPrompts: list[str]
+    """Those of the runs that this one continues, oldest first."""
     mountPoints: list[str]
     """Set once the copy is ready for the agent, and so may hold its work."""
     sessionId: str

@@ -64,7 +64,7 @@ class Turn:
             self.resolution.model,
             token,
             self.resolution.budget,
-            self.ready.delivery.watched,
+            [*self.ready.delivery.watched.values()],
             on_change=self._note_evidence,
             workspace=str(self.ready.surroundings.cwd),
         )

@@ -26,6 +26,7 @@ class AcpDriver:
         self._emit = emit
         self._prompted = False
         self._new_message = False
+        self._message_id: object = None
         self._tools: dict[str, dict[str, Any]] = {}
         self._can_load = False
         self.session_id: str | None = None
@@ -95,8 +96,12 @@ class AcpDriver:
         kind = update.get("sessionUpdate")
         text = _mapping(update.get("content")).get("text")
         if kind == "agent_message_chunk" and isinstance(text, str) and text:
-            self.result = (("" if self._new_message else self.result) + text)[-_MAX_RESULT_CHARACTERS:]
-            self._new_message = False
+            if self.result and (self._new_message or update.get("messageId") != self._message_id):
+                self.result = ""
+                if not self._new_message:
+                    self._emit("text", {"text": "\n"})
+            self.result = (self.result + text)[-_MAX_RESULT_CHARACTERS:]
+            self._new_message, self._message_id = False, update.get("messageId")
             self._emit("text", {"text": text})
         elif kind in ("tool_call", "tool_call_update"):
             self._new_message |= kind == "tool_call"

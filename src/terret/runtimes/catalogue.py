@@ -1,10 +1,10 @@
 """The agents that Terret knows."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.base.text import read_text
+from terret.hub.bridges import bridge_kind
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
 BUILTIN = "builtin"
@@ -17,6 +17,7 @@ _BUILTIN_TOOLS = {
     "workspace.write": "write_file",
     "process.exec": "shell",
 }
+_CLAUDE_RULES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _CLAUDE_TOOLS = {
     "workspace.read": "Read",
     "workspace.glob": "Glob",
@@ -60,13 +61,15 @@ def _claude(wiring: Wiring) -> Setup:
     return Setup(env, {"claudeCode": {"options": options}}, mode="default")
 
 
-def _claude_reads(rules: Path) -> bool:
-    """It reads an AGENTS.md that CLAUDE.md links to or imports."""
-    own = rules.with_name("CLAUDE.md")
-    try:
-        return own.resolve() == rules.resolve() or bool(re.search(r"^@(\./)?AGENTS\.md\s*$", read_text(own), re.M))
-    except TerretError:
+def _claude_reads(rules: Path, places: Sequence[Path]) -> bool:
+    """One file of its own, anywhere on the way, stops it from reading any AGENTS.md unless that file leads there."""
+    if rules.parent not in places:
         return False
+    if not any((place / name).exists() for place in places for name in _CLAUDE_RULES):
+        return True
+    bridge = bridge_kind(rules.with_name("CLAUDE.md"))
+    # It drops an import from outside the working folder.
+    return bridge == "symlink" or (bridge == "import" and rules.parent == places[0])
 
 
 CATALOGUE = {
@@ -89,6 +92,7 @@ CATALOGUE = {
             setup=_claude,
             conversation=".claude/projects",
             reads_rules=_claude_reads,
+            skills_folder=".claude/skills",
             settings_files=(
                 *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
                 ".claude/skills/*/.claude-plugin/plugin.json",

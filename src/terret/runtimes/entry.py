@@ -1,6 +1,6 @@
 """What Terret must know about an agent to run it. A vendor is one such entry."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,8 +53,10 @@ class Entry:
     setup: Callable[[Wiring], Setup]
     conversation: str
     """The folder of its home that holds the conversation."""
-    reads_rules: Callable[[Path], bool] = lambda _: False
-    """Whether it loads a given AGENTS.md by itself."""
+    reads_rules: Callable[[Path, Sequence[Path]], bool] = lambda _file, _places: False
+    """Whether it loads an AGENTS.md by itself, given the working folder and then each folder above it."""
+    skills_folder: str | None = None
+    """Where it finds skills by itself."""
     settings_files: tuple[str, ...] = ()
     """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
     prompt_files: tuple[str, ...] = ()
