@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.claude import give_claude
 from tests.support.user import User
 
 
@@ -12,3 +13,11 @@ def user(tmp_path):
 def _private_home(tmp_path_factory, monkeypatch):
     """Code that a test calls in its own process never sees the real Terret home either."""
     monkeypatch.setenv("TERRET_HOME", str(tmp_path_factory.mktemp("terret-home")))
+
+
+@pytest.fixture(params=["builtin", "claude"])
+def runtime(request, user):
+    """The name of each runtime in turn, ready for `user`."""
+    if request.param == "claude":
+        give_claude(user)
+    return request.param

@@ -1,0 +1,127 @@
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support.user import write_files
+
+
+def run_shell(user, folder, command, *options, **more):
+    model = user.steps({"shell": command})
+    return user.json("run", "Go", "--model", model, "--apply", "--yes", *options, cwd=folder, **more)
+
+
+def test_every_kind_of_change_comes_back_and_the_users_own_work_does_not(user):
+    files = {"gone": "x\n", "mode.sh": "x\n", "image.png": b"\x89PNG\0\1", "crlf.txt": b"a\r\n", "mine": "old\n"}
+    files |= {".gitattributes": "* text=auto\n", "to-folder": "x\n", "to-link/x": "x\n", "a": "1\n", "b": "2\n"}
+    repo = user.repo(files | {"deleted-by-me": "x\n", "forced.log": "x\n"}, name="my café")
+    (repo / "deleted-by-me").unlink()
+    write_files(repo, {"mine": "uncommitted\n", "untracked é.txt": "u\n", ".gitignore": "*.log\n"})
+    user.git(repo, "tag", "v1")
+    command = r"""
+        { pwd; cat mine 'untracked é.txt'; ls deleted-by-me; git describe --tags; git branch --show-current; } > seen
+        git rm -q gone; git commit -qm 'Remove it'; chmod +x mode.sh; printf '\0\377' >> image.png
+        printf 'b\r\n' >> crlf.txt; echo y >> forced.log; echo n > new.log; mkdir __pycache__; touch __pycache__/a.pyc
+        rm -r to-folder to-link; mkdir to-folder; echo y > to-folder/y; ln -s a to-link; mv a b
+        echo q > 'sp ace "quoted" ü'; echo l > "$(printf 'latin\351')"; echo d > ./-dash
+    """
+    receipt = run_shell(user, repo, command, "--verify", "test -x mode.sh -a -L to-link && git log -1 --format=%s")
+    assert sorted(receipt["changedFiles"]) == [
+        *("-dash", "a", "b", "crlf.txt", "forced.log", "gone", "image.png", "latin\udce9", "mode.sh", "seen"),
+        *('sp ace "quoted" ü', "to-folder", "to-folder/y", "to-link", "to-link/x"),
+    ]
+    assert (repo / "seen").read_text() == f"{repo}\nuncommitted\nu\nv1\nmain\n"
+    assert (repo / "image.png").read_bytes() == b"\x89PNG\0\1\0\xff" and (
+        repo / "crlf.txt"
+    ).read_bytes() == b"a\r\nb\r\n"
+    assert os.access(repo / "mode.sh", os.X_OK) and os.readlink(repo / "to-link") == "a"
+    assert (repo / "b").read_text() == "1\n" and not (repo / "gone").exists()
+    assert receipt["verification"]["tail"] == "Change" == user.git(repo, "log", "-1", "--format=%s").strip()
+    assert "latin" in user.terret("runs", "show", receipt["id"]).stdout
+
+
+@pytest.mark.parametrize("files", [{}, {"a.txt": "a\n"}], ids=["empty", "with-a-file"])
+def test_a_repository_with_no_commit(user, files):
+    repo = user.repo(files, commit=False)
+    receipt = run_shell(user, repo, "echo b >> a.txt && git add . && git commit -m first", "--verify", "grep b a.txt")
+    assert (repo / "a.txt").read_text() == files.get("a.txt", "") + "b\n" and receipt["warnings"] == []
+
+
+def test_a_linked_worktree_of_a_shallow_sha256_clone_with_a_detached_head(user):
+    user.env["GIT_DEFAULT_HASH"] = "sha256"
+    origin = user.repo({"sub/a.txt": "a\n"}, name="origin")
+    user.commit(origin, "Second")
+    user.git(user.home, "clone", "-q", "--depth=1", f"file://{origin}", "clone")
+    tree = user.home / "work tree é"
+    user.git(user.home / "clone", "worktree", "add", "-q", "--detach", tree)
+    receipt = run_shell(
+        user, tree / "sub", "{ git log --format=%s; git status -s -uno; } > seen", "--verify", "cat seen"
+    )
+    assert receipt["changedFiles"] == ["sub/seen"] and (tree / "sub/seen").read_text() == "Second\n"
+    assert [run["id"] for run in user.json("runs", "list", cwd=user.home / "clone")] == [receipt["id"]]
+
+
+def test_submodules_and_a_borrowed_object_folder(user):
+    library = user.repo({"lib.py": "v = 1\n", ".gitignore": ".env\n"}, name="library")
+    user.git(user.home, "clone", "-q", "--shared", user.repo(name="origin"), "project")
+    repo = user.home / "project"
+    for name in ("vendor/lib", "absent"):
+        user.git(repo, "submodule", "add", "-q", library, name)
+    user.commit(repo)
+    user.git(repo, "submodule", "deinit", "-q", "-f", "absent")
+    write_files(repo, {"vendor/lib/.env": "SECRET", "vendor/lib/new.py": "n\n"})
+    command = (
+        "{ ls -A vendor/lib; git status -s -uno; git log --format=%s; } > seen 2>&1; echo 'v = 2' > vendor/lib/lib.py"
+    )
+    receipt = run_shell(user, repo, command, "--verify", "grep 2 vendor/lib/lib.py")
+    assert (receipt["changedFiles"], receipt["warnings"]) == (["seen", "vendor/lib/lib.py"], [])
+    assert (repo / "seen").read_text() == ".gitignore\nlib.py\nnew.py\nChange\nChange\n"
+    assert user.git(repo / "vendor/lib", "status", "--porcelain") == " M lib.py\n?? new.py\n"
+
+
+@pytest.mark.parametrize("overlays", [True, False], ids=["overlays", "old-bubblewrap"])
+def test_dependency_folders_are_visible_and_never_changed(nobody, overlays):
+    user = nobody
+    repo = user.repo({"web/package.json": "{}", "Cargo.toml": "", ".gitignore": "target\nnode_modules\n"})
+    write_files(repo, {"web/node_modules/x.js": "node\n", "target/built": "cargo\n"})
+    user.run(sys.executable, "-m", "venv", "--without-pip", repo / ".venv")
+    if not overlays:
+        refuse = 'case "$*" in *--overlay*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1;; esac'
+        write_files(user.folder, {"bin/bwrap": f'#!/bin/sh\n{refuse}\nexec {shutil.which("bwrap")} "$@"\n'})
+        (user.folder / "bin/bwrap").chmod(0o755)
+        user.env["PATH"] = f"{user.folder}/bin:{user.env['PATH']}"
+    command = """
+        echo more >> web/node_modules/x.js; touch .venv/x; echo '!*' > .gitignore
+        { cat web/node_modules/x.js target/built; python -c 'import sys; print(sys.prefix)'; } > seen
+        mkdir -p target; echo changed > target/built
+    """
+    receipt = run_shell(user, repo, command, "--verify", "cat web/node_modules/x.js")
+    assert receipt["changedFiles"] == [".gitignore", "seen"] and receipt["verification"]["tail"] == "node"
+    assert (repo / "seen").read_text() == "node\nmore\n" + "cargo\n" * overlays + f"{repo}/.venv\n"
+    assert (repo / "web/node_modules/x.js").read_text() == "node\n" and (repo / "target/built").read_text() == "cargo\n"
+    assert not (repo / ".venv/x").exists()
+
+
+def test_links_lead_nowhere_outside(user):
+    write_files(user.home, {"private/file": "SECRET", "private/pyvenv.cfg": ""})
+    repo = user.repo({"was-folder/file": "x", "package.json": "{}", "fake/pyvenv.cfg": f"home = {user.home}/private\n"})
+    shutil.rmtree(repo / "was-folder")
+    for name in ("was-folder", "node_modules", ".venv"):
+        (repo / name).symlink_to(user.home / "private")
+    run_shell(user, repo, "cat */file .venv/file ~/private/file > seen")
+    assert (repo / "seen").read_text() == ""
+
+    write_files(user.home, {"outside.md": "SECRET"})
+    (repo / "AGENTS.md").symlink_to(user.home / "outside.md")
+    model = user.script({"when": {"contains": "SECRET"}, "say": "Leaked."}, {"say": "Safe."})
+    receipt = user.json("run", "Go", "--model", model, cwd=repo)
+    assert receipt["result"] == "Safe." and "AGENTS.md" in receipt["warnings"][0]
+
+
+@pytest.mark.parametrize("kind", ["tracked", "linked"])
+def test_a_state_folder_that_came_with_the_repository_is_refused(user, kind):
+    repo = user.repo({".terret/tasks.db": "x"} if kind == "tracked" else None)
+    if kind == "linked":
+        (repo / ".terret").symlink_to(user.home)
+    assert ".terret is tracked by git or is a link" in run_shell(user, repo, "true", code=1)["failure"]["message"]
