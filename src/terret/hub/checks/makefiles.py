@@ -31,7 +31,8 @@ class Makefile:
         self._read(path)
 
     def has(self, target: str) -> bool:
-        if self._is_open or self._listing.exists(posixpath.join(self._folder, target)):
+        file = posixpath.join(self._folder, target)
+        if self._is_open or (self._listing.exists(file) and not self._listing.is_folder(file)):
             return True
         for pattern in self._targets:
             # A wholly computed name is most often a file to build, or one of a list that the Makefile spells out.

@@ -9,17 +9,18 @@ from terret.base.errors import TerretError
 from terret.hub.checks.listing import Listing
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
-BUILT_IN = frozenset(
-    """
-    access add approve-builds audit autoclean bin bugs cache cat-file cat-index catalog check ci completion config
-    constraints create dedupe deploy deprecate dist-tag dlx docs doctor env exec explain fetch find-hash
-    generate-lock-entry get global help i ignored-builds import info init install install-test it la licenses link
-    list ll ln login logout ls m multi node npm outdated owner pack patch patch-commit patch-remove ping pkg plugin
-    policies prefix prune publish rb rebuild recursive remove repo restart rm root sdks search self-update server
-    set setup stage start store t tag team test token tst un uninstall unlink unplug unpublish up update upgrade
-    upgrade-interactive version versions view whoami why workspaces
-    """.split()  # noqa: SIM905
-)
+_BUILT_IN = """
+    access add approve-builds audit bin bugs cache cat-file cat-index catalog ci completion config create dedupe deploy
+    deprecate dist-tag dlx docs doctor env exec explain fetch find-hash get help i ignored-builds import info init
+    install install-test it la licenses link list ll ln login logout ls m multi node outdated owner pack patch
+    patch-commit patch-remove ping pkg prefix prune publish rb rebuild recursive remove repo restart rm root search
+    self-update server set setup start store t team test token tst un uninstall unlink unpublish up update upgrade
+    version view whoami why
+"""
+_YARN_ONLY = """
+    autoclean check constraints generate-lock-entry global npm plugin policies sdks stage tag unplug
+    upgrade-interactive versions workspaces
+"""
 _PROGRAMS = {
     "typescript": "tsc tsserver",
     "@angular/cli": "ng",
@@ -39,7 +40,11 @@ class Package:
     """Likely names of its dependencies' programs, which pnpm, Yarn and Bun run as they do scripts."""
 
     def runs(self, name: str, *, or_program: bool) -> bool:
-        return self.scripts is None or name in self.scripts or (or_program and name in self.programs)
+        return name in (self.scripts or ()) or (or_program and name in self.programs)
+
+
+def is_built_in(manager: str, name: str) -> bool:
+    return name in _BUILT_IN.split() or (manager == "yarn" and name in _YARN_ONLY.split())
 
 
 def read_package(listing: Listing, path: str) -> Package:

@@ -90,6 +90,17 @@ class Page:
         end = self.line_starts[number] if number < len(self.line_starts) else None
         return self.text[self.line_starts[number - 1] : end].rstrip("\r\n")
 
+    def section_at(self, line: int) -> str:
+        """The text between the headings around `line`, and the introduction of each section that holds it."""
+        headings = self.markdown.headings
+        bounds = [0, *(self.line_starts[heading.line - 1] for heading in headings), len(self.text)]
+        parts, level = [], 7
+        for index in reversed(range(bisect.bisect_right(headings, line, key=lambda heading: heading.line))):
+            if headings[index].level < level:
+                level = headings[index].level
+                parts.append(self.text[bounds[index + 1] : bounds[index + 2]])
+        return "\n".join(parts) or self.text[: bounds[1]]
+
     def passage_at(self, offset: int) -> Passage | None:
         passages = self.markdown.passages
         index = bisect.bisect_right(passages, offset, key=lambda passage: passage.start) - 1

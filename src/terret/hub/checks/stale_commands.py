@@ -8,7 +8,7 @@ from functools import cached_property
 
 from terret.hub.checks.listing import Listing
 from terret.hub.checks.makefiles import MAKEFILES, Makefile
-from terret.hub.checks.packages import BUILT_IN, MANAGERS, Package, read_package
+from terret.hub.checks.packages import MANAGERS, Package, is_built_in, read_package
 from terret.hub.checks.pages import Fault, Page, fault
 from terret.hub.checks.stale_paths import StalePaths, home_of
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent
@@ -22,6 +22,12 @@ _NAME = re.compile(r"[A-Za-z_][\w:.-]*\w")
 _PROSE = re.compile(r"(?:sure|an?|the|it|them|this|your|changes|to|and|or|is|with|for|workspaces?|scripts|commands)")
 _FOLDER_OPTIONS = ("-C", "--directory", "--dir", "--prefix", "--cwd")
 _PACKAGE_OPTIONS = ("--filter", "-F", "--workspace", "workspace")
+_RECURSIVE = {"-r", "--recursive", "--workspaces", "-ws", "--parallel"}
+_ELSEWHERE = re.compile(
+    r"\b(?:from|in|inside|within|under|into)\b[^.\n]{0,40}\b(?:packages?|director(?:y|ies)|dir|folders?|workspaces?|apps?)\b"
+    r"|\b(?:per|each|every|individual)[ -](?:package|app|module|librar|workspace)|package[ -](?:level|specific)",
+    re.IGNORECASE,
+)
 _GENERATORS = ("CMakeLists.txt", "configure", "configure.ac", "Makefile.am", "Makefile.in", "Makefile.PL")
 
 
@@ -79,7 +85,7 @@ class StaleCommands:
         options, words = _split(command.words[1:], (*_FOLDER_OPTIONS, "-f", "--file", "-I", "-o", "-W"))
         if "-f" in options or "--file" in options or any(map(_PROSE.fullmatch, words)):
             return
-        files = [path for name in MAKEFILES for path in self._listing.ending_with(name)]
+        files = sorted((path for name in MAKEFILES for path in self._listing.ending_with(name)), key=len)
         if any(self._listing.named(name) for name in _GENERATORS) or not (files or command.page.kind == "rules"):
             return
         near = self._near(command, options, files)
@@ -87,7 +93,7 @@ class StaleCommands:
             if not _NAME.fullmatch(target) or is_placeholder(target):
                 continue
             if not any(self._makefile(path).has(target) for path in near or ()):
-                where = f"{near[0]} has no" if near and len(near) == 1 else "No Makefile here has the"
+                where = f"{near[0]} has no" if near else "There is no Makefile for the"
                 yield fault("stale-make-target", command.page.path, command.line, f"{where} target `{target}`.")
 
     def _run_script(self, command: _Command) -> Iterator[Fault]:
@@ -97,7 +103,9 @@ class StaleCommands:
         name = "".join(words[is_explicit : is_explicit + 1])
         if not _NAME.fullmatch(name) or is_placeholder(name) or _PROSE.fullmatch(name) or "--if-present" in options:
             return
-        if not is_explicit and (manager == "npm" or name in BUILT_IN or (manager == "bun" and ":" not in name)):
+        if not is_explicit and (
+            manager == "npm" or is_built_in(manager, name) or (manager == "bun" and ":" not in name)
+        ):
             return
         or_program = manager != "npm" and ":" not in name
         if not (self._package_files or command.page.kind == "rules") or (or_program and "." in name):
@@ -105,9 +113,9 @@ class StaleCommands:
         near = self._selected(command, options)
         if near is None or any(self._package(path).runs(name, or_program=or_program) for path in near):
             return
-        if or_program and self._is_program(name):
+        if (or_program and self._is_program(name)) or (near and self._package(near[0]).scripts is None):
             return
-        where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
+        where = f"{near[0]} has no" if near else "There is no package.json for the"
         yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
 
     def _selected(self, command: _Command, options: dict[str, str]) -> list[str] | None:
@@ -129,15 +137,9 @@ class StaleCommands:
                 return None
             # A block's later lines may start from the top again.
             places += [home_of(page)] * (folder == command.folder)
-            return [path for path in files if any(is_within(place, posixpath.dirname(path)) for place in places)]
-        home = home_of(page) if page.kind in ("rules", "map") else ""
-        return [
-            path
-            for path in files
-            if is_within(path, home)
-            or is_within(home, place := posixpath.dirname(path))
-            or posixpath.basename(place) in page.text
-        ]
+            above = [path for path in files if any(is_within(place, posixpath.dirname(path)) for place in places)]
+            return sorted(above, key=len, reverse=True)
+        return _likely(command, options, files)
 
     def _folders(self, page: Page, folder: str) -> list[str]:
         if folder.startswith(("/", "~")):
@@ -149,7 +151,7 @@ class StaleCommands:
 
     @cached_property
     def _package_files(self) -> list[str]:
-        return self._listing.ending_with("package.json")
+        return sorted(self._listing.ending_with("package.json"), key=len)
 
     def _makefile(self, path: str) -> Makefile:
         if path not in self._makefiles:
@@ -160,6 +162,22 @@ class StaleCommands:
         if path not in self._packages:
             self._packages[path] = read_package(self._listing, path)
         return self._packages[path]
+
+
+def _likely(command: _Command, options: dict[str, str], files: list[str]) -> list[str]:
+    """Those at or above the page's folder, and others if the section around the command may send the reader there."""
+    page = command.page
+    home = home_of(page) if page.kind in ("rules", "map") else ""
+    own = [path for path in files if is_within(home, posixpath.dirname(path))]
+    section = page.section_at(command.line)
+    is_open = not own or page.kind not in ("rules", "map") or options.keys() & _RECURSIVE or _ELSEWHERE.search(section)
+    named = set(re.findall(r"[\w.-]*\w", section.lower())) - {word.lower() for word in command.words}
+    others = [
+        path
+        for path in files
+        if (is_open and is_within(path, home)) or posixpath.basename(posixpath.dirname(path)).lower() in named
+    ]
+    return list(dict.fromkeys([*reversed(own), *others]))
 
 
 def _is_word(quoted: str) -> bool:

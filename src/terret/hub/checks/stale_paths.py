@@ -18,10 +18,22 @@ _MADE = re.compile(
 )
 _ENTRY = re.compile(r"[\s>]*(?:[-*+]|\d+\.|\|)\s*[*_]*")
 _POINTER = re.compile(r"\b(?:see|read|consult|follow|edit|update|in|under|at|from)(?: the| also)?:?$", re.IGNORECASE)
+_IMPORTED = re.compile(r"(?:\bimport.*|_ from)$", re.IGNORECASE)
 _SOURCES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".py", ".rs", ".go", ".md", ".mdx", ".json", ".h")
 _BLUEPRINTS = (".example", ".sample", ".template", ".in", ".dist")
-_COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {"sh", "toml", "yaml", "yml"}
-_PRODUCT = re.compile(r"[A-Z][a-z\d]*\.js|(?:node|next|vue|three|d3)\.js")
+_COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {
+    "sh",
+    "toml",
+    "yaml",
+    "yml",
+    "jsonc",
+    "cc",
+    "cpp",
+    "java",
+    "kt",
+    "rb",
+}
+_NO_FILE = re.compile(r"[A-Z][a-z\d]*\.js|(?:node|next|vue|three|d3)\.js|\.(?:d|spec|test|stories)\.\w+")
 
 
 class StalePaths:
@@ -35,8 +47,11 @@ class StalePaths:
                     continue
                 if is_example(page, code.start) or may_be_absent(page, code.start, code.end):
                     continue
+                before = words_before(page, code.start)
+                if _IMPORTED.search(before) and "." not in path and not path.endswith("/"):
+                    continue
                 leads = _ENTRY.fullmatch(page.markdown.text, passage.start, code.start)
-                pointed_at = bool(leads or _POINTER.search(words_before(page, code.start)))
+                pointed_at = bool(leads or _POINTER.search(before))
                 yield from self._judge(page, code.line, path, pointed_at and path == _plain(code.text))
 
     def check_program(self, page: Page, line: int, word: str) -> Iterator[Fault]:
@@ -57,7 +72,7 @@ class StalePaths:
         if not (homes or self._looks_like_ours(page, path, tail, pointed_at)):
             return
         # `src/index.ts` in one package's rules is not kept fresh by another package's.
-        within = homes[0] if homes and homes[0] == home_of(page) else ""
+        within = home_of(page) if homes[:1] == [home_of(page)] or (pointed_at and not is_nested) else ""
         for spelling in _spellings(tail):
             if any(self._is_meant(page, other, spelling, within) for other in self._listing.ending_with(spelling)):
                 return
@@ -68,15 +83,16 @@ class StalePaths:
 
     def _looks_like_ours(self, page: Page, path: str, tail: str, pointed_at: bool) -> bool:
         """For a path that starts in no known folder: a branch, a package or a user's file can look the same."""
-        if page.kind not in ("rules", "map") or (path.startswith("/") and not pointed_at):
+        if page.kind not in ("rules", "map"):
+            return False
+        # `.test.ts` is how names end, where `.eslintrc.json` is a name.
+        if tail.startswith(".") and any(other.endswith(tail) for other in self._listing.paths):
             return False
         stem, dot, ending = posixpath.basename(tail).rpartition(".")
         is_file = bool(stem and dot) and (
             ending in _COMMON_ENDINGS or ("/" in tail and ending in self._listing.endings)
         )
-        if is_file and "/" in tail:
-            return not path.startswith("/")
-        return pointed_at and not path.startswith("/") and (is_file or path.endswith("/"))
+        return not path.startswith("/") and (is_file or (pointed_at and path.endswith("/")))
 
     def _is_meant(self, page: Page, other: str, tail: str, within: str) -> bool:
         base = other[: -len(tail)].rstrip("/")
@@ -95,7 +111,7 @@ def _path_in(text: str) -> str:
     path = _PATTERN_START.sub("", _plain(text))
     if not re.search(r"\w[./]|[./]\w", path) or path.startswith(("@", "-", "//")) or "," in path:
         return ""
-    if is_placeholder(path) or _HOST.match(path) or _MADE.search(path) or _PRODUCT.fullmatch(path):
+    if is_placeholder(path) or _HOST.match(path) or _MADE.search(path) or _NO_FILE.fullmatch(path):
         return ""
     return path
 

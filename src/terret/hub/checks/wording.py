@@ -7,7 +7,7 @@ from terret.hub.checks.pages import Page
 _PLACEHOLDER = re.compile(
     r"[<>{}$*\u2026\[\]|]|\.\.\.|YYYY|NNN|[Xx]{3}|%s|(?:^|/):\w|^~"
     r"|(?i:(?:^|/)(?:path|paths)[/_-]to\b)"
-    r"|(?i:(?<![a-z])(?:foo|bar|baz|qux|xyz|foobar)(?![a-z]))"
+    r"|(?i:(?<![a-z])(?:foo|bar|baz|qux|xyz|foobar|(?:kebab|snake|camel|pascal)[-_]?case)(?![a-z]))"
     r"|(?:^|[/_-])(?:[Mm]y|[Yy]our|[Ss]ome)(?:[-_A-Z]|(?:app|file|module|package|project|test|script)\b)"
     r"|(?:^|/)(?:\w+[-_])name(?:[./]|$)|(?:^|/)(?:file|filename|name|path|example|X|Y|N)\.\w+$"
 )
@@ -26,14 +26,15 @@ _ABSENT_BEFORE = re.compile(
     r"(?: (?:a|an|the|in|at|under|from|separate|top-level))?"
     r"|(?:never|not|n't|avoid) (?:\w+ )?(?:use|using|run|add|put|commit|place)\b[^,;]*"
     r"|(?:creat|generat|produc|emit|scaffold|sav|download|renam|replac)(?:e|es|ed|ing|s)?\b[^;]{0,50}"
-    r"|(?:writes?|written|outputs?)\b[^,;]{0,40}"
+    r"|branch(?:es)?\b[^,;]{0,30}|(?:writes?|written|outputs?)\b[^,;]{0,40}"
     r"|add (?:a|an|new)\b[^,;]{0,40}|moved from|used to\b.*|if (?:a|an|the|there is an?))[\s*_:(]*$",
     re.IGNORECASE,
 )
 _ABSENT_AFTER = re.compile(
     r"[^,;]{0,40}?(?:\b(?:is|are|was|were|been|be|gets?) (?:\w+ )?(?:removed|deleted|renamed|gone|created|written)\b"
     r"|no longer|(?:not|n't) (?:yet )?exist|if (?:it |one )?(?:exists|present|any)|when present|git-?ignored"
-    r"|\((?:optional|new|planned|generated)|not (?:committed|tracked|checked in))",
+    r"|\((?:optional|new|planned|generated)|not (?:committed|tracked|checked in)"
+    r"|in (?:that|their|another|the other) repo)",
     re.IGNORECASE,
 )
 
