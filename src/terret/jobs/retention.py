@@ -1,0 +1,48 @@
+"""The bound on stored jobs. Every job applies it when it ends."""
+
+import contextlib
+import shutil
+import time
+from pathlib import Path
+
+from terret.jobs.folder import JOB, LOG, RESULT, UNREAD, JobFolder, job_folders, open_store
+from terret.jobs.places import Places
+
+KEPT_DAYS = 14
+KEPT_JOBS = 200
+KEPT_BYTES = 2 * 1024**3
+# The limits on number and size spare a job this young: its caller may be about to read it.
+_FRESH_SECONDS = 60
+
+
+def remove_expired_jobs(folder: Path, older_than_days: int = KEPT_DAYS) -> list[str]:
+    """Deletes the old jobs of the repository around `folder`, and returns their ids. 0 days means all finished ones."""
+    return [name for store in Places.around(folder).existing() for name in prune(store, older_than_days)]
+
+
+def prune(store: Path, older_than_days: int = KEPT_DAYS) -> list[str]:
+    """Running jobs always stay. Those still in the inbox go by age alone."""
+    removed = []
+    kept_jobs = kept_bytes = 0
+    for age, size, unread, name in sorted(_finished(store)):
+        over = kept_jobs >= KEPT_JOBS or kept_bytes + size > KEPT_BYTES
+        if age >= older_than_days * 86400 or (over and not unread and age > _FRESH_SECONDS):
+            with contextlib.suppress(OSError), open_store(store) as descriptor:
+                shutil.rmtree(name, dir_fd=descriptor)
+                removed.append(name)
+        else:
+            kept_jobs += 1
+            kept_bytes += size
+    return removed
+
+
+def _finished(store: Path) -> list[tuple[float, int, bool, str]]:
+    jobs = []
+    for path in job_folders(store):
+        with contextlib.suppress(OSError), JobFolder(path) as files:
+            found = [status for name in (LOG, RESULT, ".") if (status := files.status(name))]
+            age = abs(time.time() - max((status.st_mtime for status in found), default=0))
+            being_made = not files.status(JOB) and age < _FRESH_SECONDS
+            if not being_made and not files.is_running():
+                jobs.append((age, sum(status.st_size for status in found), bool(files.status(UNREAD)), path.name))
+    return jobs
