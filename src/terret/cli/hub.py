@@ -26,14 +26,16 @@ def promote_command(as_json: bool) -> None:
         note(f"Warning: {warning}")
     if as_json:
         moved = [{"from": old, "to": new} for old, new in done.moved]
-        print_json({"moved": moved, "updated": done.rewritten, "warnings": done.warnings})
+        print_json({"moved": moved, "updated": done.rewritten, "synced": done.synced, "warnings": done.warnings})
     elif not done.layers:
         say("The layer is already in the root's _agents/.")
     else:
         say(f"Moved {len(done.moved):,} files from {', '.join(done.layers)} to _agents/.")
         for path in done.rewritten:
             say(f"Updated {path}")
-        say("\nNext: run `terret check`, and `terret sync` if you use it.")
+        if done.synced:
+            say("Updated the vendors' files with `terret sync`.")
+        say("\nNext: run `terret check`.")
 
 
 @command.command("index")

@@ -6,7 +6,7 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from terret.hub.links import edit_text
 from terret.hub.manifests import LISTS, dump_manifest, read_manifest
 from terret.hub.personas import persona_files, read_persona
 from terret.hub.relocation import Relocation
+from terret.hub.sync.engine import sync
+from terret.hub.sync.record import read_sync_record
 from terret.hub.tree import Tree, list_files
 
 _MARKDOWN = (".md", ".mdx", ".mdc", ".markdown")
@@ -33,6 +35,8 @@ class Promotion:
     """The folders that moved. None did if the layer was already at the root."""
     moved: tuple[tuple[str, str], ...] = ()
     rewritten: tuple[str, ...] = ()
+    synced: bool = False
+    """The vendors' files were up to date before, so they were brought up to date again."""
     warnings: tuple[str, ...] = ()
 
 
@@ -45,14 +49,33 @@ def promote(folder: Path) -> Promotion:
         raise TerretError("no-hub", f"This repository has no {LAYER_FOLDER} folder.", "Make a hub with `terret init`.")
     if not (layers := tuple(layer for layer in found if layer != HUB_FOLDER)):
         return Promotion()
-    move = Relocation(tree, layers)
+    owned = read_sync_record(tree.root).owned
+    was_in_sync = bool(owned) and _is_in_sync(tree.root)
+    move = Relocation(tree, layers, frozenset(item.path for item in owned if not item.key))
+    done = _move(move, paths)
+    if has_own_index(tree) and find_hubs(paths).hubs and write_index(tree.root).changed:
+        done = replace(done, rewritten=tuple(sorted({*done.rewritten, INDEX_PATH})))
+    # A sync that would also make changes of its own is for the person to start.
+    synced = was_in_sync and not sync(tree.root).failed
+    if owned and not synced:
+        return replace(done, warnings=("The vendors' files still use the old place. Run `terret sync`.",))
+    return replace(done, synced=synced, warnings=tuple(_leftovers(move)))
+
+
+def _is_in_sync(root: Path) -> bool:
+    outcome = sync(root, check=True)
+    return not outcome.changes and not outcome.failed
+
+
+def _move(move: Relocation, paths: list[str]) -> Promotion:
+    tree, layers = move.tree, move.layers
     leaving = [path for layer in layers for path in _files_in(tree, layer)]
     sources: dict[str, list[str]] = defaultdict(list)
     for path in leaving:
         sources[move.moved(path)].append(path)
     conflicts = list(_persona_clashes(move))
     arriving = {target: _merged(move, target, origins, conflicts) for target, origins in sources.items()}
-    staying = [path for path in paths if move.moved(path) == path and path not in arriving]
+    staying = [path for path in paths if move.moved(path) == path and path not in arriving and not move.is_copy(path)]
     edited = {path: entry for path in staying if (entry := _edited(move, path, conflicts))}
     if conflicts:
         listed = "".join(f"\n  {conflict}" for conflict in dict.fromkeys(conflicts))
@@ -62,10 +85,8 @@ def promote(folder: Path) -> Promotion:
     apply_changes(tree.root, {**arriving, **edited, **dict.fromkeys(leaving)})
     for layer in layers:
         _remove_empty_folders(move, layer)
-    if has_own_index(tree) and find_hubs(paths).hubs and write_index(tree.root).changed:
-        rewritten = sorted({*rewritten, INDEX_PATH})
     moved = tuple((path, move.moved(path)) for path in leaving)
-    return Promotion(layers, moved, tuple(rewritten), tuple(_leftovers(move)))
+    return Promotion(layers, moved, tuple(rewritten))
 
 
 def _files_in(tree: Tree, folder: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from terret.hub.documents import document_kind
-from terret.hub.layout import HUB_FOLDER, LAYER_FOLDER, in_hub_folder, is_within
+from terret.hub.layout import HUB_FOLDER, LAYER_FOLDER, folders_down_to, in_hub_folder, is_within
 from terret.hub.links import link_to, resolve_link, rewrite_links
 from terret.hub.manifests import LISTS
 from terret.hub.prose import root_link
@@ -14,6 +14,7 @@ from terret.hub.tree import Tree
 
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _MENTION = re.compile(rf"(?<![\w./:%-])(?:[\w.-]*/)*{LAYER_FOLDER}(?:/[\w.-]*\w)*/?(?![\w-])")
+_SYNCED_BLOCK = re.compile(r"(^<!-- terret sync: \w+ -->.*?^<!-- terret sync: end -->)", re.MULTILINE | re.DOTALL)
 _DESIGN_FIELD = re.compile(r"""^design_doc:[ \t]*["']?(?P<path>[^\s"']+)""", re.MULTILINE)
 
 
@@ -22,11 +23,21 @@ class Relocation:
     tree: Tree
     layers: tuple[str, ...]
     """The `_harness` folders that move."""
+    copies: frozenset[str]
+    """The files and folders that `terret sync` wrote. It would take a change to one for a person's edit."""
+
+    def is_copy(self, path: str) -> bool:
+        return not self.copies.isdisjoint(folders_down_to(path))
 
     def moved(self, path: str) -> str:
         return next((HUB_FOLDER + path[len(layer) :] for layer in self.layers if is_within(path, layer)), path)
 
     def markdown(self, file: str, text: str) -> str:
+        """All but the blocks that `terret sync` wrote."""
+        parts = _SYNCED_BLOCK.split(text)
+        return "".join(part if index % 2 else self._rewritten(file, part) for index, part in enumerate(parts))
+
+    def _rewritten(self, file: str, text: str) -> str:
         """Links are mended everywhere. Paths in running text are only in rules: a design tells of its own day."""
         text = rewrite_links(text, lambda link: self._target(file, link.target))
         if document_kind(file):

@@ -23,6 +23,7 @@ from terret.hub.scaffold.survey import Survey
 from terret.hub.shipped import shipped_names, shipped_text
 from terret.hub.tree import list_files
 
+_NAMELESS = ("", "monorepo", "repo", "root", "source", "workspace")
 _WORKFLOW = {
     "skills/harness-doc-writer": "- For a design or a plan, use the `harness-doc-writer` skill.",
     "agents/code-reviewer.md": "- Have `code-reviewer` read a risky change. Give it the diff and the purpose only.",
@@ -64,6 +65,7 @@ def init(folder: Path | None, spoke: Path | None = None) -> Outcome:
         draft.add_spoke(place)
     apply_changes(root, {path: File(text.encode()) for path, text in draft.files.items()})
     outcome = draft.outcome
+    outcome.additions = list(dict.fromkeys(outcome.additions))
     outcome.created = sorted(draft.files.keys() - set(outcome.updated))
     asked = b"".join(os.fsencode(f"./{path}\0") for path in outcome.created)
     if ignored := split_paths(git(root, "check-ignore", "-z", "--stdin", stdin=asked, check=False)):
@@ -106,7 +108,8 @@ class _Draft:
         self.files: dict[str, str] = {}
         self.outcome = Outcome(hub)
         declared = next((package.name for package in packages_in(survey, hub.folder)[:1]), "")
-        self.title = re.sub(r"/v\d+$", "", declared).rpartition("/")[2][:80] or (self.tree.root / hub.folder).name
+        declared = re.sub(r"/v\d+$", "", declared).rpartition("/")[2][:80]
+        self.title = declared if declared not in _NAMELESS else (self.tree.root / hub.folder).name
 
     def add_hub(self) -> None:
         hub = self.hub
@@ -118,6 +121,7 @@ class _Draft:
             self.files[hub.rules] = pages.rules_page(self.survey, self.layout, hub, self.title, base)
         elif hub.file(names.STRUCTURE_FILE) not in self._linked_from(hub.rules):
             self.outcome.additions.append(Addition(hub.rules, pages.hub_line(hub, base)))
+        self._route_spokes()
         is_new = not any(self.tree.has(hub.file(name)) for name in (names.STRUCTURE_FILE, names.DEPENDENCIES_FILE))
         if is_new or not all(self.tree.has(hub.file(name)) for name in names.MANIFESTS):
             self._add_persona_and_skill(layer, is_new)
@@ -145,6 +149,16 @@ class _Draft:
             self.outcome.additions.append(
                 Addition(hub.rules, f"Also part of this hub: {link(hub.rules, folder, rules)}.")
             )
+
+    def _route_spokes(self) -> None:
+        """The rules files that the new hub takes in."""
+        hubs = Layout(tuple(sorted({*self.layout.hubs, self.hub}, key=lambda hub: hub.folder)), ())
+        for path in self.survey.below(self.hub.folder):
+            if hubs.is_spoke(path) and hubs.hub_around(path) == self.hub:
+                linked = self._linked_from(path)
+                if self.hub.rules not in linked and not names.hub_of_spoke(path, linked, self.tree.is_file):
+                    line = pages.spoke_line(posixpath.dirname(path), self.hub, self.title)
+                    self.outcome.additions.append(Addition(path, line))
 
     def _add_layer(self, layer: str) -> None:
         for name in shipped_names("layer"):

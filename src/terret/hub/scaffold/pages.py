@@ -12,6 +12,7 @@ from terret.hub.scaffold.structure import (
     docs_of,
     folders_by_importance,
     language_in,
+    largest_modules,
     other_rules_in,
     readme_in,
 )
@@ -89,8 +90,7 @@ def structure_page(survey: Survey, hub: Hub) -> str:
     def render(kept: list[str]) -> str:
         ordered = sorted(kept, key=lambda folder: folder.split("/"))
         rows = [f"{'  ' * any(is_within(posixpath.dirname(f), top) for top in kept)}- {lines[f]}" for f in ordered]
-        rest = "Smaller folders are left out." * (len(kept) < len(folders))
-        return _page(["# Code structure", "\n".join(rows), rest, *ending])
+        return _page(["# Code structure", "The main folders:", "\n".join(rows), *ending])
 
     return _fit(list(lines), _STRUCTURE_BYTES, render)
 
@@ -99,7 +99,7 @@ def dependencies_page(survey: Survey, hub: Hub) -> str:
     file = hub.file(DEPENDENCIES_FILE)
     nearest = (found for place in reversed(folders_down_to(hub.folder)) if (found := packages_in(survey, place)))
     packages = next(nearest, [])
-    lines = [_package_line(file, package, hub.folder) for package in packages]
+    lines = [_package_line(survey, file, package, hub.folder) for package in packages]
     enforced = [path for name in _BOUNDARY_FILES if (path := survey.find(hub.folder, name))]
     if table(survey.data(manifest := survey.find(hub.folder, "pyproject.toml")), "tool", "importlinter") and manifest:
         enforced.append(manifest)
@@ -138,17 +138,26 @@ def _folder_line(survey: Survey, hub: Hub, folder: str) -> str:
     about, language = plain(describe(survey, folder)), language_in(survey, folder)
     if not about and language and language != language_in(survey, hub.folder):
         about = f"{language}."
+    if len(about) < 20 and (modules := largest_modules(survey, folder, hub.folder)):
+        files = ", ".join(_path_link(hub.file(STRUCTURE_FILE), path, folder) for path in modules)
+        about = f"{about} The largest files are {files}.".strip()
     return f"{name}: {about}" if about else name
 
 
-def _package_line(file: str, package: Package, folder: str) -> str:
+def _package_line(survey: Survey, file: str, package: Package, folder: str) -> str:
     version = f" `{version}`" if (version := " ".join(package.version.replace("`", "").split())[:60]) else ""
     line = f"{package.language}{version}: declared in {_path_link(file, package.manifest, folder)}"
     if package.lock:
         line += f", locked in {_path_link(file, package.lock, folder)}"
     if package.manager == "pip":
         return f"{line}."
-    return f"{line}. Add one with `{_ADD.get(package.manager, f'{package.manager} add')} NAME`."
+    name = posixpath.basename(package.manifest)
+    is_workspace = any(
+        is_within(other, package.folder) and other != package.folder and survey.find(other, name)
+        for other in package_folders(survey)
+    )
+    where = ", in the package that needs it" * is_workspace
+    return f"{line}. Add a dependency with `{_ADD.get(package.manager, f'{package.manager} add')} NAME`{where}."
 
 
 def _relations(survey: Survey, hub: Hub) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from terret.hub.prose import first_sentence, summary_of
+from terret.hub.prose import first_sentence, summary_of, title_of
 from terret.hub.scaffold.packages import packages_in
 from terret.hub.scaffold.survey import Survey
 
@@ -36,6 +36,9 @@ _ASIDE = re.compile(
     r"_*(?:tests?|specs?|e2e|testdata|fixtures|docs?|examples?|samples?|bench\w*|scripts?|vendor|third[-_]party"
     r"|migrations|static|assets|public|dist|build|templates?)_*"
 )
+_NOT_A_MODULE = re.compile(r"^test_|[_.](?:test|spec|mock|pb2?|min|gen|generated|d)\.")
+_MAX_INNER_FOLDERS = 60
+_MAX_BARE_FOLDERS = 10
 _PAGE = r"(?:\.(?:md|mdx|rst|txt|adoc))?"
 _GUIDES = {
     "Contributing": r"contributing|contribute",
@@ -56,7 +59,10 @@ def docs_of(survey: Survey, folder: str) -> list[tuple[str, str]]:
     places = [folder, *(posixpath.join(folder, name) for name in (".github", "docs", "doc"))]
     found = [("README", readme_in(survey, folder))]
     for label, names in _GUIDES.items():
-        found.append((label, next((page for place in places if (page := _page(survey, place, names))), None)))
+        page = next((page for place in places if (page := _page(survey, place, names))), None)
+        # Among the docs, such a page may be meant for users. Its own title tells the reader which.
+        own = _title(survey.text(page)) if page and posixpath.dirname(page) in places[2:] else ""
+        found.append((own or label, page))
     if place := next((place for place in places[2:] if survey.below(place)), None):
         found.append(("Documentation", _page(survey, place, "readme|index") or place))
     return [(label, path) for label, path in found if path]
@@ -77,7 +83,20 @@ def language_in(survey: Survey, folder: str) -> str:
     """The language of most of the folder's files, if there is one."""
     files = survey.below(folder)
     counts = Counter(_LANGUAGE_OF.get(posixpath.splitext(path)[1], "") for path in files)
-    return next((language for language, count in counts.most_common(2) if language and count * 3 >= len(files)), "")
+    return next(
+        (language for language, count in counts.most_common(2) if language and count * 3 >= max(len(files), 9)), ""
+    )
+
+
+def largest_modules(survey: Survey, folder: str, component: str) -> list[str]:
+    """Where most of a source folder's own code is, if it has enough files for that to be news."""
+    sources = [
+        p for p in survey.files_in(folder) if posixpath.splitext(p)[1] in _LANGUAGE_OF and survey.tree.is_file(p)
+    ]
+    modules = [path for path in sources if not _NOT_A_MODULE.search(_name(path))]
+    if len(modules) < 5 or _is_aside(folder, component):
+        return []
+    return sorted(modules, key=lambda path: -(survey.tree.root / path).stat().st_size)[:3]
 
 
 def folders_by_importance(survey: Survey, folder: str) -> list[str]:
@@ -93,7 +112,9 @@ def folders_by_importance(survey: Survey, folder: str) -> list[str]:
 
     tops = sorted(children(folder), key=lambda path: -weights[path])
     inner = [child for top in tops if weights[top] for child in children(top) if weights[child]]
-    return [*tops, *sorted(inner, key=lambda path: -weights[path])]
+    inner = sorted(inner, key=lambda path: -weights[path])[:_MAX_INNER_FOLDERS]
+    # A long list of bare names says no more than a listing of the folder would.
+    return [*tops, *inner[:_MAX_BARE_FOLDERS], *(path for path in inner[_MAX_BARE_FOLDERS:] if describe(survey, path))]
 
 
 def _unwrapped(survey: Survey, folder: str) -> str:
@@ -116,6 +137,11 @@ def _name(path: str) -> str:
 def _page(survey: Survey, folder: str, names: str) -> str | None:
     pattern = re.compile(f"(?:{names}){_PAGE}", re.IGNORECASE)
     return next((p for p in survey.files_in(folder) if pattern.fullmatch(_name(p)) and survey.tree.is_file(p)), None)
+
+
+def _title(page: str) -> str:
+    underlined = re.match(r"(?:\s*(?:\.\. .*|=+)\n)*\s*(\w.{0,80})\n=+\n", page[:500])
+    return underlined[1] if underlined else title_of(page)
 
 
 def _descriptions(survey: Survey, folder: str) -> Iterator[str]:
