@@ -1,0 +1,350 @@
+"""`terret skill`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from terret.base.errors import RefusedError, TerretError
+from terret.base.findings import fails
+from terret.base.git import find_repository
+from terret.cli import skill_text as text
+from terret.cli.findings_text import counted, print_findings
+from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
+from terret.skills import installing, quarantine, status, switching
+from terret.skills.candidates import at_hand, shelf_with, to_review, to_trust
+from terret.skills.changes import changes
+from terret.skills.mcp_servers import server_from_file, server_from_words
+from terret.skills.records import TRUST_LEVELS, Activation, McpServerRecord, Record
+from terret.skills.review import DISCLAIMER, review
+from terret.skills.shelf import Shelf, global_shelf
+
+_global_option = click.option("--global", "is_global", is_flag=True, help="Your own skills, for every project.")
+_ref_option = click.option("--ref", metavar="REF", help="A branch or tag to follow, or a commit to stay at.")
+_force_option = click.option("--force", is_flag=True, help="Replace local edits, after saving a copy of them.")
+_edits_option = click.option("--edits", is_flag=True, help="Take the installed folder, as you have edited it.")
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group("skill", cls=_InOrder)
+def command() -> None:
+    """Review, trust, install and update skills and MCP servers.
+
+    The usual way is add, review, trust. In a clone, run install.
+    """
+
+
+@command.command("discover")
+@click.argument("source")
+@_ref_option
+@json_option
+def discover(source: str, ref: str | None, as_json: bool) -> None:
+    """List the skills in a folder or a git repository."""
+    offers = quarantine.discover(source, ref or "")
+    if as_json:
+        return print_json([text.offer_document(offer) for offer in offers])
+    for offer in offers:
+        say(text.shown(text.offer_lines(offer)))
+    return note("Next: `terret skill add SOURCE --name NAME`.")
+
+
+@command.command("add")
+@click.argument("source")
+@click.argument("server", nargs=-1, metavar="[-- COMMAND... | URL]")
+@click.option("--name", help="Which skill or server of the source, or another name for its only one.")
+@_ref_option
+@_global_option
+@click.option("--runtime", "runtimes", multiple=True, metavar="NAME", help="Only for this runtime.")
+@click.option("--when-folder", multiple=True, metavar="GLOB", help="Only for runs that start in or below this folder.")
+@click.option("--when-file", multiple=True, metavar="GLOB", help="Only while such a file exists.")
+@click.option("--when-word", multiple=True, metavar="TEXT", help="Only for tasks that say this.")
+@click.option("--needs", multiple=True, metavar="NAME", help="Only together with this skill or MCP server.")
+@click.option("--mcp", is_flag=True, help="Add an MCP server. SOURCE is a JSON file, or the server's name.")
+@click.option("--env", "variables", multiple=True, metavar="VARIABLE", help="Pass this variable to the MCP server.")
+@json_option
+def add(
+    source: str,
+    server: tuple[str, ...],
+    name: str | None,
+    ref: str | None,
+    is_global: bool,
+    runtimes: tuple[str, ...],
+    when_folder: tuple[str, ...],
+    when_file: tuple[str, ...],
+    when_word: tuple[str, ...],
+    needs: tuple[str, ...],
+    mcp: bool,
+    variables: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Put a skill or an MCP server in quarantine.
+
+    SOURCE is a folder, or a git URL with the skill's folder after a `#`. Conditions can be repeated.
+
+    \b
+    terret skill add https://github.com/anthropics/skills#skills/pdf
+    terret skill add --mcp .mcp.json --name docs
+    terret skill add --mcp docs --env DOCS_TOKEN -- npx -y docs-server@1.2.0
+    """
+    if (server and not mcp) or (variables and not server) or (mcp and ref) or (server and name):
+        raise click.UsageError("Give one SOURCE, or --mcp FILE, or --mcp NAME [--env VARIABLE] -- COMMAND.")
+    shelf = _shelf(is_global)
+    folders, files = (tuple(glob.removeprefix("./").rstrip("/") for glob in g) for g in (when_folder, when_file))
+    conditions = quarantine.Conditions(runtimes, Activation(folders, files, when_word), needs)
+    if mcp:
+        defined = server_from_words(source, server, variables) if server else server_from_file(Path(source), name)
+        arrival = quarantine.add_server(shelf, *defined, conditions)
+    else:
+        arrival = quarantine.add_skill(shelf, source, name=name, ref=ref or "", conditions=conditions)
+    _warn(f"There is no runtime `{runtime}` yet. See `terret runtime list`." for runtime in _unknown(runtimes))
+    _report_arrival(arrival, as_json)
+
+
+@command.command("review")
+@click.argument("name")
+@_edits_option
+@_global_option
+@json_option
+def review_command(name: str, edits: bool, is_global: bool, as_json: bool) -> None:
+    """Show a skill's files, scripts, grants, URLs and risks."""
+    candidate = to_review(shelf_with(name, _shelves(is_global)), name, edits=edits)
+    found = review(candidate.record, candidate.content)
+    if as_json:
+        return print_json(text.review_document(candidate, found, changes(candidate, found)))
+    say(text.shown(text.review_lines(candidate, found, changes(candidate, found), whole=True)))
+    shelf = candidate.shelf
+    if candidate.stage == "edited":
+        keep, undo = shelf.command(f"trust {name} --edits"), shelf.command("install --force")
+        note(f"Next: {keep} keeps the edits, and {undo} undoes them.")
+    elif candidate.stage == "quarantined" or not shelf.trusts(candidate.record):
+        note(f"Next: {shelf.command(f'trust {name}')}.")
+    return None
+
+
+@command.command("trust")
+@click.argument("name")
+@click.option("--note", "reason", metavar="TEXT", help="Why you trust it, for those who clone the repository.")
+@click.option(
+    "--level", type=click.Choice(TRUST_LEVELS), help="You read it (the default), trust its publisher, or own it."
+)
+@_edits_option
+@_force_option
+@_global_option
+@yes_option
+@json_option
+def trust(
+    name: str,
+    reason: str | None,
+    level: str | None,
+    edits: bool,
+    force: bool,
+    is_global: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Approve a version on this machine, lock it and install it."""
+    shelf = shelf_with(name, _shelves(is_global))
+    candidate = to_trust(shelf, name, edits=edits)
+    installing.check_replaceable(candidate, force=force)
+    found = review(candidate.record, candidate.content)
+    note(text.shown(text.review_lines(candidate, found, changes(candidate, found), whole=False)))
+    if not confirm(f"Trust {name}, and let agents use it?", yes=yes):
+        raise RefusedError(
+            "declined", f"`{name}` was not trusted.", f"To drop it, run {shelf.command(f'remove {name}')}."
+        )
+    record, notes = installing.trust(candidate, level=level, note=reason and " ".join(reason.split()), force=force)
+    _refresh(shelf)
+    if not record.enabled:
+        outcome = f"It stays disabled until {shelf.command(f'enable {name}')}."
+    elif isinstance(record, McpServerRecord):
+        outcome = "`terret sync` gives it to agents."
+    else:
+        outcome = f"It is installed in {shelf.folder(name)}"
+    _report(f"Trusted {name}. {outcome}", text.record_document(record), [*notes, *_obstacles(shelf, name)], as_json)
+
+
+@command.command("install")
+@_force_option
+@_global_option
+@yes_option
+@json_option
+def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
+    """Install exactly what the lock names. Asks once about all that is new to this machine."""
+    shelf = _shelf(is_global)
+    if asked := installing.untrusted(shelf):
+        _ask_about(shelf, asked, yes)
+    outcome = installing.install(shelf, asked, force=force)
+    _refresh(shelf)
+    _warn(outcome.notes)
+    if as_json:
+        failed = [{"name": n, "code": e.code, "message": e.message, "next": e.next} for n, e in outcome.failed.items()]
+        print_json(vars(outcome) | {"failed": failed})
+    else:
+        done = {"Installed": outcome.installed, "Already in place": outcome.unchanged, "Removed": outcome.removed}
+        lines = [f"{title}: {', '.join(names)}." for title, names in done.items() if names]
+        say("\n".join(lines) or "Nothing was installed.")
+        for name, error in outcome.failed.items():
+            note(text.shown([f"Error: {name}: {error.message}", f"Next: {error.next}"]))
+    click.get_current_context().exit(1 if outcome.failed else 0)
+
+
+@command.command("update")
+@click.argument("name")
+@_ref_option
+@_global_option
+@json_option
+def update(name: str, ref: str | None, is_global: bool, as_json: bool) -> None:
+    """Quarantine the source's newest version, and show the diff."""
+    _report_arrival(quarantine.update(shelf_with(name, _shelves(is_global)), name, ref), as_json)
+
+
+@command.command("enable")
+@click.argument("name")
+@_global_option
+@json_option
+def enable(name: str, is_global: bool, as_json: bool) -> None:
+    """Bring a disabled skill back, with any local edits."""
+    shelf = shelf_with(name, _shelves(is_global))
+    notes = switching.enable(shelf, name)
+    _refresh(shelf)
+    _report(f"Enabled {name}.", {"name": name, "enabled": True}, [*notes, *_obstacles(shelf, name)], as_json)
+
+
+@command.command("disable")
+@click.argument("name")
+@_global_option
+@json_option
+def disable(name: str, is_global: bool, as_json: bool) -> None:
+    """Take a skill away from every agent, and keep it for later."""
+    shelf = shelf_with(name, _shelves(is_global))
+    switch = switching.disable(shelf, name, _shelves(False))
+    _refresh(shelf)
+    _report_switch(f"Disabled {name}.", {"name": name, "enabled": False}, switch, shelf, shelf.records()[name], as_json)
+
+
+@command.command("remove")
+@click.argument("name")
+@_global_option
+@yes_option
+@json_option
+def remove(name: str, is_global: bool, yes: bool, as_json: bool) -> None:
+    """Delete a skill, with its entry in the lock and your trust in it."""
+    shelf = shelf_with(name, _shelves(is_global))
+    question = f"{name} has local edits. Save a copy of them, and remove it?"
+    if switching.has_local_edits(shelf, name) and not confirm(question, yes=yes):
+        raise RefusedError("declined", f"`{name}` was not removed.", f"See {shelf.command(f'review {name}')}.")
+    record = shelf.records().get(name)
+    switch = switching.remove(shelf, name, _shelves(False), lambda: _refresh(shelf))
+    _report_switch(f"Removed {name}.", {"name": name, "removed": True}, switch, shelf, record, as_json)
+
+
+@command.command("list")
+@_global_option
+@json_option
+def list_command(is_global: bool, as_json: bool) -> None:
+    """List skills and MCP servers, with the state of each."""
+    found = status.statuses(_shelves(is_global))
+    if as_json:
+        states = [{"state": s.state, "message": s.message, "updateWaiting": s.update_waiting} for s in found]
+        return print_json([text.record_document(s.record) | state for s, state in zip(found, states, strict=True)])
+    return say(
+        text.shown(text.status_lines(found)) if found else "No skills yet. Start with `terret skill add SOURCE`."
+    )
+
+
+@command.command("verify")
+@_global_option
+@json_option
+def verify(is_global: bool, as_json: bool) -> None:
+    """Check every installed file against the lock. Writes nothing."""
+    findings = status.verify(_shelves(is_global))
+    print_findings(findings, as_json=as_json, clean="Everything matches the lock.")
+    click.get_current_context().exit(1 if fails(findings) else 0)
+
+
+def _shelf(is_global: bool) -> Shelf:
+    return global_shelf() if is_global else Shelf(find_repository(Path.cwd()).root)
+
+
+def _shelves(only_global: bool) -> list[Shelf]:
+    """Where to look for a name: the project if there is one, then the user's own."""
+    try:
+        return [global_shelf()] if only_global else [_shelf(False), global_shelf()]
+    except TerretError as error:
+        if error.code != "not-a-repository":
+            raise
+        return [global_shelf()]
+
+
+def _unknown(runtimes: tuple[str, ...]) -> list[str]:
+    if not runtimes:
+        return []
+    from terret.runtimes.catalogue import CATALOGUE
+
+    return [runtime for runtime in runtimes if runtime not in CATALOGUE]
+
+
+def _refresh(shelf: Shelf) -> None:
+    pass
+
+
+def _ask_about(shelf: Shelf, records: list[Record], yes: bool) -> None:
+    note("These are new to this machine. What the lock says comes from the repository, and proves nothing.")
+    for record in records:
+        content = at_hand(shelf, record)
+        found = review(record, content) if content or isinstance(record, McpServerRecord) else None
+        note(text.shown(["", *text.claim_lines(record, found)]))
+    note(f"\n{DISCLAIMER} {shelf.command('review NAME')} shows more.")
+    if not confirm(f"Trust and install {', '.join(record.name for record in records)}?", yes=yes):
+        raise RefusedError(
+            "declined", "Nothing was installed.", f"Choose single ones with {shelf.command('trust NAME')}."
+        )
+
+
+def _obstacles(shelf: Shelf, name: str) -> list[str]:
+    found, states = status.statuses(_shelves(False)), ("dependency-unmet", "shadowed")
+    return [s.message for s in found if (s.shelf, s.record.name) == (shelf, name) and s.state in states]
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(text.shown([f"Warning: {warning}"]))
+
+
+def _report(line: str, document: dict[str, object], notes: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json(document | {"notes": notes})
+    else:
+        say(text.shown([line, *notes]))
+
+
+def _report_switch(
+    line: str, document: dict[str, object], switch: switching.Switch, shelf: Shelf, record: Record | None, as_json: bool
+) -> None:
+    notes = [*switch.notes]
+    if switch.dependants:
+        notes.append(f"Runs now leave out what needs it: {', '.join(switch.dependants)}.")
+    if strays := status.stray_copies(shelf, record):
+        notes.append(f"Agents can still find {counted(len(strays), 'other folder')} of that name: {', '.join(strays)}.")
+    _report(line, document | {"dependants": switch.dependants}, notes, as_json)
+
+
+def _report_arrival(arrival: quarantine.Arrival, as_json: bool) -> None:
+    candidate, name = arrival.candidate, arrival.candidate.record.name
+    found = review(candidate.record, candidate.content)
+    changed = changes(candidate, found)
+    _warn(arrival.warnings)
+    if as_json:
+        return print_json(text.review_document(candidate, found, changed))
+    if candidate.stage == "locked":
+        return say(f"{name} is up to date.")
+    if changed:
+        say(f"A new version of {name} is in quarantine. The locked one stays in use until you trust this one.")
+        say(text.shown([*text.change_lines(changed, with_diff=True), ""]))
+    else:
+        say(f"{name} is in quarantine: {text.summary(found)}.")
+    return note(f"Next: {candidate.shelf.command(f'review {name}')}, then {candidate.shelf.command(f'trust {name}')}.")
