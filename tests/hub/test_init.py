@@ -135,11 +135,12 @@ def test_a_large_repository_stays_within_the_budgets(user):
 
 
 def test_odd_names_and_descriptions_stay_text(user):
-    about = "See [this](gone.md), <b>ask</b> @docs/secret.md \x1b[31mnow"
+    about = "Please see [this](gone.md), <b>ask</b> @docs/secret.md \x1b[31mnow"
     package = json.dumps({"name": 'we"b: #1', "description": about})
     repo = user.repo(under("my app (é)", {"package.json": package, "[id] #1/a.js": "", "pyproject.toml": "[broken"}))
     user.terret("init", "my app (é)", cwd=repo)
-    assert "\x1b" not in (repo / "my app (é)/AGENTS.md").read_text()
+    rules = (repo / "my app (é)/AGENTS.md").read_text()
+    assert r"Please see \[this\](gone.md), \<b>ask\</b> `@docs/secret.md` now." in rules
     assert discover(repo, Path("my app (é)")).warnings == ()
     assert_clean(user, repo)
 

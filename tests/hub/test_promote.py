@@ -135,8 +135,11 @@ def test_a_repository_that_was_in_sync_stays_so(user, repo):
 
 def test_a_sync_that_was_due_anyway_is_left_to_the_person(user, repo):
     user.terret("sync", cwd=repo)
-    write_files(repo, {"web/_agents/agents/new.md": persona("new")})
+    write_files(repo, {f"{LAYER}/agents/code-reviewer.md": persona("code-reviewer")})
+    copies = snapshot(repo / "web/.claude")
+    assert LAYER in str(copies)
     assert "Run `terret sync`" in user.terret("hub", "promote", cwd=repo).stderr
+    assert snapshot(repo / "web/.claude") == copies
     assert user.json("sync", cwd=repo)["changes"]
     assert_clean(user, repo)
 

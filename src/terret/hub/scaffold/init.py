@@ -23,7 +23,7 @@ from terret.hub.scaffold.survey import Survey
 from terret.hub.shipped import shipped_names, shipped_text
 from terret.hub.tree import list_files
 
-_NAMELESS = ("", "monorepo", "repo", "root", "source", "workspace")
+_NAMELESS = ("", "app", "monorepo", "repo", "root", "server", "source", "workspace")
 _WORKFLOW = {
     "skills/harness-doc-writer": "- For a design or a plan, use the `harness-doc-writer` skill.",
     "agents/code-reviewer.md": "- Have `code-reviewer` read a risky change. Give it the diff and the purpose only.",

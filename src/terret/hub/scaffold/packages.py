@@ -47,7 +47,7 @@ def packages_in(survey: Survey, folder: str) -> list[Package]:
 def package_folders(survey: Survey) -> list[str]:
     """Every folder with a package, except samples and other people's code."""
     names = {name for group in _READERS for name in group}
-    aside = re.compile(r"(?:^|/)(?:tests?|testdata|_*fixtures_*|examples?|templates?|vendor|third_party|\.[^/]+)/")
+    aside = re.compile(r"(?:^|/)(?:tests?|testdata|_*fixtures_*|[^/]*examples?|templates?|vendor|third_party|\.[^/]+)/")
     paths = [path for path in survey.paths if posixpath.basename(path) in names and not aside.search(path)]
     return sorted({posixpath.dirname(path) for path in paths})
 

@@ -33,10 +33,9 @@ _BOUNDARY_FILES = (
 
 
 def rules_page(survey: Survey, layout: Layout, hub: Hub, title: str, base: str | None) -> str:
-    parts = [f"# {plain(title)}", plain(describe(survey, hub.folder))]
+    parts = [f"# {plain(title)}", plain(describe(survey, hub.folder)), hub_line(hub, base)]
     if others := other_rules_in(survey, hub.folder):
         parts.append(f"Also follow {', '.join(_path_link(hub.rules, path, hub.folder) for path in others)}.")
-    parts.append(hub_line(hub, base))
     if commands := _commands(survey, layout, hub):
         parts += ["## Commands", *commands]
     if docs := docs_of(survey, hub.folder):
