@@ -1,6 +1,6 @@
 """The links, code and headings of a Markdown file, and where a link leads by the hub's conventions.
 
-markdown-it finds the blocks. It keeps no positions within them, so their source is scanned here.
+markdown-it keeps no positions within a block, so the source of each is scanned here.
 """
 
 import codecs
@@ -11,14 +11,11 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote
 
-from markdown_it import MarkdownIt
-from markdown_it.helpers import parseLinkDestination
-from markdown_it.token import Token
-
 from terret.base.text import encoding_of
+from terret.hub.outline import full_outline, parser, plain_outline
 
 MAX_CLIMB = 2
 """How many folders a relative link in a hub may go up."""
@@ -27,16 +24,17 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:[ \t]*(?:#.*)?\n)*[\w.-]+[ \t]*:(?
 _TAG = r"<[A-Za-z][\w-]*\s[^<>]*>"
 _INLINE = re.compile(rf"\\.|`+|!?\[|\]\(?|<!--|{_TAG}")
 _HTML = re.compile(rf"<!--.*?(?:-->|\Z)|<(pre|code|script|style)\b.*?(?:</\1>|\Z)|(?P<tag>{_TAG})", re.DOTALL | re.I)
+_HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]*>(.{0,500}?)</h[1-6]>", re.DOTALL)
 _ATTRIBUTE = re.compile(r"""\s(href|src|id|name)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""", re.IGNORECASE)
 _SPACE = re.compile(r"[ \t]*(?:\n[ \t>]*)?")
 _LINK_END = re.compile(r"""(?:\s+(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\([^()]*\)))?\s*\)""")
+_PLAIN_TARGET = re.compile(r"([\w./#:?=%~+-]+)\)")
 _LABEL = re.compile(r"\[(?:\\.|[^\]\\])*\]:")
 _ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _CUSTOM_ID = re.compile(r"\s*\{:?\s*#([^\s}]+)[^}]*\}$")
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     target: str
     """Without angle brackets and Markdown's escapes."""
     line: int
@@ -46,8 +44,7 @@ class Link:
     kind: Literal["link", "image", "definition", "html"]
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """A code span."""
 
     text: str
@@ -58,24 +55,21 @@ class Code:
     in_link: bool = False
 
 
-@dataclass(frozen=True)
-class CodeBlock:
+class CodeBlock(NamedTuple):
     language: str
     text: str
     line: int
     """Of the first line of code."""
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     level: int
     source: str
     """With its inline markup."""
     line: int
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(NamedTuple):
     """A paragraph, a heading or a row of a table."""
 
     line: int
@@ -112,8 +106,7 @@ class Markdown:
         return frozenset({*generated, *(name.lower() for name in custom)})
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     path: str
     """From the repository's root, which is `.`. It starts with `..` if it leads out of the repository."""
     fragment: str
@@ -129,8 +122,9 @@ def resolve_link(file: str, target: str) -> Target | None:
     path = unquote(address.partition("?")[0])
     if not path:
         return Target(file, unquote(fragment), 0)
-    joined = path.lstrip("/") if path.startswith("/") else posixpath.join(posixpath.dirname(file), path)
-    return Target(posixpath.normpath(joined), unquote(fragment), posixpath.normpath(path).split("/").count(".."))
+    joined = path if path.startswith("/") else f"{file.rpartition('/')[0]}/{path}"
+    climb = posixpath.normpath(path).split("/").count("..") if ".." in path else 0
+    return Target(posixpath.normpath(joined.lstrip("/")), unquote(fragment), climb)
 
 
 def link_to(file: str, path: str, fragment: str = "") -> str:
@@ -160,8 +154,10 @@ def edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
 
 def slug(heading: str) -> str:
     """GitHub's anchor for a heading: its text in lower case, without punctuation, with a hyphen for each space."""
-    tokens = _parser().parseInline(heading)[0].children or []
-    text = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
+    text = heading
+    if re.search(r"[`_\[<&\\\n]", heading):
+        tokens = parser().parseInline(heading)[0].children or []
+        text = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
     text = re.sub(r"\[([^\]]*)\]\[[^\]]*\]", r"\1", text).lower()
     return "".join(c for c in text if c in " -_" or unicodedata.category(c)[0] in "LMN").replace(" ", "-")
 
@@ -173,52 +169,47 @@ def parse_markdown(text: str) -> Markdown:
         source = "\n".join(" " * len(line) for line in match[0].split("\n")) + source[match.end() :]
     starts = [0, *(match.end() for match in re.finditer("\n", source)), len(source)]
     document = Markdown(source)
-    tokens: list[Token] = []
-    _parser().block.parse(source, _parser(), {}, tokens)
-    for index, token in enumerate(tokens):
-        if token.type not in _BLOCKS or not token.map:
-            continue
-        block = _Block(document, token.map[0] + 1, starts[token.map[0]], starts[token.map[1]])
-        if token.type == "heading_open":
-            document.headings.append(Heading(int(token.tag[1]), tokens[index + 1].content, block.line))
-        _BLOCKS[token.type](block, token)
+    outline = plain_outline(source)
+    for part in full_outline(source) if outline is None else outline:
+        scan = _Scan(document, part.first + 1, starts[part.first], starts[part.end])
+        if part.kind == "heading":
+            document.headings.append(Heading(int(part.detail), part.content, scan.line))
+        if part.kind in ("prose", "heading"):
+            scan.prose()
+        elif part.kind == "definition":
+            scan.definition()
+        elif part.kind == "html":
+            scan.html()
+        else:
+            language = part.detail.strip().partition(" ")[0].lower()
+            document.blocks.append(CodeBlock(language, part.content, scan.line + (part.kind == "fence")))
     return document
-
-
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
 
 
 def _escaped(text: str) -> str:
     return re.sub(r"""[\s%#?()<>"'\\|&]""", lambda match: quote(match[0], safe=""), text)
 
 
-@dataclass
-class _Block:
+class _Scan:
     """Adds what one block holds to the document."""
 
-    document: Markdown
-    line: int
-    start: int
-    end: int
-    _counted: tuple[int, int] | None = None
+    def __init__(self, document: Markdown, line: int, start: int, end: int) -> None:
+        self.document, self.line, self.start, self.end = document, line, start, end
+        self._counted = start, line
 
-    def code(self, token: Token) -> None:
-        language = token.info.strip().partition(" ")[0].lower()
-        self.document.blocks.append(CodeBlock(language, token.content, self.line + (token.type == "fence")))
-
-    def definition(self, token: Token) -> None:
+    def definition(self) -> None:
         label = _LABEL.search(self.document.text, self.start, self.end)
         if label and not label[0].startswith("[^") and (found := self._destination(label.end(), "definition")):
             self.document.links.append(found[0])
 
-    def html(self, token: Token) -> None:
+    def html(self) -> None:
         for match in _HTML.finditer(self.document.text, self.start, self.end):
             if match["tag"]:
                 self._tag(match)
+        for match in _HTML_HEADING.finditer(self.document.text, self.start, self.end):
+            self.document.html_ids.append(slug(match[1].strip()))
 
-    def prose(self, token: Token) -> None:
+    def prose(self) -> None:
         text, at = self.document.text, self.start
         spans: list[Code] = []
         open_brackets: list[re.Match[str]] = []
@@ -248,13 +239,19 @@ class _Block:
         self.document.passages.append(Passage(self.line, self.start, self.end, tuple(spans)))
 
     def _link(self, opening: re.Match[str], at: int) -> int | None:
-        found = self._destination(at, "link" if opening[0] == "[" else "image")
+        kind: Literal["link", "image"] = "link" if opening[0] == "[" else "image"
+        if plain := _PLAIN_TARGET.match(self.document.text, at, self.end):
+            self.document.links.append(Link(plain[1], self._line(at), at, plain.end(1), kind))
+            return plain.end()
+        found = self._destination(at, kind)
         if not found or not (end := _LINK_END.match(self.document.text, found[1], self.end)):
             return None
         self.document.links.append(found[0])
         return end.end()
 
     def _destination(self, at: int, kind: Literal["link", "image", "definition"]) -> tuple[Link, int] | None:
+        from markdown_it.helpers import parseLinkDestination
+
         text = self.document.text
         start = space.end() if (space := _SPACE.match(text, at, self.end)) else at
         if start >= self.end or not (result := parseLinkDestination(text, start, self.end)).ok:
@@ -273,11 +270,12 @@ class _Block:
 
     def _line(self, offset: int) -> int:
         """Offsets only grow, so counting goes on from the last one."""
-        at, line = self._counted or (self.start, self.line)
+        at, line = self._counted
         self._counted = offset, line + self.document.text.count("\n", at, offset)
         return self._counted[1]
 
 
+@cache
 def _closing(mark: str) -> re.Pattern[str]:
     return re.compile("-->" if mark == "<!--" else f"(?<!`)`{{{len(mark)}}}(?!`)")
 
@@ -286,15 +284,4 @@ def _mark_as_linked(spans: list[Code], link_start: int) -> None:
     for index in reversed(range(len(spans))):
         if (span := spans[index]).start < link_start:
             break
-        spans[index] = Code(span.text, span.line, span.start, span.end, in_link=True)
-
-
-_BLOCKS: dict[str, Callable[[_Block, Token], None]] = {
-    "paragraph_open": _Block.prose,
-    "heading_open": _Block.prose,
-    "tr_open": _Block.prose,
-    "fence": _Block.code,
-    "code_block": _Block.code,
-    "definition": _Block.definition,
-    "html_block": _Block.html,
-}
+        spans[index] = span._replace(in_link=True)

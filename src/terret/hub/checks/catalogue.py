@@ -15,7 +15,7 @@ RULES: dict[str, tuple[Severity, str]] = {
     "skill-name": ("error", "A skill's name is missing, malformed, or not its folder's."),
     "skill-description": ("error", "A skill's description is missing or longer than 1,024 characters."),
     "skill-folder": ("warning", "A skill's folder has no SKILL.md, or holds what a run refuses."),
-    "skill-lock": ("error", "The skill lock cannot be read."),
+    "damaged-record": ("error", "The skill lock, or the record of what `sync` wrote, cannot be read."),
     "persona": ("error", "A persona lacks a name, a description or a prompt, or has a bad field."),
     "manifest-schema": ("error", "A manifest is not valid JSON of the right shape."),
     "manifest-path": ("error", "A manifest names a path that is missing, outside, or of the wrong kind."),

@@ -1,14 +1,19 @@
 """Which paths a repository has, with those that a checkout may lack: ignored, sparse, or in a submodule."""
 
+import contextlib
 import os
 import posixpath
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from terret.base.errors import TerretError
 from terret.base.git import git, split_paths
+from terret.base.text import read_bytes
 from terret.hub.layout import folders_down_to
 from terret.hub.tree import Tree
+
+_PRIVATE = (".git", ".terret", "..")
 
 
 class Listing:
@@ -19,6 +24,8 @@ class Listing:
         self.paths = [entry[2:] for entry in entries]
         """Tracked and untracked files. One that was just deleted is still here."""
         self._sparse = {entry[2:] for entry in entries if entry[0] == "S"}
+        self._found: dict[str, list[str]] = {}
+        self._plain = {"": True}
 
     def exists(self, path: str) -> bool:
         return os.path.exists(self._prefix + path) or path in self._sparse or path in self._sparse_folders
@@ -34,7 +41,7 @@ class Listing:
 
     def is_opaque(self, path: str) -> bool:
         """Whether `path` is in git's state, in a submodule or behind a link, so that its absence says nothing."""
-        return path.split("/")[0] in (".git", ".terret") or any(
+        return path.split("/")[0] in _PRIVATE or any(
             self.is_link(folder) or (folder in self._files and self.is_folder(folder))
             for folder in folders_down_to(path)[1:-1]
         )
@@ -42,6 +49,27 @@ class Listing:
     def named(self, name: str) -> list[str]:
         """The files and folders with this last part."""
         return self._by_name.get(name, [])
+
+    def files_named(self, name: str) -> list[str]:
+        """Outermost first. For a few names, this is cheaper than the index that `named` builds."""
+        if name not in self._found:
+            ending = f"/{name}"
+            paths = {path for path in self.paths if path.endswith(ending) or path == name}
+            self._found[name] = sorted(filter(self.exists, paths), key=lambda path: (path.count("/"), path))
+        return self._found[name]
+
+    def read_bytes(self, path: str) -> bytes:
+        """As the tree does, but it looks for links on the way once a folder."""
+        if self._is_plain(path.rpartition("/")[0]) and not self.is_link(path):
+            with contextlib.suppress(TerretError):  # the tree words the error
+                return read_bytes(Path(self._prefix + path))
+        return self.tree.read_bytes(path)
+
+    def _is_plain(self, folder: str) -> bool:
+        if folder not in self._plain:
+            parent, _, name = folder.rpartition("/")
+            self._plain[folder] = name not in _PRIVATE and self._is_plain(parent) and not self.is_link(folder)
+        return self._plain[folder]
 
     def ending_with(self, path: str) -> list[str]:
         found = self.named(posixpath.basename(path))

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from terret.base.errors import TerretError
+from terret.base.text import decode_text
 from terret.hub.checks.listing import Listing
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
@@ -50,7 +51,7 @@ def is_built_in(manager: str, name: str) -> bool:
 def read_package(listing: Listing, path: str) -> Package:
     folder = posixpath.dirname(path)
     try:
-        document = json.loads(listing.tree.read_text(path))
+        document = json.loads(decode_text(listing.read_bytes(path), path))
     except (TerretError, ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):

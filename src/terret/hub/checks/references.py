@@ -1,6 +1,5 @@
 """Links, their anchors, and `@path` imports."""
 
-import difflib
 import os
 import posixpath
 import re
@@ -76,6 +75,7 @@ class References:
         if edit:
             message += f" Write {edit.text}."
         ignored = () if edit else (target.path,)
+        edit = None if is_example(page, link.start) else edit
         yield fault("broken-link", page.path, link.line, message, certain=certain, edit=edit, unless_ignored=ignored)
 
     def _is_served(self, page: Page, written: str, target: Target) -> bool:
@@ -105,7 +105,7 @@ class References:
     def _from_another_folder(self, page: Page, written: str) -> str | None:
         """Where a link leads that was written from the root, from its skill's folder, or with backslashes."""
         written = written.replace("\\", "/")
-        bases = {page.folder, *([""] if page.loaded else []), *([page.skill_folder] if page.skill_folder else [])}
+        bases = {"", page.folder, page.skill_folder or ""}
         # A bare README.md that is gone from here was not meant to be the root's.
         if "/" not in written.removeprefix("./"):
             return None
@@ -126,8 +126,11 @@ class References:
             message, certain = f"{message} On GitHub it is #{alike[0]}.", False
             if (mark := page.text.find("#", link.start, link.end)) >= 0:
                 edit = Edit(mark + 1, link.end, alike[0])
-        elif close := difflib.get_close_matches(wanted[:200], sorted(markdown.anchors)[:500], 1):
-            message += f" The nearest is #{close[0]}."
+        else:
+            import difflib
+
+            close = difflib.get_close_matches(wanted[:200], sorted(markdown.anchors)[:500], 1)
+            message += f" The nearest is #{close[0]}." if close else ""
         yield fault("broken-anchor", page.path, link.line, message, certain=certain, edit=edit)
 
     def _markdown(self, path: str) -> Markdown | None:

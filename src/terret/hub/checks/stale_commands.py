@@ -85,16 +85,23 @@ class StaleCommands:
         options, words = _split(command.words[1:], (*_FOLDER_OPTIONS, "-f", "--file", "-I", "-o", "-W"))
         if "-f" in options or "--file" in options or any(map(_PROSE.fullmatch, words)):
             return
-        files = sorted((path for name in MAKEFILES for path in self._listing.ending_with(name)), key=len)
-        if any(self._listing.named(name) for name in _GENERATORS) or not (files or command.page.kind == "rules"):
+        files = sorted((path for name in MAKEFILES for path in self._listing.files_named(name)), key=len)
+        if not (files or command.page.kind == "rules"):
             return
         near = self._near(command, options, files)
         for target in words if near is not None else ():
             if not _NAME.fullmatch(target) or is_placeholder(target):
                 continue
-            if not any(self._makefile(path).has(target) for path in near or ()):
+            if any(self._makefile(path).has(target) for path in near or ()):
+                continue
+            if not self._is_generated(command.page):
                 where = f"{near[0]} has no" if near else "There is no Makefile for the"
                 yield fault("stale-make-target", command.page.path, command.line, f"{where} target `{target}`.")
+
+    def _is_generated(self, page: Page) -> bool:
+        """Whether a build system around the page writes the Makefile."""
+        folders = folders_down_to(page.folder)
+        return any(self._listing.exists(posixpath.join(folder, name)) for folder in folders for name in _GENERATORS)
 
     def _run_script(self, command: _Command) -> Iterator[Fault]:
         manager = command.words[0]
@@ -137,8 +144,9 @@ class StaleCommands:
                 return None
             # A block's later lines may start from the top again.
             places += [home_of(page)] * (folder == command.folder)
-            above = [path for path in files if any(is_within(place, posixpath.dirname(path)) for place in places)]
-            return sorted(above, key=len, reverse=True)
+            if command.words[0] != "make":  # package managers look upwards
+                places = [above for place in places for above in folders_down_to(place)]
+            return [path for path in reversed(files) if posixpath.dirname(path) in places]
         return _likely(command, options, files)
 
     def _folders(self, page: Page, folder: str) -> list[str]:
@@ -147,11 +155,11 @@ class StaleCommands:
         places = [posixpath.normpath(posixpath.join(base, folder)) for base in folders_down_to(page.folder)]
         found = [place for place in places if not place.startswith("..") and self._listing.is_folder(place)]
         found = found or self._listing.ending_with(posixpath.normpath(folder))
-        return [place for place in found if not self._listing.is_opaque(f"{place}/_")]
+        return ["" if place == "." else place for place in found if not self._listing.is_opaque(f"{place}/_")]
 
     @cached_property
     def _package_files(self) -> list[str]:
-        return sorted(self._listing.ending_with("package.json"), key=len)
+        return self._listing.files_named("package.json")
 
     def _makefile(self, path: str) -> Makefile:
         if path not in self._makefiles:
@@ -168,14 +176,13 @@ def _likely(command: _Command, options: dict[str, str], files: list[str]) -> lis
     """Those at or above the page's folder, and others if the section around the command may send the reader there."""
     page = command.page
     home = home_of(page) if page.kind in ("rules", "map") else ""
-    own = [path for path in files if is_within(home, posixpath.dirname(path))]
+    above = set(folders_down_to(home))
+    own = [path for path in files if path.rpartition("/")[0] in above]
     section = page.section_at(command.line)
     is_open = not own or page.kind not in ("rules", "map") or options.keys() & _RECURSIVE or _ELSEWHERE.search(section)
     named = set(re.findall(r"[\w.-]*\w", section.lower())) - {word.lower() for word in command.words}
     others = [
-        path
-        for path in files
-        if (is_open and is_within(path, home)) or posixpath.basename(posixpath.dirname(path)).lower() in named
+        path for path in files if (is_open and is_within(path, home)) or f"/{path}".split("/")[-2].lower() in named
     ]
     return list(dict.fromkeys([*reversed(own), *others]))
 

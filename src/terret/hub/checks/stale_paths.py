@@ -13,12 +13,13 @@ _PATH = re.compile(r"(?P<path>[\w./+@<>{}*,$\[\]-]+?)(?:#[\w-]+|::?[\w.:()-]+)?"
 _PATTERN_START = re.compile(r"[^/]*[<{*$\[].*")
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|dev|ai|app|sh|in)/")
 _MADE = re.compile(
-    r"(?:^|/)(?:node_modules|dist|build|out|target|coverage|tmp|temp|\.?venv|\.cache|\.git|\.terret|\.next|__pycache__"
+    r"(?:^|/)(?:node_modules|dist|build|out|target|generated|coverage|tmp|temp|\.?venv|\.cache|\.git|\.terret|\.next|__pycache__"
     r"|\.env(?:\.local)?|origin|upstream|refs)(?:/|$)"
 )
 _ENTRY = re.compile(r"[\s>]*(?:[-*+]|\d+\.|\|)\s*[*_]*")
 _POINTER = re.compile(r"\b(?:see|read|consult|follow|edit|update|in|under|at|from)(?: the| also)?:?$", re.IGNORECASE)
 _IMPORTED = re.compile(r"(?:\bimport.*|_ from)$", re.IGNORECASE)
+_ANY = re.compile(r"\b(?:an?|any|each|every|own)$", re.IGNORECASE)
 _SOURCES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".py", ".rs", ".go", ".md", ".mdx", ".json", ".h")
 _BLUEPRINTS = (".example", ".sample", ".template", ".in", ".dist")
 _COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {
@@ -48,7 +49,8 @@ class StalePaths:
                 if is_example(page, code.start) or may_be_absent(page, code.start, code.end):
                     continue
                 before = words_before(page, code.start)
-                if _IMPORTED.search(before) and "." not in path and not path.endswith("/"):
+                is_module = _IMPORTED.search(before) and "." not in path and not path.endswith("/")
+                if is_module or _ANY.search(before):
                     continue
                 leads = _ENTRY.fullmatch(page.markdown.text, passage.start, code.start)
                 pointed_at = bool(leads or _POINTER.search(before))
@@ -83,7 +85,7 @@ class StalePaths:
 
     def _looks_like_ours(self, page: Page, path: str, tail: str, pointed_at: bool) -> bool:
         """For a path that starts in no known folder: a branch, a package or a user's file can look the same."""
-        if page.kind not in ("rules", "map"):
+        if page.kind not in ("rules", "map") or path.startswith("../"):
             return False
         # `.test.ts` is how names end, where `.eslintrc.json` is a name.
         if tail.startswith(".") and any(other.endswith(tail) for other in self._listing.paths):

@@ -107,7 +107,9 @@ class Subjects:
         if real not in self.pages:
             loaded = skill is None or skill in self.listed_skills or in_hub_folder(path) or VENDOR_SKILLS.search(path)
             try:
-                page = Page(real, kind, tree.read_bytes(real), False, bool(loaded), skill in self.installed, skill)
+                page = Page(
+                    real, kind, self.listing.read_bytes(real), False, bool(loaded), skill in self.installed, skill
+                )
             except TerretError as error:
                 message = f"{error.message} {error.next}"
                 self.faults.append(fault("unreadable-file", real, 1, message, certain=kind != "attachment"))

@@ -5,7 +5,7 @@ import re
 from terret.hub.checks.pages import Page
 
 _PLACEHOLDER = re.compile(
-    r"[<>{}$*\u2026\[\]|]|\.\.\.|YYYY|NNN|[Xx]{3}|%s|(?:^|/):\w|^~"
+    r"[<>{}$*\u2026\[\]|]|\.\.\.|YYYY|NNN|[a-z][XN](?:/|$)|[Xx]{3}|%s|(?:^|/):\w|^~"
     r"|(?i:(?:^|/)(?:path|paths)[/_-]to\b)"
     r"|(?i:(?<![a-z])(?:foo|bar|baz|qux|xyz|foobar|(?:kebab|snake|camel|pascal)[-_]?case)(?![a-z]))"
     r"|(?:^|[/_-])(?:[Mm]y|[Yy]our|[Ss]ome)(?:[-_A-Z]|(?:app|file|module|package|project|test|script)\b)"
@@ -17,25 +17,25 @@ _BARE_PLACEHOLDER = re.compile(
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bex)[.!?]\s|\|")
 _CODE = re.compile(r"`[^`]*`")
 _REACH = 300
-_EXAMPLE = re.compile(
-    r"\b(?:e\.g\b|eg\b|for (?:example|instance)|examples?:|such as|like\b|named\b|imagine|suppose|hypothetical)|\u274c",
-    re.IGNORECASE,
+# These are slow to compile and needed only for a name that is missing, so `re` compiles them on first use.
+_EXAMPLE = (
+    r"(?i)\b(?:e\.g\b|eg\b|for (?:example|instance)|(?:examples?|good|bad|wrong|before|after)[*_]*:"
+    r"|such as|like\b|named\b|imagine|suppose|hypothetical)|[\u274c\u2705]"
 )
-_ABSENT_BEFORE = re.compile(
-    r"\b(?:(?:no|not|without|instead of|rather than|formerly|previously|old|former|legacy|removed|deleted|optional|new)"
-    r"(?: (?:a|an|the|in|at|under|from|separate|top-level))?"
+_ABSENT_BEFORE = (
+    r"(?i)\b(?:(?:no|not|without|instead of|rather than|formerly|previously|old|former|legacy|removed|deleted"
+    r"|optional|new)(?: (?:a|an|the|in|at|under|from|separate|top-level))?"
     r"|(?:never|not|n't|avoid) (?:\w+ )?(?:use|using|run|add|put|commit|place)\b[^,;]*"
     r"|(?:creat|generat|produc|emit|scaffold|sav|download|renam|replac)(?:e|es|ed|ing|s)?\b[^;]{0,50}"
     r"|branch(?:es)?\b[^,;]{0,30}|(?:writes?|written|outputs?)\b[^,;]{0,40}"
-    r"|add (?:a|an|new)\b[^,;]{0,40}|moved from|used to\b.*|if (?:a|an|the|there is an?))[\s*_:(]*$",
-    re.IGNORECASE,
+    r"|add (?:a|an|new)\b[^,;]{0,40}|moved from|used to\b.*|if (?:the|there is))[\s*_:(]*$"
 )
-_ABSENT_AFTER = re.compile(
-    r"[^,;]{0,40}?(?:\b(?:is|are|was|were|been|be|gets?) (?:\w+ )?(?:removed|deleted|renamed|gone|created|written)\b"
-    r"|no longer|(?:not|n't) (?:yet )?exist|if (?:it |one )?(?:exists|present|any)|when present|git-?ignored"
+_ABSENT_AFTER = (
+    r"(?i)[^,;]{0,40}?(?:\b(?:is|are|was|were|been|be|gets?) (?:\w+ )?(?:removed|deleted|renamed|gone"
+    r"|created|written)\b|no longer|\bwould be\b|(?:not|n't) (?:yet )?exist"
+    r"|if (?:it |one )?(?:exists|present|any)|when present|git-?ignored"
     r"|\((?:optional|new|planned|generated)|not (?:committed|tracked|checked in)"
-    r"|in (?:that|their|another|the other) repo)",
-    re.IGNORECASE,
+    r"|in (?:that|their|another|the other) repo)"
 )
 
 
@@ -52,11 +52,17 @@ def words_before(page: Page, start: int) -> str:
 
 
 def is_example(page: Page, start: int) -> bool:
-    return bool(_EXAMPLE.search(words_before(page, start)))
+    """Whether the sentence brings in an example, or `start` is within a quotation."""
+    passage = page.passage_at(start)
+    text = _CODE.sub("_", page.markdown.text[max(passage.start, start - 5 * _REACH) : start]) if passage else ""
+    is_quoted = text.count("\u201c") > text.count("\u201d") or bool(re.search(r'(?:^|[\s(])"[^\s"][^"]*$', text))
+    return is_quoted or bool(re.search(_EXAMPLE, words_before(page, start)))
 
 
 def may_be_absent(page: Page, start: int, end: int) -> bool:
     """Whether the sentence says that what it names is gone, forbidden, optional or still to be made."""
     passage = page.passage_at(start)
     after = _SENTENCE_END.split(page.markdown.text[end : min(passage.end, end + _REACH)])[0] if passage else ""
-    return bool(_ABSENT_BEFORE.search(words_before(page, start)) or _ABSENT_AFTER.match(" ".join(after.split())))
+    return bool(
+        re.search(_ABSENT_BEFORE, words_before(page, start)) or re.match(_ABSENT_AFTER, " ".join(after.split()))
+    )

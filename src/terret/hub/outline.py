@@ -1,0 +1,99 @@
+"""The blocks of a Markdown text, by line.
+
+Most pages of a hub hold only headings, paragraphs, flat lists and fences. `plain_outline` reads those some ten times
+faster than markdown-it, and gives up at the first line that could be anything else.
+"""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+Kind = Literal["prose", "heading", "fence", "indented", "definition", "html"]
+
+_KINDS: dict[str, Kind] = {
+    "paragraph_open": "prose",
+    "tr_open": "prose",
+    "heading_open": "heading",
+    "fence": "fence",
+    "code_block": "indented",
+    "definition": "definition",
+    "html_block": "html",
+}
+# How a line may begin if it is sure to be text: not with a marker, nor as a link's definition.
+_TEXT = r"""(?:[^\W\d_]|[("'/@]|`{1,2}[^`]|[*_]{1,2}[^\s*_]|\d+(?![\d.)])|\[[^\]\\]*\][^:])"""
+_LINE = re.compile(
+    rf"(?P<item>(?:[-*+]|\d\.) ){_TEXT}|(?P<indent> {{0,3}}){_TEXT}"
+    r"|(?P<level>#{1,6}) +(?P<title>[^\s#](?:.*[^\s#])?) *$|```(?P<info>[\w+-]*) *$"
+)
+_FENCE_END = re.compile(r" {0,3}```+[ \t]*")
+
+
+class Part(NamedTuple):
+    kind: Kind
+    first: int
+    end: int
+    """Lines are counted from 0, and `end` is the one after the last."""
+    detail: str = ""
+    """A heading's level, or a fence's info string."""
+    content: str = ""
+    """Of a heading or of code."""
+
+
+@cache
+def parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
+
+
+def full_outline(text: str) -> list[Part]:
+    tokens: list[Token] = []
+    parser().block.parse(text, parser(), {}, tokens)
+    parts = []
+    for index, token in enumerate(tokens):
+        if token.map and (kind := _KINDS.get(token.type)):
+            if kind == "heading":
+                parts.append(Part(kind, *_lines(token), token.tag[1], tokens[index + 1].content))
+            else:
+                parts.append(Part(kind, *_lines(token), token.info, "" if kind == "html" else token.content))
+    return parts
+
+
+def plain_outline(text: str) -> list[Part] | None:
+    """What `full_outline` would return, or None."""
+    lines = text.split("\n")
+    parts: list[Part] = []
+    number, in_list = 0, False
+    while number < len(lines):
+        line, number = lines[number], number + 1
+        if not line.strip(" "):
+            continue
+        if not (match := _LINE.match(line)):
+            return None
+        goes_on = bool(parts) and parts[-1].kind == "prose" and parts[-1].end == number - 1
+        if match["level"]:
+            parts.append(Part("heading", number - 1, number, str(len(match["level"])), match["title"]))
+        elif match["info"] is not None:
+            end = next((at for at in range(number, len(lines)) if _FENCE_END.fullmatch(lines[at])), None)
+            if end is None:
+                return None
+            parts.append(Part("fence", number - 1, end + 1, line[3:], "\n".join([*lines[number:end], ""])))
+            number = end + 1
+        elif goes_on and not match["item"]:
+            parts[-1] = Part("prose", parts[-1].first, number)
+            continue
+        elif goes_on and not in_list and line[0] in "023456789":  # only `1.` starts a list in a paragraph
+            return None
+        else:
+            parts.append(Part("prose", number - 1, number))
+        in_list = bool(match["item"])
+    return parts
+
+
+def _lines(token: "Token") -> tuple[int, int]:
+    first, end = token.map or (0, 0)
+    return first, end
