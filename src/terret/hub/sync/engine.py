@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from terret.base.findings import Finding, fails
@@ -16,8 +16,9 @@ from terret.hub.sync.servers import want_servers
 from terret.hub.sync.skills import want_skills
 from terret.hub.sync.survey import survey
 from terret.hub.sync.wanted import Wanted
-from terret.skills.records import McpServerRecord
-from terret.skills.shelf import Shelf
+from terret.hub.sync.witness import Witness
+from terret.skills.records import McpServerRecord, SkillRecord
+from terret.skills.shelf import SKILLS_FOLDER, Shelf
 
 
 @dataclass(frozen=True)
@@ -42,26 +43,31 @@ def sync(root: Path, *, check: bool = False, vendors: Sequence[str] | None = Non
     with _alone(root):
         before = read_sync_record(root)
         chosen = before.vendors if vendors is None else tuple(vendor for vendor in VENDORS if vendor in vendors)
-        wanted = _wanted(root, chosen, before)
-        reconciler = Reconciler(root, before, write=not check)
+        witness = Witness(root, before)
+        wanted = _wanted(root, chosen, witness.claims)
+        claims = replace(witness.claims, owned=tuple(o for o in witness.claims.owned if o.path not in wanted.originals))
+        reconciler = Reconciler(root, claims, witness, write=not check)
         try:
             reconciler.run(wanted.items)
         finally:
             after = reconciler.record(chosen)
             if not check:
                 _save(root, before, after)
+                witness.save(after)
     findings = tuple(dict.fromkeys([*reconciler.findings, *wanted.findings]))
     return Outcome(chosen, tuple(reconciler.changes), findings, len(after.owned))
 
 
 def _wanted(root: Path, vendors: tuple[str, ...], before: SyncRecord) -> Wanted:
-    wanted = Wanted(vendors)
-    if not vendors:
-        return wanted
-    servers = [r for r in Shelf(root).records().values() if isinstance(r, McpServerRecord) and r.enabled]
+    wanted, locked = Wanted(vendors), Shelf(root).records()
+    servers = [record for record in locked.values() if isinstance(record, McpServerRecord) and record.enabled]
     places = survey(root, wanted)
+    wanted.originals |= {f"{SKILLS_FOLDER}/{name}" for name, r in locked.items() if isinstance(r, SkillRecord)}
+    wanted.originals |= {skill.folder for place in places for skill in place.skills}
+    if not vendors:
+        return Wanted(vendors, originals=wanted.originals)
     want_rules(root, places, {owned.path for owned in before.owned if owned.kind == "link"}, wanted)
-    want_skills(root, places, {owned.path for owned in before.owned if owned.kind == "skill"}, wanted)
+    want_skills(root, places, locked, {owned.path for owned in before.owned if owned.kind == "skill"}, wanted)
     want_personas(places, servers, wanted)
     want_servers(root, servers, wanted)
     return wanted

@@ -9,7 +9,7 @@ Steps = tuple[str | int, ...]
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])")
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 

@@ -1,12 +1,11 @@
 """Writing each persona in every vendor's subagent format. What cannot be said exactly is narrowed, never widened."""
 
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from terret.hub.personas import STANDARD_TOOLS, Persona, standard_tool
-from terret.hub.sync.markdown import links_note, with_front_matter
+from terret.hub.sync.markdown import with_front_matter, with_root_links
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import Wanted, file_item, mark, titles
 from terret.skills.records import McpServerRecord
@@ -20,7 +19,6 @@ _TOOLS = {
     "opencode": ("read", "glob list", "grep", "edit", "edit", "bash"),
 }
 _SERVER_TOOLS = {"claude": "mcp__{}", "gemini": "mcp_{}_*", "copilot": "{}/*", "opencode": "{}_*"}
-_RELATIVE_LINK = re.compile(r"\]\((?![/#]|\w+:)")
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,8 @@ def _opencode(agent: _Subagent) -> str:
 def _codex(agent: _Subagent) -> str:
     import tomlkit
 
-    fields: dict[str, object] = {"name": agent.name, "description": agent.persona.description}
-    if agent.persona.read_only:
-        fields["sandbox_mode"] = "read-only"
-    fields["developer_instructions"] = tomlkit.string(agent.prompt, multiline=True)
+    prompt = tomlkit.string(agent.prompt, multiline=True)
+    fields = {"name": agent.name, "description": agent.persona.description, "developer_instructions": prompt}
     return f"# {mark(agent.persona.path)}\n{tomlkit.dumps(fields)}"
 
 
@@ -88,13 +84,19 @@ def want_personas(places: list[Place], servers: Sequence[McpServerRecord], wante
 
 def _persona(place: Place, persona: Persona, servers: Sequence[McpServerRecord], wanted: Wanted) -> None:
     name = re.sub(r"[^a-z0-9_-]", "-", persona.name.lower())
-    prompt = f"{persona.prompt or persona.description}\n"
-    if _RELATIVE_LINK.search(prompt):
-        prompt += links_note(posixpath.dirname(persona.path))
+    prompt = with_root_links(f"{persona.prompt or persona.description}\n", persona.path, persona.path)
     granted = _granted(persona, wanted)
     left_out = [] if persona.subagent else wanted.among("codex", "gemini")
     if left_out:
         wanted.warn("not-delivered", persona.path, f"This is no subagent, so it is not given to {titles(left_out)}.")
+    # Codex accepts `sandbox_mode` in a subagent's file, and then gives it the session's sandbox and tools all the same.
+    if persona.subagent and wanted.among("codex") and persona.read_only:
+        left_out.append("codex")
+        wanted.warn(
+            "not-delivered", persona.path, "Codex cannot keep a subagent read-only, so it does not get this one."
+        )
+    elif persona.subagent and wanted.among("codex") and granted is not None and _SHELL not in granted:
+        wanted.warn("not-enforced", persona.path, "In Codex it has all the session's tools, including the shell.")
     for vendor in wanted.among(*_FORMATS):
         if vendor not in left_out:
             path, render = _FORMATS[vendor]

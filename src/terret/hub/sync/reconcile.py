@@ -11,6 +11,7 @@ from terret.base.findings import Finding, Severity
 from terret.hub.sync.disk import Disk
 from terret.hub.sync.record import Key, Owned, SyncRecord
 from terret.hub.sync.wanted import Item
+from terret.hub.sync.witness import Witness
 
 Action = Literal["add", "update", "remove"]
 
@@ -26,12 +27,13 @@ class Change:
 class Reconciler:
     """`record` is true after every step, so it can be saved however the work ends."""
 
-    def __init__(self, root: Path, record: SyncRecord, *, write: bool) -> None:
+    def __init__(self, root: Path, record: SyncRecord, witness: Witness, *, write: bool) -> None:
         self.changes: list[Change] = []
         self.findings: list[Finding] = []
         self._owned = {owned.place: owned for owned in record.owned}
         self._created = set(record.created)
         self._disk = Disk(root, self._created)
+        self._witness = witness
         self._write = write
 
     def record(self, vendors: tuple[str, ...]) -> SyncRecord:
@@ -68,34 +70,44 @@ class Reconciler:
             self._tell("not-delivered", "warning", new, "has a name that sync does not write. Rename its source.")
             return
         found = self._disk.digest(new)
-        if found == new.digest:
+        if item.held:
+            if old and found == new.digest:
+                self._owned[new.place] = new
+            elif old and found is not None:
+                self._take_back(old)
+        elif found == new.digest:
             # A copy that equals its source can be taken over at no loss. A person's own setting stays theirs.
             if old or not new.key or new.path.endswith(".md"):
-                self._owned[new.place] = new
-        elif item.held:
-            if old and found is not None:
-                self._take_back(old)
-        elif found is None or (old and found == old.digest and not self._disk.has_comment(old)):
+                self._own(new)
+        elif found is None or (old and self._may_change(old, found)):
             if self._write:
                 self._disk.put(item)
-            self._owned[new.place] = new
+            self._own(new)
             self.changes.append(Change("add" if found is None else "update", new.path, new.key, new.source))
         elif old:
-            advice = f"Move the edit to {new.source}, delete this, and sync again."
-            self._tell("edited", "error", new, f"was edited after sync wrote it, and is left as it is. {advice}")
+            advice = f"Move any edit to {new.source}, delete this, and sync again."
+            self._tell("edited", "error", new, f"was edited outside sync, and is left as it is. {advice}")
         else:
             advice = f"To get {new.source} there, delete it and sync again."
             self._tell("not-owned", "warning", new, f"was not written by sync, and is left as it is. {advice}")
 
     def _take_back(self, old: Owned) -> None:
         found = self._disk.digest(old)
-        if found == old.digest and not self._disk.has_comment(old):
+        if found is not None and self._may_change(old, found):
             if self._write:
                 self._disk.delete(old)
             self.changes.append(Change("remove", old.path, old.key, old.source))
         elif found is not None and old.kind != "link":
             self._tell("edited", "warning", old, "no longer applies, but was edited. It is yours to keep or delete.")
         del self._owned[old.place]
+
+    def _may_change(self, owned: Owned, found: str) -> bool:
+        as_claimed = found == owned.digest and self._witness.confirms(owned)
+        return (as_claimed or self._witness.wrote(owned, found)) and not self._disk.has_comment(owned)
+
+    def _own(self, owned: Owned) -> None:
+        self._owned[owned.place] = owned
+        self._witness.note(owned)
 
     def _tell(self, rule: str, severity: Severity, owned: Owned, problem: str) -> None:
         subject = f"`{'.'.join(owned.key)}`" if owned.key else "This"

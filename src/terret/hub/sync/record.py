@@ -33,7 +33,7 @@ _PLACES: tuple[tuple[Kind, str, tuple[str | None, ...]], ...] = (
     ("file", r"\.(claude|gemini|github|opencode)/agents/[^/]+\.md|\.codex/agents/[^/]+\.toml", ()),
     ("file", r"\.claude/rules/terret\.md|\.github/instructions/terret\.instructions\.md", ()),
     ("entry", r"CLAUDE\.md|GEMINI\.md|\.pi/APPEND_SYSTEM\.md", ("rules",)),
-    ("entry", r"\.mcp\.json|\.github/mcp\.json|\.gemini/settings\.json|\.pi/mcp\.json", ("mcpServers", None)),
+    ("entry", r"\.mcp\.json|\.gemini/settings\.json|\.pi/mcp\.json", ("mcpServers", None)),
     ("entry", r"\.codex/config\.toml", ("mcp_servers", None)),
     ("entry", r"\.codex/config\.toml", ("developer_instructions",)),
     ("entry", r"opencode\.jsonc?", ("mcp", None)),
@@ -78,13 +78,13 @@ class SyncRecord:
     """The files that sync made to hold entries, and the keys that it made in files. They go once they are empty."""
 
 
-def read_sync_record(root: Path) -> SyncRecord:
-    if crosses_link(root, RECORD_FILE):
-        message = f"{RECORD_FILE} is a link or lies behind one, and sync writes through no link."
+def read_sync_record(root: Path, name: str = RECORD_FILE) -> SyncRecord:
+    if crosses_link(root, name):
+        message = f"{name} is a link or lies behind one, and sync writes through no link."
         raise TerretError("linked-path", message, "Replace the link with what it leads to.")
-    if not os.path.lexists(root / RECORD_FILE):
+    if not os.path.lexists(root / name):
         return SyncRecord()
-    document = read_record(root / RECORD_FILE, _VERSION)
+    document = read_record(root / name, _VERSION)
     try:
         record = SyncRecord(
             _texts(document["runtimes"]),
@@ -100,15 +100,13 @@ def read_sync_record(root: Path) -> SyncRecord:
     return record
 
 
-def write_sync_record(root: Path, record: SyncRecord) -> None:
+def write_sync_record(root: Path, record: SyncRecord, name: str = RECORD_FILE) -> None:
     owned = [
         {"path": o.path, **({"key": o.key} if o.key else {}), "kind": o.kind, "source": o.source, "digest": o.digest}
         for o in sorted(record.owned)
     ]
-    (root / RECORD_FILE).parent.mkdir(exist_ok=True)
-    write_record(
-        root / RECORD_FILE, _VERSION, {"runtimes": record.vendors, "owned": owned, "created": sorted(record.created)}
-    )
+    (root / name).parent.mkdir(exist_ok=True)
+    write_record(root / name, _VERSION, {"runtimes": record.vendors, "owned": owned, "created": sorted(record.created)})
 
 
 def _owned(item: Any) -> Owned:

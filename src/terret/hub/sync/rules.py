@@ -10,6 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.git import git_line
 from terret.hub.bridges import bridge_kind, imports_rules
 from terret.hub.layout import RULES_FILE
+from terret.hub.sync.markdown import with_root_links
 from terret.hub.sync.shared_file import SharedFile, without_blocks
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import Wanted, entry_item, file_item, link_item, mark, member_item
@@ -99,8 +100,8 @@ def _needs_import(root: Path, path: str, wanted: Wanted) -> bool:
 def _base(root: Path, place: Place, wanted: Wanted) -> None:
     source = place.base[-1].path
     text = "\n".join(
-        f"Base rules, from {rules.path}. Relative links start there, and an {RULES_FILE} wins over them.\n\n"
-        f"{rules.text.strip()}\n"
+        f"Base rules, from {rules.path}. Any other {RULES_FILE} wins over them.\n\n"
+        f"{with_root_links(rules.text, rules.path, rules.path).strip()}\n"
         for rules in place.base
     )
     marked = f"<!-- {mark(source)} -->\n{text}"

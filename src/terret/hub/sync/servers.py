@@ -27,20 +27,14 @@ def want_servers(root: Path, servers: Sequence[McpServerRecord], wanted: Wanted)
         "claude": (".mcp.json", "mcpServers", _standard),
         "codex": (".codex/config.toml", "mcp_servers", _codex),
         "gemini": (".gemini/settings.json", "mcpServers", _standard),
-        "copilot": (".github/mcp.json", "mcpServers", _standard),
+        "copilot": (".mcp.json", "mcpServers", _standard),
         "opencode": (opencode_settings(root, ""), "mcp", _opencode),
         "pi": (".pi/mcp.json", "mcpServers", _pi),
     }
     for server in servers:
         if server.name in untrusted:
             wanted.warn("withheld", LOCK_FILE, untrusted[server.name])
-        vendors = [vendor for vendor in wanted.vendors if server.supports(vendor)]
-        if "claude" in vendors and "copilot" in vendors:  # it reads Claude Code's file
-            vendors.remove("copilot")
-        elif "claude" in vendors and wanted.among("copilot"):
-            message = f"MCP server `{server.name}` does not support Copilot, which can still find it in .mcp.json."
-            wanted.warn("not-enforced", LOCK_FILE, message)
-        for vendor in vendors:
+        for vendor in _vendors(server, wanted):
             path, key, render = formats[vendor]
             try:
                 settings = {name: value for name, value in render(server).items() if value}
@@ -51,6 +45,20 @@ def want_servers(root: Path, servers: Sequence[McpServerRecord], wanted: Wanted)
                 wanted.items.append(
                     entry_item(path, (key, server.name), settings, LOCK_FILE, held=server.name in untrusted)
                 )
+
+
+def _vendors(server: McpServerRecord, wanted: Wanted) -> list[str]:
+    """Claude Code and Copilot read one file. Copilot has another, but ignores it wherever that one exists."""
+    vendors = [vendor for vendor in wanted.vendors if server.supports(vendor)]
+    if len(wanted.among("claude", "copilot")) < 2:
+        return vendors
+    if "claude" in vendors and "copilot" not in vendors:
+        message = f"MCP server `{server.name}` does not support Copilot, which can still find it in .mcp.json."
+        wanted.warn("not-enforced", LOCK_FILE, message)
+    if "copilot" in vendors and "claude" not in vendors:
+        message = f"Copilot does not get MCP server `{server.name}`: Claude Code would find it in .mcp.json too."
+        wanted.warn("not-delivered", LOCK_FILE, message)
+    return [vendor for vendor in vendors if vendor != "copilot"]
 
 
 def _standard(server: McpServerRecord) -> Settings:

@@ -190,6 +190,10 @@ class _Toml:
         del parent[steps[-1]]
         was_last = self.text.startswith(text := tomlkit.dumps(document))
         self._load(text.removesuffix("\n") if was_last and text.endswith("\n\n") else text)
+        # The entry needed a `[table]` line. The `[table.name]` sections that remain do not.
+        shorter = re.sub(rf"^\[{re.escape(str(steps[0]))}\]\n+(?=\[)", "", self.text, flags=re.MULTILINE)
+        if tomllib.loads(shorter) == self.data:
+            self.text = shorter
 
     def _accept(self, text: str) -> None:
         """Tables that are split or dotted can make tomlkit put a key in another table."""

@@ -1,31 +1,31 @@
 """Copying skills to the two folders that the vendors read. Those that read both take each name once."""
 
 import os
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.hub.sync.markdown import links_note, with_front_matter
+from terret.hub.links import edit_text
+from terret.hub.sync.markdown import with_front_matter, with_root_links
 from terret.hub.sync.record import Owned
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import Item, Wanted, skill_item, titles
 from terret.hub.tree import Tree
-from terret.skills.folder import SKILL_ENTRY_FILE, SkillFolder, read_skill_folder
+from terret.skills.folder import SKILL_ENTRY_FILE, SkillFile, SkillFolder, read_skill_folder
 from terret.skills.front_matter import read_front_matter
 from terret.skills.records import Record, SkillRecord
 from terret.skills.selection import Selection, select_skills, withheld_mcp_servers
-from terret.skills.shelf import LOCK_FILE, SKILLS_FOLDER, Shelf
+from terret.skills.shelf import LOCK_FILE, SKILLS_FOLDER
 
 _CLAUDE_FOLDER = ".claude/skills"
 _SHARED_READERS = ("codex", "gemini", "copilot", "opencode", "pi")
-_LEAVES_FOLDER = re.compile(r"(?<![\w./])\.\./")
 
 
-def want_skills(root: Path, places: list[Place], own_copies: Collection[str], wanted: Wanted) -> None:
+def want_skills(
+    root: Path, places: list[Place], records: dict[str, Record], own_copies: Collection[str], wanted: Wanted
+) -> None:
     """`own_copies` are the folders that sync wrote earlier."""
-    records = Shelf(root).records()
     selection = select_skills(root, root, runtime=None, folder=None, task=None)
     _installed(root, records, selection, wanted)
     locked = {name for name, record in records.items() if isinstance(record, SkillRecord)}
@@ -71,17 +71,21 @@ def _own(tree: Tree, place: Place, name: str, source: str, wanted: Wanted) -> No
 
 
 def _portable(skill: SkillFolder, name: str, source: str) -> SkillFolder:
-    """With front matter that every vendor accepts, and a note if a link would not work from the copy."""
+    """With front matter that every vendor accepts, and links that work from the copy."""
     matter = read_front_matter(skill.entry.content, f"{source}/{SKILL_ENTRY_FILE}")
     if not matter.text("description"):
         raise TerretError("bad-skill", "It has no `description` to offer it by.", "Add one.")
-    is_faulty = matter.text("name") != name or any(problem.code != "line-endings" for problem in matter.problems)
-    note = links_note(source) if _LEAVES_FOLDER.search(matter.body) else ""
-    if not is_faulty and not note:
-        return skill
-    text = with_front_matter({**matter.fields, "name": name}, matter.body + note)
-    entry = replace(skill.entry, content=text.encode())
-    return replace(skill, files=tuple(entry if file is skill.entry else file for file in skill.files))
+    entry = skill.entry
+    if matter.text("name") != name or any(problem.code != "line-endings" for problem in matter.problems):
+        entry = replace(entry, content=with_front_matter({**matter.fields, "name": name}, matter.body).encode())
+    return replace(skill, files=tuple(_relinked(entry if f is skill.entry else f, source) for f in skill.files))
+
+
+def _relinked(file: SkillFile, source: str) -> SkillFile:
+    if not file.path.endswith(".md") or b"../" not in file.content:
+        return file
+    content = edit_text(file.content, lambda text: with_root_links(text, f"{source}/{file.path}", source))
+    return replace(file, content=content)
 
 
 def _installed(root: Path, records: dict[str, Record], selection: Selection, wanted: Wanted) -> None:

@@ -66,6 +66,8 @@ class Wanted:
     vendors: tuple[str, ...]
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    originals: set[str] = field(default_factory=set)
+    """Skill folders that the lock or a manifest names. They are not sync's, even where a copy once stood."""
 
     def among(self, *vendors: str) -> list[str]:
         """Those of `vendors` that the repository is synced for."""
