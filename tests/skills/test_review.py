@@ -64,3 +64,9 @@ def test_invisible_characters(hidden):
 def test_ordinary_text_raises_nothing():
     found = review_of("⚠️ Perform a check: x=$(curl -f host), process.env.HOME, re.exec(a), rm a.txt.\r\n日本語 `a!`b`")
     assert (found.risks, found.invisible, found.grants, found.warnings[1:]) == ((), (), (), ())
+
+
+def test_padding_cannot_push_a_match_out_of_the_review_unnoticed():
+    found = review_of("https://example.invalid/a\n" * 1000 + "https://example.invalid/b https://:")
+    assert "more than 1,000 matches" in found.warnings[0]
+    assert len(review_of("https://:").urls) == 1

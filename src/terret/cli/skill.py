@@ -157,7 +157,7 @@ def trust(
             "declined", f"`{name}` was not trusted.", f"To drop it, run {shelf.command(f'remove {name}')}."
         )
     record, notes = installing.trust(candidate, level=level, note=reason and " ".join(reason.split()), force=force)
-    _refresh(shelf)
+    _refresh()
     if not record.enabled:
         outcome = f"It stays disabled until {shelf.command(f'enable {name}')}."
     elif isinstance(record, McpServerRecord):
@@ -178,7 +178,7 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
     if asked := installing.untrusted(shelf):
         _ask_about(shelf, asked, yes)
     outcome = installing.install(shelf, asked, force=force)
-    _refresh(shelf)
+    _refresh()
     _warn(outcome.notes)
     if as_json:
         failed = [{"name": n, "code": e.code, "message": e.message, "next": e.next} for n, e in outcome.failed.items()]
@@ -210,7 +210,7 @@ def enable(name: str, is_global: bool, as_json: bool) -> None:
     """Bring a disabled skill back, with any local edits."""
     shelf = shelf_with(name, _shelves(is_global))
     notes = switching.enable(shelf, name)
-    _refresh(shelf)
+    _refresh()
     _report(f"Enabled {name}.", {"name": name, "enabled": True}, [*notes, *_obstacles(shelf, name)], as_json)
 
 
@@ -222,7 +222,7 @@ def disable(name: str, is_global: bool, as_json: bool) -> None:
     """Take a skill away from every agent, and keep it for later."""
     shelf = shelf_with(name, _shelves(is_global))
     switch = switching.disable(shelf, name, _shelves(False))
-    _refresh(shelf)
+    _refresh()
     _report_switch(f"Disabled {name}.", {"name": name, "enabled": False}, switch, shelf, shelf.records()[name], as_json)
 
 
@@ -238,7 +238,8 @@ def remove(name: str, is_global: bool, yes: bool, as_json: bool) -> None:
     if switching.has_local_edits(shelf, name) and not confirm(question, yes=yes):
         raise RefusedError("declined", f"`{name}` was not removed.", f"See {shelf.command(f'review {name}')}.")
     record = shelf.records().get(name)
-    switch = switching.remove(shelf, name, _shelves(False), lambda: _refresh(shelf))
+    switch = switching.remove(shelf, name, _shelves(False), _refresh)
+    _refresh()
     _report_switch(f"Removed {name}.", {"name": name, "removed": True}, switch, shelf, record, as_json)
 
 
@@ -288,8 +289,17 @@ def _unknown(runtimes: tuple[str, ...]) -> list[str]:
     return [runtime for runtime in runtimes if runtime not in CATALOGUE]
 
 
-def _refresh(shelf: Shelf) -> None:
-    pass
+def _refresh() -> None:
+    """Brings what `sync` wrote up to date. A change to a global skill counts too, as a project's skill may need it."""
+    from terret.hub.sync import refresh
+
+    shelf = _shelves(False)[0]
+    try:
+        outcome = refresh(shelf.root) if shelf.scope == "project" else None
+    except TerretError as error:
+        problem = f"The lock is up to date, but the agents' own copies are not. {error.message}"
+        raise RefusedError("sync-failed", problem, f"{error.next} Then run this command again.") from None
+    _warn(f"{f.file}: {f.message}" for f in (outcome.findings if outcome else ()) if f.severity == "error")
 
 
 def _ask_about(shelf: Shelf, records: list[Record], yes: bool) -> None:

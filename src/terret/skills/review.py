@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
@@ -67,25 +67,21 @@ def review(record: Record, content: SkillFolder | None) -> Review:
         for key in _GRANT_FIELDS
         for value in _granted(key, document.fields.get(key))
     ]
-    grants += _sightings(SKILL_ENTRY_FILE, texts[SKILL_ENTRY_FILE], LOAD_TIME_COMMAND, "runs when the skill loads")
+    searches = {path: _Search(path, text) for path, text in texts.items()}
+    grants += searches[SKILL_ENTRY_FILE].sightings(LOAD_TIME_COMMAND, "runs when the skill loads")
     grants += [Sighting(p, 1, "agent setting", " ".join(texts[p].split())) for p in texts if p.endswith(_GRANT_FILES)]
-    warnings = entry_warnings(record.name, document)
-    warnings += [f"{path} is in the folder, but is not reviewed and no digest covers it." for path in content.left_out]
-    warnings += [f"{path} is a Git LFS pointer, not the file." for path in texts if _is_pointer(texts[path])]
-    warnings += [
-        f"{path} is a skill inside the skill, and some agents load it too."
-        for path in texts
-        if path.endswith(f"/{SKILL_ENTRY_FILE}")
-    ]
+    urls = tuple(sighting for search in searches.values() for sighting in search.urls())
+    invisible = tuple(sighting for search in searches.values() for sighting in search.invisible())
+    risks = tuple(sighting for search in searches.values() for sighting in search.risks())
     return Review(
         description=document.text("description"),
         files=tuple(ReviewedFile(file.path, len(file.content), file.path not in texts) for file in content.files),
         scripts=tuple(file.path for file in content.files if is_script(file)),
         grants=tuple(grants),
-        urls=tuple(sighting for path, text in texts.items() for sighting in _urls(path, text)),
-        invisible=tuple(sighting for path, text in texts.items() for sighting in _invisible(path, text)),
-        risks=tuple(sighting for path, text in texts.items() for sighting in _risks(path, text)),
-        warnings=tuple(warnings),
+        urls=urls,
+        invisible=invisible,
+        risks=risks,
+        warnings=(*entry_warnings(record.name, document), *_blind_spots(content, searches.values())),
     )
 
 
@@ -112,12 +108,13 @@ def _review_server(server: McpServerRecord) -> Review:
     grants = [Sighting(name, 1, "connects to" if server.url else "starts, with your rights", text)]
     grants += [Sighting(name, 1, "passes the variable", f"{key}={value}") for key, value in server.env.items()]
     grants += [Sighting(name, 1, "sends the header", f"{key}: {value}") for key, value in server.headers.items()]
+    search = _Search(name, text)
     warning = "Trust covers this definition. The program or service that it names can change without it."
     return Review(
         grants=tuple(grants),
-        urls=tuple(_urls(name, text)),
-        invisible=tuple(_invisible(name, text)),
-        risks=tuple(_risks(name, text)),
+        urls=tuple(search.urls()),
+        invisible=tuple(search.invisible()),
+        risks=tuple(search.risks()),
         warnings=(warning,),
     )
 
@@ -131,48 +128,58 @@ def _granted(key: str, value: object) -> list[str]:
     return [item if isinstance(item, str) else json.dumps(item, default=str, skipkeys=True) for item in items]
 
 
-def _is_pointer(text: str) -> bool:
-    return text.startswith("version https://git-lfs.")
+def _blind_spots(content: SkillFolder, searches: Iterable["_Search"]) -> Iterator[str]:
+    yield from (f"{path} is in the folder, but is not reviewed and no digest covers it." for path in content.left_out)
+    for search in searches:
+        if search.was_cut:
+            yield f"{search.path} has more than {MAX_MATCHES:,} matches of one kind. Only the first are listed."
+        if search.text.startswith("version https://git-lfs."):
+            yield f"{search.path} is a Git LFS pointer, not the file."
+        if search.path.endswith(f"/{SKILL_ENTRY_FILE}"):
+            yield f"{search.path} is a skill inside the skill, and some agents load it too."
 
 
-def _matches(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
-    line, counted = 1, 0
-    for match in islice(pattern.finditer(text), MAX_MATCHES):
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
-        yield line, match
+@dataclass
+class _Search:
+    path: str
+    text: str
+    was_cut: bool = False
 
+    def sightings(self, pattern: re.Pattern[str], what: str) -> Iterator[Sighting]:
+        return (Sighting(self.path, line, what, " ".join(match[0].split())) for line, match in self._matches(pattern))
 
-def _sightings(path: str, text: str, pattern: re.Pattern[str], what: str) -> Iterator[Sighting]:
-    return (Sighting(path, line, what, " ".join(match[0].split())) for line, match in _matches(text, pattern))
+    def urls(self) -> Iterator[Sighting]:
+        first_lines: dict[str, int] = {}
+        for line, match in self._matches(URL):
+            first_lines.setdefault(match[0].rstrip(".,;:*"), line)
+        for url, line in first_lines.items():
+            yield Sighting(self.path, line, re.split(r"[/?#]", url + "//")[2].rpartition("@")[2].lower(), url)
 
+    def invisible(self) -> Iterator[Sighting]:
+        for line, match in self._matches(INVISIBLE):
+            first, count = match[0][0], len(match[0])
+            what = f"U+{ord(first):04X} {unicodedata.name(first, 'control character')}"
+            # Tag characters mirror ASCII: a model reads them, and a person sees nothing.
+            spelled = "".join(chr(ord(c) - 0xE0000) for c in match[0] if 0xE0020 <= ord(c) < 0xE007F)
+            shown = f"spells {spelled!r}" if spelled else _around(match)
+            yield Sighting(self.path, line, what + f" and {count - 1} more" * (count > 1), shown)
+        if self.path.lower().endswith(".md"):
+            yield from self.sightings(COMMENT, "comment, hidden when rendered")
 
-def _urls(path: str, text: str) -> Iterator[Sighting]:
-    first_lines: dict[str, int] = {}
-    for line, match in _matches(text, URL):
-        first_lines.setdefault(match[0].rstrip(".,;:*"), line)
-    for url, line in first_lines.items():
-        yield Sighting(path, line, re.split(r"[/?#]", url)[2].rpartition("@")[2].lower(), url)
+    def risks(self) -> list[Sighting]:
+        found = {
+            (line, what): Sighting(self.path, line, what, _around(match))
+            for what, pattern in RISKS.items()
+            for line, match in self._matches(pattern)
+        }
+        return [found[key] for key in sorted(found)]
 
-
-def _invisible(path: str, text: str) -> Iterator[Sighting]:
-    for line, match in _matches(text, INVISIBLE):
-        first, count = match[0][0], len(match[0])
-        what = f"U+{ord(first):04X} {unicodedata.name(first, 'control character')}"
-        # Tag characters mirror ASCII: a model reads them, and a person sees nothing.
-        spelled = "".join(chr(ord(c) - 0xE0000) for c in match[0] if 0xE0020 <= ord(c) < 0xE007F)
-        shown = f"spells {spelled!r}" if spelled else _around(match)
-        yield Sighting(path, line, what + f" and {count - 1} more" * (count > 1), shown)
-    if path.lower().endswith(".md"):
-        yield from _sightings(path, text, COMMENT, "comment, hidden when rendered")
-
-
-def _risks(path: str, text: str) -> list[Sighting]:
-    found = {
-        (line, what): Sighting(path, line, what, _around(match))
-        for what, pattern in RISKS.items()
-        for line, match in _matches(text, pattern)
-    }
-    return [found[key] for key in sorted(found)]
+    def _matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        line, counted, matches = 1, 0, pattern.finditer(self.text)
+        for match in islice(matches, MAX_MATCHES):
+            line, counted = line + self.text.count("\n", counted, match.start()), match.start()
+            yield line, match
+        self.was_cut |= next(matches, None) is not None
 
 
 def _around(match: re.Match[str]) -> str:
