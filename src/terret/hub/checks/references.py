@@ -9,7 +9,7 @@ from terret.base.errors import TerretError
 from terret.hub.bridges import BRIDGE_FILES
 from terret.hub.checks.listing import Listing
 from terret.hub.checks.pages import Edit, Fault, Page, fault
-from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent
+from terret.hub.checks.wording import is_example, is_placeholder, is_under_example_heading, may_be_absent
 from terret.hub.layout import folders_down_to
 from terret.hub.links import MAX_CLIMB, Link, Markdown, Target, link_to, parse_markdown, resolve_link
 
@@ -182,7 +182,12 @@ def _is_certain(page: Page, link: Link, written: str) -> bool:
     has_ending = posixpath.splitext(written)[1] not in ("", ".html")
     if not page.in_hub and not has_ending and (written.startswith("/") or "/" not in written):
         return False
+    # So may an image at `/images/a.png`.
+    if not page.in_hub and written.startswith("/") and link.kind in ("image", "html"):
+        return False
     opening = max(page.markdown.text.rfind("[", 0, link.start), 0)
+    if is_under_example_heading(page, link.line) and not page.in_hub:
+        return False
     return not is_example(page, opening) and not may_be_absent(page, opening, link.end + 1)
 
 

@@ -27,8 +27,7 @@ def check_skill(page: Page, matter: FrontMatter) -> Iterator[Fault]:
         return
     if matter.body_line == 1:
         message = "A skill starts with front matter: `name` and `description` between `---` lines."
-        certain = (page.loaded or "skills/" in page.path) and not _is_for_claude(page)
-        yield fault("front-matter", page.path, 1, message, certain=certain)
+        yield fault("front-matter", page.path, 1, message, certain=_needs_a_name(page))
         return
     yield from _name(page, matter)
     description, line = matter.text("description"), matter.field_lines.get("description", 1)
@@ -70,22 +69,22 @@ def _name(page: Page, matter: FrontMatter) -> Iterator[Fault]:
     folder = posixpath.basename(page.skill_folder or "")
     if not name:
         message = f"The skill has no `name`. Add `name: {folder or 'NAME'}`."
-        yield fault("skill-name", page.path, line, message, certain=not _is_for_claude(page))
+        yield fault("skill-name", page.path, line, message, certain=_needs_a_name(page))
     elif len(name) > MAX_NAME or re.search(r"[/\\]|^\.+$", name):
         message = f"`{name[:100]}` cannot be a name: it is a path, or is longer than {MAX_NAME} characters."
         yield fault("skill-name", page.path, line, message)
     elif folder and name != folder:
         # An installer names the folder after the skill, so a published one still works.
         message = f"The skill is named `{name}`, but its folder is {folder}. They must be the same."
-        yield fault("skill-name", page.path, line, message, certain=page.loaded and not _is_for_claude(page))
+        yield fault("skill-name", page.path, line, message, certain=page.loaded and _needs_a_name(page))
     elif not _NAME.fullmatch(name) or name != name.lower():
         message = f"Some agents refuse `{name}`. Use lower-case letters and digits, joined by single hyphens."
         yield fault("skill-name", page.path, line, message, certain=False)
 
 
-def _is_for_claude(page: Page) -> bool:
-    """Claude Code asks less of a skill than the specification does: it falls back on the folder's name."""
-    return "/.claude/skills/" in f"/{page.path}"
+def _needs_a_name(page: Page) -> bool:
+    """Claude Code falls back on the folder's name, and so may a program that keeps skills in a place of its own."""
+    return "/.claude/skills/" not in f"/{page.path}" and (page.loaded or "/skills/" in f"/{page.path}")
 
 
 def _front_matter_fault(page: Page, problem: Problem) -> Fault:

@@ -24,10 +24,13 @@ _FOLDER_OPTIONS = ("-C", "--directory", "--dir", "--prefix", "--cwd")
 _PACKAGE_OPTIONS = ("--filter", "-F", "--workspace", "workspace")
 _RECURSIVE = {"-r", "--recursive", "--workspaces", "-ws", "--parallel"}
 _ELSEWHERE = re.compile(
-    r"\b(?:from|in|inside|within|under|into)\b[^.\n]{0,40}\b(?:packages?|director(?:y|ies)|dir|folders?|workspaces?|apps?)\b"
+    r"\b(?:from|in|inside|within|into)\b(?![^.\n]{0,30}\broot)[^.\n]{0,40}"
+    r"\b(?:packages?|director(?:y|ies)|dir|folders?|workspaces?|apps?)\b"
     r"|\b(?:per|each|every|individual)[ -](?:package|app|module|librar|workspace)|package[ -](?:level|specific)",
     re.IGNORECASE,
 )
+_NAMED_FOLDER = re.compile(r"(?<![\w./-])(?:[\w.@-]*/)+[\w.-]*|`[\w.-]+`|\bcd [\w.-]+|\*\*[\w .-]+:?\*\*")
+_HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 _GENERATORS = ("CMakeLists.txt", "configure", "configure.ac", "Makefile.am", "Makefile.in", "Makefile.PL")
 
 
@@ -180,7 +183,11 @@ def _likely(command: _Command, options: dict[str, str], files: list[str]) -> lis
     own = [path for path in files if path.rpartition("/")[0] in above]
     section = page.section_at(command.line)
     is_open = not own or page.kind not in ("rules", "map") or options.keys() & _RECURSIVE or _ELSEWHERE.search(section)
-    named = set(re.findall(r"[\w.-]*\w", section.lower())) - {word.lower() for word in command.words}
+    named = {
+        name.lower()
+        for text in (*_NAMED_FOLDER.findall(section), *_HEADING.findall(section))
+        for name in re.findall(r"[\w.-]*\w", text)
+    } - {word.lower() for word in command.words}
     others = [
         path for path in files if (is_open and is_within(path, home)) or f"/{path}".split("/")[-2].lower() in named
     ]

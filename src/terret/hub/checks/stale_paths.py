@@ -1,5 +1,6 @@
 """Paths that the rules name in code spans and commands, and that the repository does not have."""
 
+import bisect
 import posixpath
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from terret.hub.checks.listing import Listing
 from terret.hub.checks.pages import Fault, Page, fault
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent, words_before
 from terret.hub.layout import HUB_FOLDER, folders_down_to, in_hub_folder, is_within
+from terret.hub.links import Passage
 
 _PATH = re.compile(r"(?P<path>[\w./+@<>{}*,$\[\]-]+?)(?:#[\w-]+|::?[\w.:()-]+)?")
 _PATTERN_START = re.compile(r"[^/]*[<{*$\[].*")
@@ -52,9 +54,23 @@ class StalePaths:
                 is_module = _IMPORTED.search(before) and "." not in path and not path.endswith("/")
                 if is_module or _ANY.search(before):
                     continue
-                leads = _ENTRY.fullmatch(page.markdown.text, passage.start, code.start)
-                pointed_at = bool(leads or _POINTER.search(before))
-                yield from self._judge(page, code.line, path, pointed_at and path == _plain(code.text))
+                leads = code is passage.code[0] and _marker(page, passage) is not None
+                pointed_at = bool(leads or _POINTER.search(before)) and path == _plain(code.text)
+                is_exact = leads and pointed_at and self._is_among_exact_paths(page, passage)
+                yield from self._judge(page, code.line, path, pointed_at, is_exact)
+
+    def _is_among_exact_paths(self, page: Page, entry: Passage) -> bool:
+        """Whether the other entries of its list or table are all there as written, so that no namesake will do."""
+        headings = [heading.line for heading in page.markdown.headings]
+        section, marker = bisect.bisect(headings, entry.line), _marker(page, entry)
+        at = bisect.bisect_left(page.markdown.passages, entry.start, key=lambda passage: passage.start)
+        paths = [
+            _path_in(other.code[0].text)
+            for other in page.markdown.passages[max(at - 10, 0) : at + 10]
+            if other is not entry and bisect.bisect(headings, other.line) == section and _marker(page, other) == marker
+        ]
+        found = [self._is_here(page, path) for path in paths if path]
+        return len(found) > 1 and all(found)
 
     def check_program(self, page: Page, line: int, word: str) -> Iterator[Fault]:
         """For the file that a command runs."""
@@ -64,7 +80,7 @@ class StalePaths:
     def _is_here(self, page: Page, path: str) -> bool:
         return any(self._listing.exists(place) for place in _places(page, path).values())
 
-    def _judge(self, page: Page, line: int, path: str, pointed_at: bool) -> Iterator[Fault]:
+    def _judge(self, page: Page, line: int, path: str, pointed_at: bool, is_exact: bool = False) -> Iterator[Fault]:
         places = _places(page, path)
         tail = re.sub(r"^(?:\.{0,2}/)+", "", posixpath.normpath(path))
         first, is_nested = tail.partition("/")[0], "/" in tail
@@ -76,7 +92,8 @@ class StalePaths:
         # `src/index.ts` in one package's rules is not kept fresh by another package's.
         within = home_of(page) if homes[:1] == [home_of(page)] or (pointed_at and not is_nested) else ""
         for spelling in _spellings(tail):
-            if any(self._is_meant(page, other, spelling, within) for other in self._listing.ending_with(spelling)):
+            others = [] if is_exact and spelling == tail else self._listing.ending_with(spelling)
+            if any(self._is_meant(page, other, spelling, within) for other in others):
                 return
         message = f"`{path}` does not exist."
         if len(namesakes := self._listing.ending_with(posixpath.basename(tail))) == 1:
@@ -101,6 +118,12 @@ class StalePaths:
         if is_within(other, within) or is_within(within, base):
             return True
         return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(base))}(?![\w-])", page.text))
+
+
+def _marker(page: Page, passage: Passage) -> str | None:
+    """What stands before the code span that opens a list item or a table row."""
+    match = _ENTRY.fullmatch(page.markdown.text, passage.start, passage.code[0].start) if passage.code else None
+    return match[0] if match else None
 
 
 def _plain(text: str) -> str:

@@ -32,7 +32,7 @@ _ABSENT_BEFORE = (
 )
 _ABSENT_AFTER = (
     r"(?i)[^,;]{0,40}?(?:\b(?:is|are|was|were|been|be|gets?) (?:\w+ )?(?:removed|deleted|renamed|gone"
-    r"|created|written)\b|no longer|\bwould be\b|(?:not|n't) (?:yet )?exist"
+    r"|created|generated|written)\b|no longer|\bwould be\b|(?:not|n't) (?:yet )?exist"
     r"|if (?:it |one )?(?:exists|present|any)|when present|git-?ignored"
     r"|\((?:optional|new|planned|generated)|not (?:committed|tracked|checked in)"
     r"|in (?:that|their|another|the other) repo)"
@@ -57,6 +57,11 @@ def is_example(page: Page, start: int) -> bool:
     text = _CODE.sub("_", page.markdown.text[max(passage.start, start - 5 * _REACH) : start]) if passage else ""
     is_quoted = text.count("\u201c") > text.count("\u201d") or bool(re.search(r'(?:^|[\s(])"[^\s"][^"]*$', text))
     return is_quoted or bool(re.search(_EXAMPLE, words_before(page, start)))
+
+
+def is_under_example_heading(page: Page, line: int) -> bool:
+    title = next((heading.source for heading in reversed(page.markdown.headings) if heading.line <= line), "")
+    return bool(re.search(r"(?i)\b(?:example|sample|template|syntax)s?\b", title))
 
 
 def may_be_absent(page: Page, start: int, end: int) -> bool:
