@@ -1,5 +1,7 @@
 """The `terret` command. A subcommand's module loads only when it is used."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -12,7 +14,10 @@ from terret.cli.output import note, print_json
 # Each name is a module of this package that defines `command`.
 _SECTIONS = {
     "Run an agent": ("run", "runs", "runtime"),
-    "Tools for agents": ("task",),
+    "Tools for agents": (
+        "context",
+        "task",
+    ),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
 }
@@ -42,6 +47,9 @@ def terret() -> None:
 
 
 def main() -> None:
+    # A short command would spend a tenth of its time looking for garbage among modules, most of it on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(terret.main(prog_name="terret", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
