@@ -8,6 +8,8 @@ from terret.base import approvals
 from terret.base.errors import RefusedError
 from terret.base.text import read_text
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
+from terret.context.catalogue import APPROVAL as CONTEXT_APPROVAL
+from terret.context.catalogue import context_at
 from terret.runs.masking import APPROVAL, setting_digest
 
 
@@ -17,20 +19,31 @@ from terret.runs.masking import APPROVAL, setting_digest
 @yes_option
 @json_option
 def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
-    """Let runs load the hooks or MCP servers in a repository's file.
+    """Approve a repository's hooks, MCP servers or own context.
 
-    FILE is an agent's own setting, such as .claude/settings.json or .mcp.json. The approval holds until its content
-    changes.
+    FILE is an agent's own setting, such as .claude/settings.json or .mcp.json, which runs may then load. Or it is a
+    folder in _agents/contexts, whose commands and template `terret context` may then run. The approval holds until
+    the content changes.
     """
-    text = read_text(file)
-    digest = setting_digest(text)
-    if revoke:
-        approvals.revoke(APPROVAL, digest)
+    if context := context_at(file):
+        kind, digest = CONTEXT_APPROVAL, context.digest
+        texts = {name: data.decode(errors="backslashreplace") for name, data in context.files.items()}
+        question = f"Let `terret context {context.definition.name}` run this on your machine, with no sandbox?"
+        otherwise = "The context stays unusable."
     else:
-        note("\n".join(f"  | {one_line(line)}" for line in text.rstrip("\n").split("\n")))
-        if not confirm(f"Let agents load {file}, and start what it names, in their sandbox?", yes=yes):
-            raise RefusedError("declined", f"{file} was not approved.", "Runs go on hiding it from the agent.")
-        approvals.approve(APPROVAL, digest, str(file.absolute()))
+        texts = {"": read_text(file)}
+        kind, digest = APPROVAL, setting_digest(texts[""])
+        question = f"Let agents load {file}, and start what it names, in their sandbox?"
+        otherwise = "Runs go on hiding it from the agent."
+    if revoke:
+        approvals.revoke(kind, digest)
+    else:
+        for name, text in texts.items():
+            lines = [f"  | {one_line(line)}" for line in text.rstrip("\n").split("\n")]
+            note("\n".join([one_line(name)] * bool(name) + lines))
+        if not confirm(question, yes=yes):
+            raise RefusedError("declined", f"{file} was not approved.", otherwise)
+        approvals.approve(kind, digest, str(file.absolute()))
     if as_json:
         return print_json({"file": str(file), "digest": digest, "approved": not revoke})
     return say(f"{file} is {'no longer ' * revoke}approved.")

@@ -1,0 +1,1 @@
+"""The context compiler: collectors gather facts about a repository, and a renderer fits them to a budget."""
