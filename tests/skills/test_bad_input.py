@@ -76,7 +76,8 @@ def test_nothing_of_a_source_runs(project, upstream, user):
         settings.write(f'[core]\nhooksPath = {spy.parent}\n[filter "spy"]\nsmudge = {spy}\nclean = {spy}\n')
 
     project.skill("add", f"{upstream}/skills/csv")
-    project.skill("add", f"file://{upstream}#skills/pdf")
+    short = user.git(upstream, "rev-parse", "--short", "HEAD").strip()  # fetches whole branches, which hooks hear of
+    project.skill("add", f"file://{upstream}#skills/pdf", "--ref", short)
     project.skill("trust", "pdf", "--yes")
     assert not ran.exists()
     user.git(user.folder, "clone", "-q", upstream, "control")
