@@ -2,7 +2,8 @@
 
     python benchmarks/workspace.py [--files N] [--rounds N]
 
-Preparation is the copy, its `.git` and the snapshot. The two alternate. Exits 1 if the target is missed.
+Preparation is the copy, its `.git`, the snapshot and the search for the key. The two alternate.
+Exits 1 if the target is missed.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from terret.backends.capture import capture_patch
 from terret.backends.local import local_backend
 from terret.backends.workspace import Copy, create_workspace, furnish
 from terret.base.git import find_repository
+from terret.runs.key_scan import find_key
 
 MAX_RATIO = 1.5
 
@@ -57,6 +59,7 @@ def main() -> int:
 
     def prepare(root: Path, place: Path, copy: Copy):
         workspace = create_workspace(find_repository(root), Path(), place / "store", copy)
+        find_key([copy.files], ["sk-" + "0" * 40])
         furnish(workspace, copy, backend, [])
         return workspace
 

@@ -116,6 +116,7 @@ def test_a_machine_without_a_sandbox_refuses_with_the_fix(user, bwrap):
     [
         (["Go"], "no-model", "terret config set model"),
         (["  ", "--model", MODEL], "empty-prompt", "Say what to do"),
+        (["caf\udce9", "--model", MODEL], "bad-encoding", "iconv"),
         (["Go", "--model", MODEL, "--continue", "abc"], "unknown-run", "terret runs list"),
         (["Go", "--model", MODEL, "--deployment", "d"], "usage", "--harness"),
         (["Go", "--model", MODEL, "--max-cost", "nan"], "usage", "terret run -h"),

@@ -56,6 +56,7 @@ def test_another_source_root_and_a_body_over_the_limit(user):
 
 def test_a_role_without_writing_tools_gets_a_read_only_workspace(user, runtime):
     repo = user.repo({"x.harness": harness("require tool process.exec require tool workspace.read")})
+    write_files(repo, {".venv/pyvenv.cfg": "", "node_modules/x.js": ""})
     with Provider(user.steps({"shell": "touch new; rm x.harness; touch /tmp/ok && echo TMP-$((6*7))"})) as provider:
         options = ("--model", MODEL, "--harness", "x.harness", "--runtime", runtime)
         receipt = user.json("run", "Go", *options, cwd=repo, env=provider.env("anthropic"))

@@ -129,6 +129,13 @@ def test_the_check_sees_only_the_snapshot_and_the_patch(user):
     assert user.git(repo, "status", "--porcelain", "--ignored") == " M tests/test_a.py\n"
 
 
+def test_a_rewritten_check_script_is_flagged_and_the_files_that_it_examines_are_not(user):
+    repo = user.repo({"tools/gate": "exit 1\n", "a.txt": ""})
+    model = user.steps({"shell": "echo true | tee tools/gate a.txt"})
+    receipt = user.json("run", "Go", "--model", model, "--verify", "cat a.txt && CI=1 sh -e tools/gate a.txt", cwd=repo)
+    assert receipt["verification"]["changedChecks"] == ["tools/gate"]
+
+
 def test_the_agents_word_is_not_the_check(user):
     repo = user.repo()
     user.terret("config", "set", "verify", "echo 1 failed; exit 3", "--project", cwd=repo)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from terret.backends.toolchains import find_toolchains
 from tests.support.provider import KEY, Provider
 from tests.support.user import write_files
 
@@ -145,12 +146,25 @@ def test_included_paths_are_readable_and_stay_out_of_the_patch(user):
 
 
 def test_what_cannot_be_included(user):
-    repo = user.repo({".env": f"KEY={KEY}\n"})
+    repo = user.repo()
     (repo / "link").symlink_to(user.home / ".gitconfig")
     with Provider() as provider:
         run = {"cwd": repo, "env": provider.env("anthropic")}
         for path in ("~", ".git", "link", user.terret_home):
             user.terret("config", "set", "sandbox.include", path)
             assert user.json("run", "Go", "--model", "anthropic:any", code=2, **run)["error"]["code"] == "bad-setting"
-        user.terret("config", "set", "sandbox.include", ".env")
-        assert "key" in user.json("run", "Go", "--model", "anthropic:any", code=1, **run)["failure"]["message"]
+        user.terret("config", "set", "sandbox.include", "~/secrets")
+        for place, named in ((user.home, f"{user.home}/secrets/.env"), (repo, "secrets/.env")):
+            write_files(place, {"secrets/.env": f"KEY={KEY}\n"})
+            failure = user.json("run", "Go", "--model", "anthropic:any", code=1, **run)["failure"]
+            assert failure["message"].startswith(f"{named} holds the model provider's key")
+    assert provider.requests == []
+
+
+def test_a_python_whose_prefix_holds_private_files_is_shown_only_in_part(user, monkeypatch):
+    write_files(user.home, {".local/share/keyrings/k": "", ".local/bin/python3": "", ".local/lib/libpython3.so": ""})
+    monkeypatch.setattr(sys, "base_prefix", str(user.home / ".local"))
+    monkeypatch.setattr(sys, "_base_executable", str(user.home / ".local/bin/python3"))
+    mounts = find_toolchains({"HOME": str(user.home)}, user.repo(), []).mounts
+    shown = {str(mount.source.relative_to(user.home)) for mount in mounts if mount.source.is_relative_to(user.home)}
+    assert shown == {".local/bin/python3", ".local/lib/libpython3.so"}

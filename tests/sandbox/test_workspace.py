@@ -22,13 +22,26 @@ def test_every_kind_of_change_comes_back_and_the_users_own_work_does_not(user):
     command = r"""
         { pwd; cat mine 'untracked é.txt'; ls deleted-by-me; git describe --tags; git branch --show-current; } > seen
         git rm -q gone; git commit -qm 'Remove it'; chmod +x mode.sh; printf '\0\377' >> image.png
-        printf 'b\r\n' >> crlf.txt; echo y >> forced.log; echo n > new.log; mkdir __pycache__; touch __pycache__/a.pyc
+        printf 'b\r\n' >> crlf.txt; echo y >> forced.log; echo n > new.log; touch added.log; git add -f added.log
+        mkdir __pycache__; touch __pycache__/a.pyc
         rm -r to-folder to-link; mkdir to-folder; echo y > to-folder/y; ln -s a to-link; mv a b
         echo q > 'sp ace "quoted" ü'; echo l > "$(printf 'latin\351')"; echo d > ./-dash
     """
     receipt = run_shell(user, repo, command, "--verify", "test -x mode.sh -a -L to-link && git log -1 --format=%s")
     assert sorted(receipt["changedFiles"]) == [
-        *("-dash", "a", "b", "crlf.txt", "forced.log", "gone", "image.png", "latin\udce9", "mode.sh", "seen"),
+        *(
+            "-dash",
+            "a",
+            "added.log",
+            "b",
+            "crlf.txt",
+            "forced.log",
+            "gone",
+            "image.png",
+            "latin\udce9",
+            "mode.sh",
+            "seen",
+        ),
         *('sp ace "quoted" ü', "to-folder", "to-folder/y", "to-link", "to-link/x"),
     ]
     assert (repo / "seen").read_text() == f"{repo}\nuncommitted\nu\nv1\nmain\n"
@@ -101,6 +114,37 @@ def test_dependency_folders_are_visible_and_never_changed(nobody, overlays):
     assert (repo / "seen").read_text() == "node\nmore\n" + "cargo\n" * overlays + f"{repo}/.venv\n"
     assert (repo / "web/node_modules/x.js").read_text() == "node\n" and (repo / "target/built").read_text() == "cargo\n"
     assert not (repo / ".venv/x").exists()
+
+
+def test_a_merge_on_a_branch_with_a_filtered_file_looks_the_same_in_every_copy(user):
+    user.run("git", "config", "--global", "filter.wrap.clean", "base64")
+    user.run("git", "config", "--global", "filter.wrap.smudge", "base64 -d")
+    repo = user.repo({".gitattributes": "*.bin filter=wrap\n", "m.bin": "real", "a": "0\n"})
+    for start, text in ((("-b", "feature"), "1\n"), (("main",), "2\n")):
+        user.git(repo, "checkout", "-q", *start)
+        write_files(repo, {"a": text})
+        os.utime(repo / "m.bin", (1e9, 1e9))
+        user.commit(repo)
+    user.run("git", "merge", "feature", cwd=repo, code=1)
+    check = "git status -s && git rev-parse -q --verify MERGE_HEAD >/dev/null && git show feature:a"
+    assert run_shell(user, repo, "true", "--verify", check)["verification"]["tail"] == "UU a\n1"
+
+
+def test_a_home_behind_a_link_with_tools_installed_for_the_user(user):
+    (user.folder / "link").symlink_to(user.home)
+    home = user.env["HOME"] = str(user.folder / "link")
+    user.env["PATH"] = f"{home}/.local/bin:{user.env['PATH']}"
+    library = f"{home}/.local/lib/python3.11/site-packages/word"
+    write_files(
+        user.home, {".local/bin/pytest": f"#!/bin/sh\ncat {library} {home}/project/README.md\n", library: "ran "}
+    )
+    (user.home / ".local/bin/pytest").chmod(0o755)
+    assert run_shell(user, user.repo(), "true", "--verify", "pytest")["verification"]["tail"] == "ran # Project"
+
+
+def test_an_ignored_working_folder_is_refused(user):
+    repo = user.repo({".gitignore": "scratch/\n", "scratch/p/a.py": ""})
+    assert "git ignores scratch/p" in run_shell(user, repo / "scratch/p", "true", code=1)["failure"]["message"]
 
 
 def test_links_lead_nowhere_outside(user):

@@ -1,60 +1,161 @@
-"""Applying a patch to the user's files: all of it, or none."""
+"""Applying a patch to the user's files: all of it, or none.
 
-import tempfile
+git only ever patches copies, since it removes every file that it will change before it writes any. The results then
+replace the originals one by one, and the copies of the originals serve to undo that, or to finish it after a kill.
+"""
+
+import contextlib
+import os
+import shutil
+import stat
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from terret.backends.patch import Change
+from terret.backends.patch import Change, read_changes
 from terret.backends.snapshot import make_raw_git_dir
+from terret.base.digests import digest_file
 from terret.base.errors import RefusedError
+from terret.base.files import crosses_link, remove_tree
 from terret.base.git import GitError, git
+from terret.base.locations import terret_home
 from terret.base.state import STATE_FOLDER
 
 
-def check_patch(root: Path, patch: Path, changes: Sequence[Change], object_format: str) -> None:
-    """Raises RefusedError unless the patch stays inside the project's own files and fits them."""
-    deleted = {change.path for change in changes if change.status == "deleted"}
-    for change in changes:
-        if reason := _forbidden(root, change.path, deleted):
-            raise RefusedError(
-                "unsafe-patch",
-                f"The patch writes to {change.path}, {reason}. Nothing was changed.",
-                "Read it with `terret runs diff`, and make by hand the changes that you want.",
-            )
-    _git_apply(root, patch, object_format, "--check")
+@dataclass(frozen=True)
+class Application:
+    root: Path
+    patch: Path
+    object_format: str
+    stage: Path
+    """A folder for this patch alone. The caller removes it once the result is recorded."""
+    replaces: Path | None = None
+    """An earlier patch against the same snapshot, which is applied already and which this one includes."""
 
+    def check(self) -> list[str]:
+        """Works out the result, and returns the paths involved. Raises RefusedError if it is unsafe or conflicts."""
+        changes = read_changes(self.patch)
+        _refuse_unsafe(self.root, changes)
+        paths = list(dict.fromkeys(c.path for c in [*changes, *(read_changes(self.replaces) if self.replaces else [])]))
+        if not self._was_interrupted(paths):
+            try:
+                self._work_out(paths, self.replaces)
+            except RefusedError:
+                if self.replaces is None:
+                    raise
+                self._work_out(paths, None)  # the user may have undone the earlier patch
+        return paths
 
-def apply_patch(root: Path, patch: Path, changes: Sequence[Change], object_format: str) -> None:
-    check_patch(root, patch, changes, object_format)
-    _git_apply(root, patch, object_format)
-
-
-def _forbidden(root: Path, path: str, deleted: set[str]) -> str | None:
-    parts = path.casefold().split("/")
-    if ".." in parts or "" in parts:
-        return "which is outside the repository"
-    if ".git" in parts or parts[0] == STATE_FOLDER:
-        return "which only git or Terret may change"
-    for folder in Path(path).parents[:-1]:
-        if (root / folder).is_symlink() and folder.as_posix() not in deleted:
-            return f"through the link {folder}"
-    return None
-
-
-def _git_apply(root: Path, patch: Path, object_format: str, *options: str) -> None:
-    """Uses a git folder of its own, so that the user's index, filters and white-space rules play no part."""
-    with tempfile.TemporaryDirectory(prefix="terret-") as folder:
+    def apply(self) -> None:
+        paths = self.check()
+        (self.stage / "started").touch()
         try:
-            env = make_raw_git_dir(Path(folder), object_format)
-            git(root, "apply", "--whitespace=nowarn", *options, str(patch), env=env)
-        except GitError as error:
-            if not options:
+            _mirror(self.stage / "after", self.root, paths)
+        except BaseException as error:
+            _mirror(self.stage / "before", self.root, paths)
+            (self.stage / "started").unlink()
+            if not isinstance(error, OSError):
                 raise
-            problems = [
-                line.removeprefix("error: ") for line in error.detail.splitlines() if "patch failed" not in line
-            ]
             raise RefusedError(
-                "conflict",
-                f"The patch conflicts with your files, so nothing was changed: {'; '.join(problems[:10])}.",
-                "Undo or stash your edits to those files, or run the task again.",
+                "apply-failed",
+                f"{error.filename2 or error.filename or self.root}: {error.strerror}. Nothing was changed.",
+                "Clear that path, or check its permissions and the disk, and apply again.",
             ) from None
+
+    def _was_interrupted(self, paths: Sequence[str]) -> bool:
+        sides = (self.stage / "before", self.stage / "after")
+        return (self.stage / "started").exists() and all(
+            _content(self.root, path) in (None, *(_content(side, path) for side in sides)) for path in paths
+        )
+
+    def _work_out(self, paths: Sequence[str], undone: Path | None) -> None:
+        remove_tree(self.stage)
+        before, after = self.stage / "before", self.stage / "after"
+        for source, target in ((self.root, before), (before, after)):
+            target.mkdir(parents=True)
+            _mirror(source, target, paths)
+        env = make_raw_git_dir(self.stage / "git", self.object_format)
+        try:
+            if undone:
+                git(after, "apply", "--whitespace=nowarn", "--reverse", str(undone), env=env)
+            git(after, "apply", "--whitespace=nowarn", str(self.patch), env=env)
+        except GitError as error:
+            raise _refusal(error.detail) from None
+        for path in paths:
+            _keep_permissions(before, after, path)
+
+
+def _refuse_unsafe(root: Path, changes: Sequence[Change]) -> None:
+    deleted = {change.path for change in changes if change.status == "deleted" or change.is_link}
+    home = terret_home()
+    for change in changes:
+        parts = change.path.casefold().split("/")
+        if ".." in parts or "" in parts:
+            raise _unsafe(f"writes to {change.path}, which is outside the repository")
+        in_home = home.is_relative_to(root) and (root / change.path).is_relative_to(home)
+        if ".git" in parts or parts[0] == STATE_FOLDER or in_home:
+            raise _unsafe(f"writes to {change.path}, which only git or Terret may change")
+        for folder in Path(change.path).parents[:-1]:
+            if (root / folder).is_symlink() and folder.as_posix() not in deleted:
+                raise _unsafe(f"writes to {change.path}, through the link {folder}")
+
+
+def _unsafe(problem: str) -> RefusedError:
+    advice = "Read it with `terret runs diff`, and make by hand the changes that you want."
+    return RefusedError("unsafe-patch", f"The patch {problem}. Nothing was changed.", advice)
+
+
+def _refusal(detail: str) -> RefusedError:
+    lines = [line.removeprefix("error: ") for line in detail.splitlines() if "patch failed" not in line]
+    problems = "; ".join(lines[:10])
+    if "invalid path" in problems or "beyond a symbolic link" in problems:
+        return _unsafe(f"is refused by git: {problems}")
+    return RefusedError(
+        "conflict",
+        f"The patch conflicts with your files, so nothing was changed: {problems}.",
+        "Undo or stash your edits to those files, or run the task again.",
+    )
+
+
+def _content(root: Path, path: str) -> tuple[str, int] | None:
+    """What a file or link holds, and its mode. None for anything else, and for what lies behind a link."""
+    file = root / path
+    if crosses_link(root, Path(path).parent) or not (file.is_symlink() or file.is_file()):
+        return None
+    return (os.readlink(file), 0) if file.is_symlink() else (digest_file(file), file.stat().st_mode)
+
+
+def _mirror(source: Path, target: Path, paths: Sequence[str]) -> None:
+    """Makes these paths under `target` as they are under `source`. No file is ever seen half written."""
+    wanted = {path: _content(source, path) for path in paths}
+    for path in (path for path in paths if wanted[path] is None and _content(target, path)):
+        (target / path).unlink()
+        with contextlib.suppress(OSError):
+            for folder in Path(path).parents[:-1]:
+                if (target / folder).samefile(os.curdir):
+                    break
+                (target / folder).rmdir()
+    for path in (path for path in paths if wanted[path] not in (None, _content(target, path))):
+        file = target / path
+        if crosses_link(target, Path(path).parent):
+            raise NotADirectoryError(0, "A link is in the way", str(file))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_dir() and not file.is_symlink():
+            file.rmdir()
+        draft = file.with_name(".terret-draft")
+        try:
+            draft.unlink(missing_ok=True)
+            shutil.copy(source / path, draft, follow_symlinks=False)
+            os.replace(draft, file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _keep_permissions(before: Path, after: Path, path: str) -> None:
+    """git knows only whether a file is executable, and would make a private one readable by all."""
+    old, new = ((content or ("", 0))[1] for content in (_content(before, path), _content(after, path)))
+    if old and new:
+        mode = stat.S_IMODE(old)
+        if (old ^ new) & stat.S_IXUSR:
+            mode = mode | (mode & 0o444) >> 2 if new & stat.S_IXUSR else mode & ~0o111
+        (after / path).chmod(mode)

@@ -4,14 +4,13 @@ import contextlib
 import os
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 from terret.backends import own_python
 from terret.backends.sandbox import Door, Launch, Limits, Mount, Stream
 from terret.backends.support import ISOLATION, overlays_work, working_bubblewrap
-from terret.backends.system import SYSTEM_FOLDERS, system_mounts
+from terret.backends.system import system_mounts
 from terret.base.errors import RunError
 from terret.base.files import crosses_link
 
@@ -127,10 +126,8 @@ class Bubblewrap:
 
 def _arrange(launch: Launch) -> list[Mount]:
     """All mounts, outer ones first."""
-    pythons = {Path(sys.base_prefix), own_python.interpreter().parents[1]}
     wanted = [
         *system_mounts(launch.scratch, launch.env["HOME"]),
-        *(Mount(path, path) for path in pythons if not any(path.is_relative_to(f) for f in SYSTEM_FOLDERS)),
         _INIT,
         *launch.mounts,
     ]

@@ -5,19 +5,18 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from terret.backends.history import exact_pattern
+from terret.backends.listing import private_folders
 from terret.backends.sandbox import Backend, Launch, Mount
 from terret.backends.snapshot import join_paths, make_raw_git_dir
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace
 from terret.base.errors import RunError
 from terret.base.files import remove_tree
-from terret.base.state import STATE_FOLDER
 
 _TIMEOUT_SECONDS = 900
 
-# A nested .git would turn its folder into a bare pointer, and lose the files. Patterns given with -x outrank any
-# .gitignore that the agent wrote.
+# A nested .git would turn its folder into a bare pointer, and lose the files. The agent's index is only read, for
+# ignored files that it added by force. The arguments exclude paths whatever .gitignore the agent wrote.
 _SCRIPT = r"""
 set -e
 tree=$1 held=$2 files=$3
@@ -32,8 +31,11 @@ xargs -0 sh -c 'for path; do
 done' "$held" <"$GIT_DIR/held"
 git update-index -q --refresh >/dev/null || :
 git add --update
-git ls-files -z --others --exclude-standard "$@" >"$GIT_DIR/new"
+git ls-files -z --others --exclude-standard -- "$@" >"$GIT_DIR/new"
 git update-index -z --add --replace --stdin <"$GIT_DIR/new"
+GIT_INDEX_FILE=.git/index git ls-files -z --cached --ignored --exclude-standard -- "$@" 2>/dev/null |
+    xargs -0 sh -c 'for path; do [ ! -f "$path" ] || printf "%s\0" "$path"; done' sh |
+    git update-index -z --add --replace --stdin || :
 git diff-index --cached --patch --binary --full-index --no-renames "$tree"
 """
 
@@ -62,7 +64,7 @@ def capture_patch(workspace: Workspace, copy: Copy, backend: Backend, ignored: S
     ]
     env |= {"GIT_DIR": str(backend.seen(git_dir)), "HOME": "/nonexistent", "PATH": os.pathsep.join(path)}
 
-    exclusions = [word for path in (STATE_FOLDER, *ignored) for word in ("-x", exact_pattern(path))]
+    exclusions = [f":(exclude,literal){path}" for path in (*private_folders(workspace.root), *ignored)]
     places = [workspace.snapshot.tree, str(backend.seen(held)), str(backend.seen(files))]
     mounts = [*toolchains.mounts, *objects, files, git_dir, held]
     launch = Launch(["/bin/sh", "-c", _SCRIPT, "sh", *places, *exclusions], Path("/"), env, mounts, scratch)
@@ -82,7 +84,8 @@ def capture_patch(workspace: Workspace, copy: Copy, backend: Backend, ignored: S
         raise RunError(
             "integration",
             f"The patch could not be taken: {messages or 'it took too long'}",
-            f"The agent's files are kept in {copy.files}. Do not run git there: its configuration is the agent's.",
+            f"Mend that, and `terret runs diff` tries again. The agent's files are kept in {copy.files}; do not run "
+            "git there, as its configuration is the agent's.",
         )
     os.replace(draft, patch)
     return [f"Taking the patch: {line}" for line in messages.splitlines()]

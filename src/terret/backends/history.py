@@ -1,4 +1,4 @@
-"""The copy's own `.git`: the user's branch, tags and index, with none of their hooks, remotes or configuration."""
+"""The copy's own `.git`: the user's branches, tags and index, with none of their hooks, remotes or configuration."""
 
 import os
 import shutil
@@ -24,9 +24,10 @@ def save_history(repository: Repository, folder: Path) -> str:
     branch = git_line(root, "symbolic-ref", "-q", "HEAD", check=False)
     head = f"ref: {branch}" if branch else git_line(root, "rev-parse", "HEAD")
     (folder / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
-    refs = git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", *filter(None, [branch]))
+    refs = git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
     (folder / "packed-refs").write_bytes(refs)
     kept = [repository.git_dir / "index", *repository.git_dir.glob("sharedindex.*"), repository.common_dir / "shallow"]
+    kept += [repository.git_dir / name for name in ("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD")]
     for file in filter(Path.is_file, kept):
         shutil.copy2(file, folder / file.name)
 
@@ -42,10 +43,10 @@ def give_history(saved: Path, copy: Path, object_folders: Sequence[Path], ignore
     shutil.copytree(saved, copy / ".git")
     (copy / ".git/objects/info/alternates").write_bytes(b"".join(os.fsencode(f"{path}\n") for path in object_folders))
     with open(copy / ".git/info/exclude", "ab") as file:
-        file.writelines(os.fsencode(f"{exact_pattern(path)}\n") for path in ignored)
+        file.writelines(os.fsencode(f"{_exact_pattern(path)}\n") for path in ignored)
 
 
-def exact_pattern(path: str) -> str:
+def _exact_pattern(path: str) -> str:
     """The ignore pattern that matches just this path from the root."""
     return "/" + "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from terret.base.git import Repository, find_repository, git, split_paths
+from terret.base.locations import terret_home
 from terret.base.state import STATE_FOLDER, refuse_foreign_state
 
 _GITLINK = "160000"
@@ -26,8 +27,15 @@ def list_repository(repository: Repository) -> Listing:
     refuse_foreign_state(repository.root)
     listing = Listing()
     _add(listing, repository, "")
-    listing.files = sorted(path for path in listing.files if not path.startswith(f"{STATE_FOLDER}/"))
+    private = tuple(f"{folder}/" for folder in private_folders(repository.root))
+    listing.files = sorted(path for path in listing.files if not path.startswith(private))
     return listing
+
+
+def private_folders(root: Path) -> list[str]:
+    """Terret's own folders in a repository. A CI job may well keep the Terret home there."""
+    home = terret_home()
+    return [STATE_FOLDER, *([str(home.relative_to(root))] if home.is_relative_to(root) else [])]
 
 
 def _add(listing: Listing, repository: Repository, prefix: str) -> None:

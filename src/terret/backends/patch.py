@@ -13,7 +13,7 @@ _LINK_MODE = b"120000"
 
 _SENSITIVE = {
     "git hook or setting": r"(^|/)(\.husky/|\.githooks/|\.pre-commit-config\.ya?ml$|\.?lefthook[^/]*$"
-    r"|\.gitmodules$|\.gitattributes$|\.lfsconfig$|HEAD$)",
+    r"|\.gitmodules$|\.gitconfig$|\.gitattributes$|\.lfsconfig$|HEAD$)",
     "CI file": r"^(\.github/(workflows|actions)/|\.(gitea|forgejo)/workflows/"
     r"|\.(circleci|buildkite|ci|gitlab|woodpecker)/"
     r"|\.(gitlab-ci|travis|drone|woodpecker)\.ya?ml$|(azure|bitbucket)-pipelines\.ya?ml$)|(^|/)Jenkinsfile$",
@@ -52,13 +52,9 @@ def read_changes(patch: Path) -> list[Change]:
     return list(changes.values())
 
 
-def sensitivity(change: Change, hooks_folder: str | None = None) -> str | None:
-    """Why a change could run code, or alter what is trusted, without the user opening the file."""
-    if change.is_link:
-        return "symbolic link"
-    if hooks_folder and change.path.startswith(f"{hooks_folder}/"):
-        return "git hook or setting"
-    return next((why for why, pattern in _SENSITIVE.items() if re.search(pattern, change.path, re.IGNORECASE)), None)
+def sensitivity(path: str) -> str | None:
+    """Why a change to this path could run code, or alter what is trusted, without the user opening the file."""
+    return next((why for why, pattern in _SENSITIVE.items() if re.search(pattern, path, re.IGNORECASE)), None)
 
 
 def affects_checks(path: str) -> bool:

@@ -6,7 +6,7 @@ Blobs that the repository has already are borrowed from it, and the repository i
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,9 @@ class Snapshot:
     objects: Path
     """Holds the trees, and the blobs that are not borrowed."""
     borrowed: tuple[Path, ...]
+    times: Mapping[str, int]
+    """When the tracked files that differ from their blobs were modified. A copy has no filters, such as that of
+    LFS, so only this time tells its git that they are unchanged."""
 
     @property
     def object_format(self) -> str:
@@ -60,13 +63,16 @@ def take_snapshot(copy: Path, listing: Listing, object_format: str, objects: Pat
         git(copy, "update-index", "--add", "-z", "--stdin", stdin=join_paths(unknown), env=only_these)
     tree = git_line(copy, "write-tree", "--missing-ok", env=env)
     shutil.move(git_dir / "objects", objects)
-    return Snapshot(tree, objects, tuple(listing.object_folders))
+    times = {path: int((copy / path).lstat().st_mtime) for path in unknown if path in listing.tracked}
+    return Snapshot(tree, objects, tuple(listing.object_folders), times)
 
 
 def restore_snapshot(snapshot: Snapshot, copy: Path, git_dir: Path, patch: Path | None) -> None:
     """Writes the snapshot's files, with `patch` applied, into the empty folder `copy`."""
     env = make_raw_git_dir(git_dir, snapshot.object_format, [snapshot.objects, *snapshot.borrowed])
     git(copy, "read-tree", "--reset", "-u", snapshot.tree, env=env)
+    for path, time in snapshot.times.items():
+        os.utime(copy / path, (time, time), follow_symlinks=False)
     if patch is not None and patch.stat().st_size:
         git(copy, "apply", "--whitespace=nowarn", str(patch), env=env)
     shutil.rmtree(git_dir / "objects")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +12,7 @@ from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace
 from terret.base.errors import TerretError
+from terret.base.files import crosses_link
 from terret.base.locations import terret_home
 from terret.base.state import STATE_FOLDER
 
@@ -53,8 +54,8 @@ class Surroundings:
     @property
     def home(self) -> Mount:
         """A blank folder at the path of the user's home, so that toolchains find their files under it."""
-        path = Path(os.environ.get("HOME") or "/")
-        usable = path.is_absolute() and len(path.parts) > 1 and path != Path("/tmp")
+        path = Path(os.environ.get("HOME") or "/").resolve()
+        usable = len(path.parts) > 1 and path != Path("/tmp")
         if not usable or path.is_relative_to(self.workspace.root):
             path = Path("/terret/home")
         return Mount(self.copy.place / "home", path, "write")
@@ -89,6 +90,9 @@ class Surroundings:
             *mounts,
             *(temporary, self.home, self._files),
         ]
+        all_mounts = _through_home_link(all_mounts, self.home.target)
+        if self.read_only and self.root == root:
+            self._make_mount_points()
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         base = _PLAIN | _OFFLINE | dict(toolchains.env)
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
@@ -99,6 +103,26 @@ class Surroundings:
                 folders = editable_folders(root, environment)
                 base["PYTHONPATH"] = os.pathsep.join(str(self.root / folder) for folder in folders)
         return Launch(argv, self.cwd, base | dict(env), all_mounts, self.copy.place / "launch", self.settings.limits)
+
+    def _make_mount_points(self) -> None:
+        """The sandbox cannot make them in a copy that it has mounted read-only."""
+        for path in mount_points(self.workspace, self.settings):
+            point = self.copy.files / path
+            if not crosses_link(self.copy.files, path) and not point.exists():
+                point.parent.mkdir(parents=True, exist_ok=True)
+                point.mkdir() if (self.workspace.root / path).is_dir() else point.touch()
+
+
+def _through_home_link(mounts: list[Mount], real_home: Path) -> list[Mount]:
+    """Where $HOME leads through a link, scripts name their interpreters by either path, so both must work."""
+    named = Path(os.environ.get("HOME") or "/")
+    if not named.is_absolute() or named == real_home or named.resolve() != real_home:
+        return mounts
+    moved = [
+        replace(m, target=real_home / m.target.relative_to(named)) if m.target.is_relative_to(named) else m
+        for m in mounts
+    ]
+    return [*moved, Mount(real_home, named, "link")]
 
 
 def mount_points(workspace: Workspace, settings: SandboxSettings) -> list[str]:

@@ -1,10 +1,12 @@
 """Finding the user's toolchains, so that a sandbox sees them and nothing else of the home."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from terret.backends.own_python import interpreter
 from terret.backends.sandbox import Mount
 from terret.backends.system import SYSTEM_FOLDERS
 from terret.base.locations import terret_home
@@ -64,12 +66,15 @@ def find_toolchains(environ: Mapping[str, str], repository: Path, interpreters: 
             finder.show(root / part)
         if environ.get(variable):
             env[variable] = environ[variable]
+    for packages in sorted((home / ".local/lib").glob("python3*")):
+        finder.show(packages)
+    finder.show_own_python()
     finder.show_cache(Path(environ.get("GOCACHE") or home / ".cache/go-build"), home / ".cache/go-build")
     for variable in ("GOROOT", "JAVA_HOME"):
         if variable in env:
             finder.show(Path(env[variable]))
-    for interpreter in interpreters:
-        finder.show_program(interpreter, alone=False)
+    for program in interpreters:
+        finder.show_program(program, alone=False)
     folders = [
         Path(entry) for entry in dict.fromkeys(environ.get("PATH", "").split(os.pathsep)) if os.path.isabs(entry)
     ]
@@ -91,6 +96,16 @@ class _Finder:
         if path.is_absolute() and os.path.exists(path) and not self._sees(path) and self._may_show(path):
             self._shown.append(path)
             self.mounts.append(Mount(path, path))
+
+    def show_own_python(self) -> None:
+        """Every sandbox starts with it. If its prefix holds private files too, as ~/.local does, only parts show."""
+        program = interpreter()
+        for prefix in dict.fromkeys((Path(sys.base_prefix), program.parents[1])):
+            if self._may_show(prefix) and not self._sees(prefix):
+                self.show(prefix)
+                self._hide_tokens(prefix)
+        for part in (program, Path(os.__file__).parent, *program.parents[1].glob("lib*/libpython*")):
+            self.show(part)
 
     def show_cache(self, source: Path, target: Path) -> None:
         if source.is_absolute() and os.path.isdir(source) and self._may_show(source):

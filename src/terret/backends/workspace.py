@@ -46,6 +46,7 @@ class Workspace:
             "folder": str(self.folder),
             "tree": self.snapshot.tree,
             "borrowed": [str(folder) for folder in self.snapshot.borrowed],
+            "times": self.snapshot.times,
             "dependencies": {dependency.path: dependency.kind for dependency in self.dependencies},
             "emptyFolders": self.empty_folders,
         }
@@ -79,7 +80,7 @@ def load_workspace(store: Path) -> Workspace | None:
         store,
         Path(record["root"]),
         Path(record["folder"]),
-        Snapshot(record["tree"], store / "objects", tuple(map(Path, record["borrowed"]))),
+        Snapshot(record["tree"], store / "objects", tuple(map(Path, record["borrowed"])), record["times"]),
         tuple(Dependency(path, kind) for path, kind in record["dependencies"].items()),
         tuple(record["emptyFolders"]),
     )
@@ -88,6 +89,7 @@ def load_workspace(store: Path) -> Workspace | None:
 def create_workspace(repository: Repository, folder: Path, store: Path, copy: Copy) -> Workspace:
     """Copies the repository as it is now, uncommitted and untracked files included, and takes its snapshot."""
     listing = list_repository(repository)
+    _refuse_ignored_folder(repository.root, folder, listing.files)
     dependencies = find_dependencies(repository.root, listing, folder)
     if left_out := tuple(f"{dependency.path}/" for dependency in dependencies):
         listing.files = [path for path in listing.files if not path.startswith(left_out)]
@@ -125,6 +127,14 @@ def hold_back(copy: Copy, paths: Sequence[str]) -> None:
         pathspecs = (f":(literal){path}" for path in paths)
         tracked = git(copy.files, "ls-files", "-z", "--", *pathspecs, env=PLAIN_GIT)
         git(copy.files, "update-index", "--skip-worktree", "-z", "--stdin", stdin=tracked, env=PLAIN_GIT, check=False)
+
+
+def _refuse_ignored_folder(root: Path, folder: Path, files: Sequence[str]) -> None:
+    if folder == Path() or any(path.startswith(f"{folder}/") for path in files):
+        return
+    if git(root, "check-ignore", "--", f"./{folder}/", check=False):
+        message = f"git ignores {folder}, so the agent would find it empty and its work there would be lost."
+        raise RunError("startup", message, "Run `git init` in that folder, or start from another one.")
 
 
 def _copy_files(root: Path, files: Sequence[str], target: Path) -> None:

@@ -34,16 +34,14 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def remove_tree(folder: Path) -> None:
-    """Removes a folder, with any part of it that was made unreadable. Links are never followed."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_symlink() or not folder.exists():
-        return
-    folder.chmod(0o700)
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not os.path.islink(child := os.path.join(parent, name)):
-                os.chmod(child, 0o700)
-    shutil.rmtree(folder)
+    """Removes a folder, however deep it is or unreadable it was made. Links are never followed."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if not folder.is_symlink() and folder.exists():
+        import subprocess
+
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, folder.absolute()], stderr=subprocess.DEVNULL)
 
 
 def crosses_link(root: Path, relative: str | Path) -> bool:

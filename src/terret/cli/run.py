@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from terret.base.errors import TerretError
+from terret.base.text import decode_text
 from terret.cli.output import json_option, note, print_json, yes_option
 
 
@@ -50,7 +51,7 @@ def command(prompt: str, apply: bool, no_sandbox: bool, yes: bool, as_json: bool
     PROMPT is the task, or - to read it from standard input.
     """
     if prompt == "-":
-        prompt = sys.stdin.read()
+        prompt = decode_text(sys.stdin.buffer.read(), "The task")
     note("Preparing a copy of the repository…")
     cancel = threading.Event()
     handlers = {

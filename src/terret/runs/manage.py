@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from terret.backends.apply import apply_patch, check_patch
+from terret.backends.apply import Application
 from terret.backends.patch import read_changes
 from terret.backends.workspace import load_workspace
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import locked, remove_tree
-from terret.runs.receipt import SensitiveChange
-from terret.runs.record import recover_runs, sensitive_changes
+from terret.runs.receipt import PatchState, SensitiveChange
+from terret.runs.record import recover_runs, take_patch
+from terret.runs.sensitive import sensitive_changes
 from terret.runs.store import Run, newest_runs, read_run, runs_folder
 
 _CANCEL_SECONDS = 120
@@ -35,36 +36,55 @@ def list_runs(project: Path | None, limit: int | None) -> list[Run]:
 
 
 def patch_of(run: Run) -> Path | None:
-    """None if the run never had a workspace."""
+    """None if the run never had a workspace. A patch that could not be taken when the run ended is taken now."""
     _require_finished(run)
     if run.receipt["patch"]["state"] == "discarded":
         raise RefusedError("no-patch", f"Run {run.id} was discarded.", "Run the task again.")
+    if run.receipt["patch"]["state"] == "pending" and not run.patch.exists():
+        with locked(runs_folder() / "patches.lock"):
+            take_patch(run)
+            run.save()
+            remove_tree(run.scratch)
     return run.patch if run.patch.exists() else None
 
 
 def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool]) -> Run:
     """Writes a run's changes to the repository's files. `confirm` is asked only if some of them are sensitive."""
-    run = _with_pending_patch(find_run(prefix))
-    workspace = load_workspace(run.workspace)
-    if workspace is None or not workspace.root.is_dir():
-        advice = f"Apply it elsewhere with `terret runs diff {run.id} | git apply`."
-        raise RefusedError("no-repository", f"{run.receipt['repository']} or the run's workspace is gone.", advice)
-    changes, object_format = read_changes(run.patch), workspace.snapshot.object_format
-    if sensitive := sensitive_changes(workspace.root, changes):
-        check_patch(workspace.root, run.patch, changes, object_format)
+    run = find_run(prefix)
+    patch_of(run)
+    application = _application(_with_pending_patch(run))
+    if sensitive := sensitive_changes(application.root, read_changes(run.patch)):
+        with locked(runs_folder() / "patches.lock"):
+            application.check()
         if not confirm(sensitive):
             raise RefusedError("declined", "Nothing was applied.", f"Read the patch with `terret runs diff {run.id}`.")
     with locked(runs_folder() / "patches.lock"):
         run = _with_pending_patch(read_run(run.id))
-        apply_patch(workspace.root, run.patch, changes, object_format)
+        application.apply()
         run.receipt["patch"]["state"] = "applied"
         run.save()
-        for earlier_id in run.details.get("includes", []):
-            with contextlib.suppress(TerretError):
-                earlier = _with_pending_patch(read_run(earlier_id))
-                earlier.receipt["patch"]["state"] = "superseded"
-                earlier.save()
+        remove_tree(application.stage)
+        for earlier in _included_runs(run, "pending"):
+            earlier.receipt["patch"]["state"] = "superseded"
+            earlier.save()
     return run
+
+
+def _application(run: Run) -> Application:
+    workspace = load_workspace(run.workspace)
+    if workspace is None or not workspace.root.is_dir():
+        advice = f"Apply it elsewhere with `terret runs diff {run.id} | git apply`."
+        raise RefusedError("no-repository", f"{run.receipt['repository']} or the run's workspace is gone.", advice)
+    replaces = next((earlier.patch for earlier in reversed(_included_runs(run, "applied"))), None)
+    return Application(workspace.root, run.patch, workspace.snapshot.object_format, run.applying, replaces)
+
+
+def _included_runs(run: Run, state: PatchState) -> list[Run]:
+    found = []
+    for run_id in run.details.get("includes", []):
+        with contextlib.suppress(TerretError):
+            found.append(read_run(run_id))
+    return [earlier for earlier in found if earlier.receipt["patch"]["state"] == state]
 
 
 def discard_run(prefix: str) -> Run:
@@ -77,7 +97,7 @@ def discard_run(prefix: str) -> Run:
         run.receipt["patch"]["state"] = "discarded"
         run.save()
         run.patch.unlink(missing_ok=True)
-        for folder in (run.workspace, run.conversation, run.scratch):
+        for folder in (run.workspace, run.conversation, run.scratch, run.applying):
             remove_tree(folder)
     return run
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Workspace, create_workspace, furnish, hold_back, load_workspace, restore_copy
 from terret.base.errors import Category, RunError, TerretError
+from terret.base.files import remove_tree
 from terret.base.git import GitError
-from terret.base.text import MAX_TEXT_BYTES
 from terret.control.admission import Permissions
 from terret.hub.discovery import discover
 from terret.runs.conversation import resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
 from terret.runs.instructions import persona_text, rules_text, situation
+from terret.runs.key_scan import find_key
 from terret.runs.masking import unapproved_files
-from terret.runs.redaction import real_secrets
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
@@ -35,12 +35,12 @@ class Preparation:
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     request, entry, backend, copy = plan.request, resolution.runtime.entry, resolution.backend, run.agent_copy
-    _refuse_included_keys(plan, resolution.model.secrets)
     delivery = Delivery(run, backend)
     if resolution.revision:
         delivery.inline(resolution.revision, request.source_root)
     with _failing_as("startup"):
         workspace = _workspace(run, plan)
+    _refuse_visible_key(run, plan, resolution.model.secrets)
     ignored = mount_points(workspace, plan.sandbox)
     with _failing_as("harness"):
         selection = _furnish_and_mask(run, plan, resolution, workspace, ignored)
@@ -107,16 +107,21 @@ def _has_own_changes(run: Run) -> bool:
     return run.receipt["patch"]["state"] == "pending"
 
 
-def _refuse_included_keys(plan: Plan, secrets: Sequence[str]) -> None:
-    for path in plan.sandbox.include:
-        if path.is_file() and path.stat().st_size <= MAX_TEXT_BYTES:
-            content = path.read_bytes()
-            if any(secret.encode() in content for secret in real_secrets(secrets)):
-                raise RunError(
-                    "policy-denied",
-                    f"sandbox.include names {path}, which holds the model provider's key.",
-                    "Move the key out of that file, or take the file out of the setting.",
-                )
+def _refuse_visible_key(run: Run, plan: Plan, secrets: Sequence[str]) -> None:
+    files = run.agent_copy.files
+    try:
+        holder = find_key([files, *plan.sandbox.include], secrets)
+    except TimeoutError:
+        run.warn("The files that the agent can read are too many to search for the model provider's key.")
+        return
+    if holder:
+        remove_tree(run.workspace)
+        raise RunError(
+            "policy-denied",
+            f"{holder.relative_to(files) if holder.is_relative_to(files) else holder} holds the model provider's key, "
+            "and the agent could read it.",
+            "Move the key out of that file, or have git ignore the file and keep it out of sandbox.include.",
+        )
 
 
 @contextmanager

@@ -1,62 +1,68 @@
 """Record: write the patch and close the receipt, whatever happened, even for a run whose Terret was killed."""
 
-import contextlib
-import os
-from pathlib import Path
 
 from terret.backends.capture import capture_patch
 from terret.backends.local import local_backend
-from terret.backends.patch import Change, read_changes, sensitivity
+from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
 from terret.base.errors import RunError, TerretError
 from terret.base.files import locked, remove_tree
-from terret.base.git import git_line
 from terret.runs.conversation import keep_conversation
-from terret.runs.receipt import Patch, Phase, SensitiveChange, timestamp
+from terret.runs.receipt import Patch, Phase, timestamp
+from terret.runs.sensitive import sensitive_changes
 from terret.runs.store import Run, ownership, read_run, runs_folder, unfinished_runs
 from terret.runtimes.catalogue import CATALOGUE
 
 
 def keep_work(run: Run, backend: Backend | None = None) -> None:
     """Stores the patch and the conversation, if an agent may have worked. A failure is recorded, not raised."""
-    if "mountPoints" not in run.details or (workspace := load_workspace(run.workspace)) is None:
+    if "mountPoints" not in run.details:
         return
-    if not run.patch.exists():
-        try:
+    entry, home = CATALOGUE.get(run.receipt["resolved"]["runtime"] or ""), run.agent_copy.place / "home"
+    try:
+        if entry and home.is_dir():
+            keep_conversation(run, home, entry.conversation)
+    except (OSError, RecursionError):
+        remove_tree(run.conversation)
+        run.warn("The conversation could not be kept; `--continue` will go on from the files alone.")
+    try:
+        take_patch(run, backend)
+    except RunError as error:
+        run.fail(error)
+
+
+def take_patch(run: Run, backend: Backend | None = None) -> None:
+    """Until this succeeds the patch counts as pending, so the copy is kept and it can be tried again."""
+    run.receipt["patch"]["state"] = "pending"
+    try:
+        if (workspace := load_workspace(run.workspace)) is None:
+            raise RunError(
+                "integration", "The run's workspace is gone.", f"Discard it: `terret runs discard {run.id}`."
+            )
+        if not run.patch.exists():
             backend = backend or local_backend(run.details["sandboxed"])
             for warning in capture_patch(workspace, run.agent_copy, backend, run.details["mountPoints"], run.patch):
                 run.warn(warning)
-        except RunError as error:
-            run.fail(error)
-            return
-    changes = read_changes(run.patch)
+        changes = read_changes(run.patch)
+    except RunError:
+        raise
+    except (OSError, TerretError) as error:
+        advice = f"Mend that, then try again with `terret runs diff {run.id}`."
+        raise RunError("integration", f"The patch could not be taken: {error}", advice) from None
     sensitive = sensitive_changes(workspace.root, changes)
     first = [change["path"] for change in sensitive]
     run.receipt["changedFiles"] = list(dict.fromkeys([*first, *(change.path for change in changes)]))
     run.receipt["patch"] = Patch(state="pending" if changes else "none", sensitive=sensitive)
-    entry, home = CATALOGUE.get(run.receipt["resolved"]["runtime"] or ""), run.agent_copy.place / "home"
-    if entry and home.is_dir():
-        with contextlib.suppress(PermissionError):
-            keep_conversation(run, home, entry.conversation)
-
-
-def sensitive_changes(root: Path, changes: list[Change]) -> list[SensitiveChange]:
-    hooks = None
-    if changes:
-        with contextlib.suppress(TerretError, ValueError):
-            hooks = os.path.relpath(root / git_line(root, "rev-parse", "--git-path", "hooks"), root)
-    reasons = ((change.path, sensitivity(change, hooks)) for change in changes)
-    return [SensitiveChange(path=path, reason=reason) for path, reason in reasons if reason]
 
 
 def close_run(run: Run, phase: Phase) -> None:
     run.receipt["phase"] = phase
     run.receipt["finishedAt"] = timestamp()
-    run.save()
     # Without a patch, the copy is the only place that holds the agent's work.
     if run.patch.exists() or "mountPoints" not in run.details:
         remove_tree(run.scratch)
+    run.save()
     run.cancel_request.unlink(missing_ok=True)
 
 

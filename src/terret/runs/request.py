@@ -9,7 +9,7 @@ from terret.backends.surroundings import SandboxSettings, resolve_includes
 from terret.base.errors import TerretError
 from terret.base.git import Repository, find_repository
 from terret.base.settings import load_settings
-from terret.runs.manage import find_run
+from terret.runs.manage import find_run, patch_of
 from terret.runs.store import Details, Run
 
 DEFAULT_TIMEOUT_SECONDS = 3600.0
@@ -64,6 +64,8 @@ def make_plan(request: RunRequest) -> Plan:
     """Raises TerretError for bad input, before any run exists."""
     if not request.prompt.strip():
         raise TerretError("empty-prompt", "The task is empty.", 'Say what to do: terret run "Fix the failing test".')
+    if any("\ud800" <= character <= "\udfff" for character in request.prompt):
+        raise TerretError("bad-encoding", "The task is not UTF-8 text.", "Convert it, for example with `iconv`.")
     earlier = _continued_run(request.continues) if request.continues else None
     if earlier:
         request = _inherit(request, earlier)
@@ -107,6 +109,7 @@ def _continued_run(run_id: str) -> Run:
         raise TerretError(
             "cannot-continue", f"Run {run.id} was discarded or never started.", "Start again without --continue."
         )
+    patch_of(run)
     return run
 
 

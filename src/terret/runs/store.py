@@ -81,6 +81,10 @@ class Run:
         return self.folder / "conversation"
 
     @property
+    def applying(self) -> Path:
+        return self.folder / "applying"
+
+    @property
     def cancel_request(self) -> Path:
         return self.folder / "cancel"
 

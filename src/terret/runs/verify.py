@@ -1,7 +1,9 @@
 """`--verify`: the user's own check, in a fresh sandbox, on the snapshot plus the patch, with no gateway."""
 
+import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 from terret.backends.patch import affects_checks
 from terret.backends.surroundings import Surroundings
@@ -14,6 +16,9 @@ from terret.runs.store import Run
 from terret.runs.watch import POLL_SECONDS, Watch
 
 CHECK_LOG = "verify.log"
+_RUNNERS = re.compile(
+    r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|tsx|ruby|perl|php|uv|poetry|go|npx|run|env|exec|source|"
+)
 
 
 def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
@@ -37,7 +42,8 @@ def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
             process.kill()
         tail = keep_log(run, log, CHECK_LOG)
 
-    changed = [p for p in run.receipt["changedFiles"] if affects_checks(p) or _named_in(command, p)]
+    scripts = _scripts_of(command)
+    changed = [p for p in run.receipt["changedFiles"] if affects_checks(p) or Path(p).name in scripts]
     run.receipt["verification"] = Verification(
         command=command, passed=code == 0, exitCode=code, tail=tail, changedChecks=changed
     )
@@ -59,6 +65,11 @@ def _wait_briefly(popen: subprocess.Popen[bytes]) -> int | None:
         return None
 
 
-def _named_in(command: str, path: str) -> bool:
-    """Whether the command names this file as a script, as `./check.sh` does."""
-    return path.endswith(".sh") and path.rpartition("/")[2] in command
+def _scripts_of(command: str) -> set[str]:
+    """The file names of what a command runs, as in `./check` or `python -u check.py`, rather than what it examines."""
+    names = set()
+    for part in re.split(r"[;&|()\n]", command):
+        words = (word.strip("'\"") for word in part.split() if not word.startswith("-") and "=" not in word)
+        if program := next((Path(word).name for word in words if not _RUNNERS.fullmatch(Path(word).name)), None):
+            names |= {program, f"{program}.py"}
+    return names
