@@ -31,7 +31,7 @@ class Project:
     def __init__(self, folder: Path, issues: list[dict[str, object]]) -> None:
         self.root = folder / "project"
         self.root.mkdir(parents=True)
-        self.env = {"HOME": str(folder), "TERRET_HOME": str(folder / "terret"), "PATH": os.environ["PATH"]}
+        self.env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
         (folder / "export.jsonl").write_text("".join(json.dumps(issue) + "\n" for issue in issues))
         for argv in (["git", "init", "-q"], [*TASK, "import", str(folder / "export.jsonl")], [*TASK, "sync"]):
             self.run(argv).check_returncode()
@@ -72,14 +72,15 @@ def measure(folder: Path, count: int, runs: int) -> bool:
         "ready --json": [*TASK, "ready", "--json"],
         "add": [*TASK, "add", "A new task"],
         "add --after": [*TASK, "add", "A later task", "--after", f"b-{count - 1}", "--json"],
+        "add --done-when": [*TASK, "add", "A checked task", "--done-when", "make test"],
         "claim": [*TASK, "claim", "--as", "benchmark", "--json"],
     }
     rounds = [{name: project.cost(argv) for name, argv in commands.items()} for _ in range(runs + 1)][1:]
     print(f"{count:,} tasks, medians of {runs} runs; target: at most {MAX_RATIO} times the baseline")
-    print(f"{'':<14}{'wall ms':>9}{'ratio':>7}{'CPU ms':>9}{'ratio':>7}")
+    print(f"{'':<16}{'wall ms':>9}{'ratio':>7}{'CPU ms':>9}{'ratio':>7}")
     met = True
     for name in commands:
-        row = f"{name:<14}"
+        row = f"{name:<16}"
         for clock in (0, 1):
             ratio = statistics.median(costs[name][clock] / costs["baseline"][clock] for costs in rounds)
             row += f"{statistics.median(costs[name][clock] for costs in rounds):>9.1f}{ratio:>7.2f}"

@@ -41,10 +41,11 @@ def test_an_issue_in_progress_goes_to_its_assignee_until_released(graph):
 
 def test_what_is_not_a_task_is_counted_and_odd_issues_are_kept(graph):
     text = '{"_type":"memory","key":"k","value":"v"}\n\n' + issue("gone", status="tombstone")
-    text += issue("own", status="in_review") + issue("loose", after=["external:other:api"])
+    text += issue("own", status="in_review") + issue("loose", ["external:other:api"], status="Open ", priority=1.0)
     intake = exchange.import_text(graph, text, "export")
     assert (intake.added, intake.skipped) == (2, 2)
     assert "external:other:api" in intake.warnings[0]
+    assert "in_review" in intake.warnings[1]
     assert ready(graph) == {"loose"}
     assert graph.get("own").extra["status"] == "in_review"
 

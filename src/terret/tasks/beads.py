@@ -29,10 +29,10 @@ def read_issue(document: Mapping[str, Any]) -> Record:
     values = {ours: document[theirs] for theirs, ours in _FIELDS.items() if document.get(theirs) is not None}
     values |= {f"extra:{name}": value for name, value in document.items() if name not in (*_FIELDS, "id", "status")}
     values |= _links(document.get("dependencies"))
-    status = checked_text("status", document.get("status") or "open")
+    status = checked_text("status", document.get("status") or "open").strip().lower()
     if status not in STATUSES:
         # Beads offers no issue whose status is a project's own, so it is not offered here either.
-        values["extra:status"] = status
+        values["extra:status"] = document["status"]
         status = "in_progress" if status == "hooked" else "blocked"
     values["status"] = "pinned" if document.get("pinned") is True and status != "closed" else status
     record = new_record(document.get("id", ""), values)

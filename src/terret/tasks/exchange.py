@@ -157,6 +157,9 @@ def _warnings(changed: list[Record], ids: set[str], cycle: list[str] | None) -> 
     if missing := sorted({target for record in changed for kind in LINKS for target in record.members(kind)} - ids):
         rest = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
         warnings.append(f"Links name tasks that are not here, and block nothing: {', '.join(missing[:10])}{rest}.")
+    blocked = (record.values for record in changed if record.values.get("status") == "blocked")
+    if foreign := sorted({repr(values["extra:status"]) for values in blocked if "extra:status" in values}):
+        warnings.append(f"Tasks with a status that Terret does not know are marked blocked: {', '.join(foreign[:10])}.")
     if cycle:
         warnings.append(
             f"These tasks wait for each other: {' -> '.join(cycle)}. "

@@ -63,9 +63,9 @@ def checked(key: str, value: Any) -> Any:
 
 def _scalar(key: str, value: object) -> object:
     if key == "priority":
-        if type(value) is not int or not 0 <= value <= 4:
+        if isinstance(value, bool) or not isinstance(value, int | float) or value not in range(5):
             raise bad_field(f"The priority is {value!r:.80}, not a whole number from 0 (highest) to 4.")
-        return value
+        return int(value)
     if key == "status" and value not in STATUSES:
         raise bad_field(f"The status is {value!r:.80}, not one of {', '.join(STATUSES)}.")
     text = "" if value is None else checked_text(key, value)
