@@ -1,6 +1,6 @@
 """The blocks of a Markdown text, by line.
 
-Most pages of a hub hold only headings, paragraphs, flat lists and fences. `plain_outline` reads those some ten times
+Most pages of a hub hold only headings, paragraphs, shallow lists and fences. `plain_outline` reads those much
 faster than markdown-it, and gives up at the first line that could be anything else.
 """
 
@@ -26,7 +26,7 @@ _KINDS: dict[str, Kind] = {
 # How a line may begin if it is sure to be text: not with a marker, nor as a link's definition.
 _TEXT = r"""(?:[^\W\d_]|[("'/@]|`{1,2}[^`]|[*_]{1,2}[^\s*_]|\d+(?![\d.)])|\[[^\]\\]*\][^:])"""
 _LINE = re.compile(
-    rf"(?P<item>(?:[-*+]|\d\.) ){_TEXT}|(?P<indent> {{0,3}}){_TEXT}"
+    rf"(?P<item>(?: {{0,3}}[-*+]|\d\.) ){_TEXT}|(?P<indent> {{0,3}}){_TEXT}"
     r"|(?P<level>#{1,6}) +(?P<title>[^\s#](?:.*[^\s#])?) *$|```(?P<info>[\w+-]*) *$"
 )
 _FENCE_END = re.compile(r" {0,3}```+[ \t]*")

@@ -48,6 +48,7 @@ CASES = [
     ("stale-make-target", "warning", 1, {"AGENTS.md": "`make lint`", "Makefile": ".PHONY: lint\nall:\n\tlint: x\n"}),
     ("stale-make-target", "warning", 1, {"AGENTS.md": "`make docs`", "Makefile": "BIN := a\n$(BIN):\n"}),
     ("stale-make-target", "warning", 1, {"AGENTS.md": "`make -C a x1`", "Makefile": "x1:\n", "a/Makefile": "x2:\n"}),
+    ("stale-path", "warning", 1, {"AGENTS.md": "See `docs/a.md`.", "samples/one/docs/a.md": ""}),
     ("stale-path", "warning", 3, {"AGENTS.md": "- `app/`\n- `docs/`\n- `ui/`"}),
     ("broken-link", "warning", 1, {"AGENTS.md": "![Chart](/images/chart.png)"}),
     ("broken-link", "warning", 2, {"AGENTS.md": "# Examples\n[Topic](docs/topic.md)"}),

@@ -98,7 +98,7 @@ class StaleCommands:
             if any(self._makefile(path).has(target) for path in near or ()):
                 continue
             if not self._is_generated(command.page):
-                where = f"{near[0]} has no" if near else "There is no Makefile for the"
+                where = f"{near[0]} has no" if near and len(near) == 1 else "No Makefile here has the"
                 yield fault("stale-make-target", command.page.path, command.line, f"{where} target `{target}`.")
 
     def _is_generated(self, page: Page) -> bool:
@@ -125,7 +125,7 @@ class StaleCommands:
             return
         if (or_program and self._is_program(name)) or (near and self._package(near[0]).scripts is None):
             return
-        where = f"{near[0]} has no" if near else "There is no package.json for the"
+        where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
         yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
 
     def _selected(self, command: _Command, options: dict[str, str]) -> list[str] | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from terret.hub.checks.listing import Listing
+from terret.hub.checks.packages import read_package
 from terret.hub.checks.pages import Fault, Page, fault
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent, words_before
 from terret.hub.layout import HUB_FOLDER, folders_down_to, in_hub_folder, is_within
@@ -89,11 +90,14 @@ class StalePaths:
             return
         if not (homes or self._looks_like_ours(page, path, tail, pointed_at)):
             return
-        # `src/index.ts` in one package's rules is not kept fresh by another package's.
-        within = home_of(page) if homes[:1] == [home_of(page)] or (pointed_at and not is_nested) else ""
+        if self._is_module(path):
+            return
+        # A path that starts in a folder at home is not kept fresh by a namesake in some other package.
+        starts_at_home = homes[:1] == [home_of(page)]
+        within = None if starts_at_home or is_exact else home_of(page) if pointed_at and not is_nested else ""
         for spelling in _spellings(tail):
-            others = [] if is_exact and spelling == tail else self._listing.ending_with(spelling)
-            if any(self._is_meant(page, other, spelling, within) for other in others):
+            others = self._listing.ending_with(spelling)
+            if any(_is_meant(page, line, other[: -len(spelling)].rstrip("/"), within) for other in others):
                 return
         message = f"`{path}` does not exist."
         if len(namesakes := self._listing.ending_with(posixpath.basename(tail))) == 1:
@@ -113,11 +117,20 @@ class StalePaths:
         )
         return not path.startswith("/") and (is_file or (pointed_at and path.endswith("/")))
 
-    def _is_meant(self, page: Page, other: str, tail: str, within: str) -> bool:
-        base = other[: -len(tail)].rstrip("/")
-        if is_within(other, within) or is_within(within, base):
-            return True
-        return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(base))}(?![\w-])", page.text))
+    def _is_module(self, path: str) -> bool:
+        """Whether this is how one of the repository's packages is imported, as in `name/client`."""
+        if "." in path or path.endswith("/"):
+            return False
+        name = path.partition("/")[0]
+        files = (file for file in self._listing.files_named("package.json") if f"/{name}/package.json" in f"/{file}")
+        return any(read_package(self._listing, file).name == name for file in files)
+
+
+def _is_meant(page: Page, line: int, base: str, within: str | None) -> bool:
+    """Whether the page may mean a path from `base`: that is above it, below `within`, or named near the path."""
+    if is_within(page.folder, base) or (within is not None and is_within(base, within)):
+        return True
+    return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(base))}(?![\w-])", page.section_at(line), re.I))
 
 
 def _marker(page: Page, passage: Passage) -> str | None:

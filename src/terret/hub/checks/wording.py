@@ -20,7 +20,7 @@ _REACH = 300
 # These are slow to compile and needed only for a name that is missing, so `re` compiles them on first use.
 _EXAMPLE = (
     r"(?i)\b(?:e\.g\b|eg\b|for (?:example|instance)|(?:examples?|good|bad|wrong|before|after)[*_]*:"
-    r"|such as|like\b|named\b|imagine|suppose|hypothetical)|[\u274c\u2705]"
+    r"|such as|like\b|named\b|imagine|suppose|hypothetical|\w+[-_]?case[*_]* \()|[\u274c\u2705]"
 )
 _ABSENT_BEFORE = (
     r"(?i)\b(?:(?:no|not|without|instead of|rather than|formerly|previously|old|former|legacy|removed|deleted"
