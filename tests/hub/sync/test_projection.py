@@ -101,6 +101,7 @@ def test_each_hub_keeps_its_own_skills_and_gets_no_second_copy_of_those_above(us
     outcome = sync(user, repo)
 
     assert os.listdir(repo / "web/.claude") == ["skills"]
+    assert "RULE-base" in (repo / "web/.pi/APPEND_SYSTEM.md").read_text()
     assert os.listdir(repo / "web/.agents/skills") == ["css"]
     assert os.listdir(repo / ".agents/skills") == ["release"]
     assert "far/AGENTS.md: An agent that starts here gets only a link" in told(outcome, "not-delivered")

@@ -10,6 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.git import git_line
 from terret.hub.bridges import bridge_kind, imports_rules
 from terret.hub.layout import RULES_FILE
+from terret.hub.rules import Rules
 from terret.hub.sync.markdown import with_root_links
 from terret.hub.sync.shared_file import SharedFile, without_blocks
 from terret.hub.sync.survey import Place
@@ -29,6 +30,9 @@ def want_rules(root: Path, places: list[Place], own_links: Collection[str], want
             _gemini(root, place, wanted)
         if place.base:
             _base(root, place, wanted)
+        if place.whole_base and wanted.among("pi"):  # it looks for this file only where it starts
+            text, source = _base_text(place.whole_base), place.whole_base[-1].path
+            wanted.items.append(entry_item(place.path(".pi/APPEND_SYSTEM.md"), _BLOCK, text, source))
 
 
 def opencode_settings(root: Path, folder: str) -> str:
@@ -97,13 +101,16 @@ def _needs_import(root: Path, path: str, wanted: Wanted) -> bool:
     return not imports_rules(own)
 
 
-def _base(root: Path, place: Place, wanted: Wanted) -> None:
-    source = place.base[-1].path
-    text = "\n".join(
+def _base_text(base: tuple[Rules, ...]) -> str:
+    return "\n".join(
         f"Base rules, from {rules.path}. Any other {RULES_FILE} wins over them.\n\n"
         f"{with_root_links(rules.text, rules.path, rules.path).strip()}\n"
-        for rules in place.base
+        for rules in base
     )
+
+
+def _base(root: Path, place: Place, wanted: Wanted) -> None:
+    source, text = place.base[-1].path, _base_text(place.base)
     marked = f"<!-- {mark(source)} -->\n{text}"
     if wanted.among("claude"):  # Copilot reads this folder too
         wanted.items.append(file_item(place.path(".claude/rules/terret.md"), marked, source))
@@ -112,8 +119,6 @@ def _base(root: Path, place: Place, wanted: Wanted) -> None:
         wanted.items.append(file_item(path, f"---\napplyTo: '**'\n---\n{marked}", source))
     if wanted.among("codex"):
         wanted.items.append(entry_item(place.path(".codex/config.toml"), ("developer_instructions",), text, source))
-    if wanted.among("pi"):
-        wanted.items.append(entry_item(place.path(".pi/APPEND_SYSTEM.md"), _BLOCK, text, source))
     if wanted.among("opencode"):
         settings = opencode_settings(root, place.folder)
         wanted.items += [member_item(settings, ("instructions",), rules.path, rules.path) for rules in place.base]

@@ -31,6 +31,8 @@ class Place:
     """The reusable layer's rules, which no agent finds by itself."""
     personas: tuple[Persona, ...] = ()
     skills: tuple[Skill, ...] = ()
+    whole_base: tuple[Rules, ...] = ()
+    """`base`, with what the folders above have."""
 
     def path(self, name: str) -> str:
         return posixpath.join(self.folder, name)
@@ -57,12 +59,14 @@ def survey(root: Path, wanted: Wanted) -> list[Place]:
                 wanted.warn("not-delivered", own, message)
             continue
         above = [places[step] for step in folders_down_to(folder)[:-1] if step in places]
+        base = tuple(rules for rules in found.rules if in_hub_folder(rules.path))
         places[folder] = Place(
             folder,
             has_rules,
-            tuple(r for r in found.rules if in_hub_folder(r.path) and all(r not in place.base for place in above)),
+            tuple(rules for rules in base if all(rules not in place.base for place in above)),
             tuple(persona for persona in found.personas if all(persona not in place.personas for place in above)),
             tuple(skill for skill in found.skills if all(skill not in place.skills for place in above)),
+            base,
         )
     return list(places.values())
 
