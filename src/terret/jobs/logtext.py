@@ -19,7 +19,7 @@ _WRAPPER = re.compile(
     r"(?:[^\t\n]*+\t[^\t\n]*+\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]{16}Z (?:##\[error\])?"  # GitHub Actions
     r"|#\d++ \d++\.\d++ "  # docker build
     r"|\[\d\d?\] "  # concurrently
-    r"|[\w.-]++(?<=\d) ++\| (?<=[-_]\d  \| )"  # docker compose
+    r"|[\w.-]++(?<=[-_]\d) ++\| "  # docker compose
     r"|[\w@/.-]++[: ](?:build|test|lint|check|typecheck|type-check)(?::[\w-]++)?: "  # turbo, pnpm -r
     r")"
 )

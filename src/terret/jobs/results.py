@@ -5,17 +5,22 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
+from terret.base.terminal import strip_escapes
 from terret.jobs.summary import Counts, FailedTest, Problem
 
 MAX_ITEMS = 20_000
 _MAX_CHARS = 3_000_000
 _MAX_MESSAGE = 600
 _MAX_NAME = 1000
+_MAX_EARLY = 2000
 _FOREIGN = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo/registry|\.rustup|pkg/mod|lib/(?:python|pypy)\d[^/]*)/"
     r"|^(?:<|node:|internal/(?:modules|process)/|/rustc/|/Library/|/Applications/|/nix/store/)"
     r"|^/usr/(?:local/)?(?:include|lib|lib64|go|share)/|/include/c\+\+/|/lib/(?:gcc|clang)/|/sysroot/|/Python\d+/Lib/"
 )
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+"""What reading JSON raises when it is not in the form that its tool promises."""
 
 Number = int | str | None
 
@@ -30,16 +35,18 @@ class Results:
 
     def __init__(self, root: str | None = None) -> None:
         self.errors: dict[Problem, None] = {}
-        self.crashes: dict[Problem, None] = {}
-        """Stack traces. They count as errors only if no test failed, since tests print them freely."""
+        self.weak_errors: dict[Problem, None] = {}
+        """Stack traces and indented errors. They count only if no test failed, since tests print them freely."""
         self.failed_tests: dict[tuple[str, str], FailedTest] = {}
+        self.early_failures: dict[FailedTest, None] = {}
+        """Failures seen as they happened. They count only if the runner never got to its own list."""
         self.counts = Counts()
         self.warnings = 0
         self.left_out = 0
         self.errors_admitted = False
         """Whether a tool's own last line said that there were errors."""
-        self.muted = False
-        """Set while a test runner shows what its tests printed, which may look like any tool's errors."""
+        self.speaker: object = None
+        """The only reader that gets lines, while its runner shows what tests printed: that can look like anything."""
         self.report_paths: list[str] = []
         self.folder: str | None = None
         """Where a wrapper has gone, which is where relative paths start."""
@@ -48,7 +55,7 @@ class Results:
 
     def learn_root(self, folder: str) -> None:
         """A log from another machine may say where its project was."""
-        if len(self._roots) < 2 and folder.startswith("/") and self.path(f"{folder}/.") == posixpath.normpath(folder):
+        if len(self._roots) < 2 and folder.startswith("/") and self.path(folder).startswith("/"):
             self._roots.append(folder.rstrip("/"))
 
     def path(self, path: str) -> str:
@@ -60,21 +67,30 @@ class Results:
         return next((path[len(root) + 1 :] or "." for root in self._roots if f"{path}/".startswith(f"{root}/")), path)
 
     def error(
-        self, file: str | None, line: Number, column: Number, code: str | None, message: str, *, crash: bool = False
+        self, file: str | None, line: Number, column: Number, code: str | None, message: str, *, weak: bool = False
     ) -> None:
-        if self.muted:
-            return
-        if self._is_full(len(self.errors) + len(self.crashes)):
+        if self._is_full(len(self.errors) + len(self.weak_errors)):
             return
         path = self.path(file) if file else None
         problem = Problem(path, _number(line), _number(column), code[:100] if code else None, _trim(message))
-        kept = self.crashes if crash else self.errors
+        kept = self.weak_errors if weak else self.errors
         if problem not in kept:
             kept[problem] = None
             self._chars += len(problem.message) + len(path or "") + len(problem.code or "")
 
-    def warning(self, count: int = 1) -> None:
-        self.warnings += 0 if self.muted else count
+    def diagnostic(
+        self, severity: str, file: str | None, line: Number, column: Number, code: str | None, message: str
+    ) -> None:
+        """An error or a warning, by the tool's own word for it. Notes and hints are dropped."""
+        if "error" in severity.lower():
+            self.error(file, line, column, code, message)
+        elif severity.lower() == "warning":
+            self.warnings += 1
+
+    def failed_early(self, name: str, file: str | None = None, line: Number = None, message: str = "") -> None:
+        if len(self.early_failures) < _MAX_EARLY:
+            test = FailedTest(name[:_MAX_NAME], self.path(file) if file else None, _number(line), _trim(message))
+            self.early_failures[test] = None
 
     def failed(
         self, name: str, file: str | None = None, line: Number = None, message: str = "", *, scope: str = ""
@@ -121,5 +137,5 @@ def _number(value: Number) -> int | None:
 
 
 def _trim(message: str) -> str:
-    message = message.strip()
+    message = strip_escapes(message[: 4 * _MAX_MESSAGE]).strip()
     return message if len(message) <= _MAX_MESSAGE else f"{message[: _MAX_MESSAGE - 3]}..."

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from terret.jobs.logtext import MAX_LINE, shapes_in, without_prefixes
+from terret.jobs.results import Results
 
 Rule = tuple[str, Callable[..., None]]
 """A pattern for the start of one line, after its indentation, and what to call with the `Line` and each group.
@@ -24,9 +25,22 @@ _AHEAD = 64 * 1024
 
 
 class Reader(Protocol):
-    """Reads one tool's output. It is made with the `Results` that it adds to, and used for one log."""
+    """Reads one tool's output in one log, and adds what it finds to `results`."""
+
+    results: Results
 
     def rules(self) -> Sequence[Rule]: ...
+
+    def finish(self) -> None:
+        """Called at the end of the log, which may have been cut short."""
+
+
+class BaseReader:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+
+    def finish(self) -> None:
+        pass
 
 
 class Line:
@@ -72,14 +86,15 @@ def indent_of(text: str) -> int:
 
 class Scanner:
     def __init__(self, readers: Sequence[Reader]) -> None:
+        self._readers = readers
         patterns = []
-        self._handlers: dict[int | None, tuple[Callable[..., None], range]] = {}
+        self._handlers: dict[int | None, tuple[Reader, Callable[..., None], range]] = {}
         first = 1
-        for pattern, handler in (rule for reader in readers for rule in reader.rules()):
+        for reader, (pattern, handler) in ((each, rule) for each in readers for rule in each.rules()):
             # An empty group after each pattern tells which one matched.
             last = first + _count_groups(pattern)
             patterns.append(f"{pattern}()")
-            self._handlers[last] = handler, range(first, last)
+            self._handlers[last] = reader, handler, range(first, last)
             first = last + 1
         self._pattern = re.compile(rf"\n[ \t]*+(?:{'|'.join(patterns)})", re.MULTILINE | re.ASCII)
         assert self._pattern.groups == first - 1
@@ -91,10 +106,13 @@ class Scanner:
             if self._pattern.search(shapes):
                 window = f"{behind}{block}{ahead}\n"
                 for match in self._pattern.finditer(window, len(behind), len(behind) + len(block)):
-                    handler, groups = self._handlers[match.lastindex]
-                    handler(Line(window, match.start() + 1), *map(match.group, groups))
+                    reader, handler, groups = self._handlers[match.lastindex]
+                    if reader.results.speaker in (None, reader):
+                        handler(Line(window, match.start() + 1), *map(match.group, groups))
             watch(block, shapes)
             behind = block[-_BEHIND:] if len(block) >= _BEHIND else (behind + block)[-_BEHIND:]
+        for reader in self._readers:
+            reader.finish()
 
 
 def _with_lookahead(blocks: Iterable[str]) -> Iterator[tuple[str, str, str]]:

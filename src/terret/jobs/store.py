@@ -74,6 +74,14 @@ def take_inbox(folder: Path) -> list[Job]:
     return [job for job in _with_summaries(unread[::-1]) if job.summary and mark_read(job)]
 
 
+def inbox_text(jobs: list[Job]) -> str:
+    """The summaries of finished jobs, fenced for a model."""
+    from terret.base.fences import fence
+
+    summaries = [f"Job {job.id}: {job.summary.to_text()}" for job in jobs if job.summary]
+    return fence("\n\n".join(summaries), "the results of background jobs that have finished")
+
+
 def mark_read(job: Job) -> bool:
     """Takes the job out of the inbox. False if it was not there."""
     try:

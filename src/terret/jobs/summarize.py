@@ -40,7 +40,8 @@ def summarize_log(
         command=command, exit_code=exit_code, status="passed" if exit_code == 0 else "failed", duration_ms=duration_ms
     )
     # The readers take longer to load than a silent command takes to run.
-    if reports or not isinstance(log, io.BufferedReader) or log.peek(1):
+    is_empty = isinstance(log, io.BufferedReader) and not log.peek(1)
+    if not is_empty or (reports and any(reports([]))):
         from terret.jobs.reading import read_log
 
         summary = read_log(log, summary, root, reports)

@@ -1,6 +1,7 @@
 """What a finished command comes to. All text in it came from the command, and is untrusted."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 Status = Literal["passed", "failed", "cancelled"]
@@ -66,11 +67,14 @@ class Summary:
         files = [error.file for error in self.errors] + [test.file for test in self.failed_tests]
         return list(dict.fromkeys(filter(None, files)))
 
-    def to_text(self) -> str:
-        """A short form for a model or a person. Long lists are cut, with a count of the rest."""
+    def to_text(self, folder: Path | None = None) -> str:
+        """A short form for a model or a person. Long lists are cut, with a count of the rest.
+
+        The log's path is given from `folder`, if it is under it.
+        """
         from terret.jobs.summary_text import summary_text
 
-        return summary_text(self)
+        return summary_text(self, folder)
 
     def to_json(self) -> dict[str, Any]:
         return {

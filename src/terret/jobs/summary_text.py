@@ -1,6 +1,7 @@
 """The text form of a summary."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from terret.base.terminal import strip_escapes
 from terret.jobs.summary import FailedTest, Problem, Summary
@@ -12,7 +13,7 @@ _MESSAGE_CHARS = 240
 _TAIL_LINES_IF_PASSED = 5
 
 
-def summary_text(summary: Summary) -> str:
+def summary_text(summary: Summary, folder: Path | None) -> str:
     lines = [_headline(summary), *summary.notes]
     if figures := _figures(summary):
         lines.append(figures)
@@ -21,7 +22,7 @@ def summary_text(summary: Summary) -> str:
     if tail := _tail(summary):
         lines += ["Last lines:", *(f"  {line}" for line in tail)]
     if summary.raw_log_path:
-        lines.append(f"Log: {summary.raw_log_path}")
+        lines.append(f"Log: {summary.raw_log_path.removeprefix(f'{folder}/' if folder else '')}")
     return strip_escapes("\n".join(lines))
 
 
