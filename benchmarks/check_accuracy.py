@@ -5,6 +5,7 @@
 Faults are planted one at a time in a scratch clone of each repository's last commit. Some are added to a file.
 Others are rot: a file, heading, target or script that the rules already name is renamed. Those are picked with plain
 patterns, not with the checker's own readers. A fault is found if a new finding of its rule appears in its file.
+Where a namesake is left elsewhere, the sentence may still be true: those are listed apart, and count in the total.
 Whether a finding in the untouched repository is real is for a reader to say: `--show` prints them.
 Exits 1 if fewer than 95% are found.
 """
@@ -12,6 +13,7 @@ Exits 1 if fewer than 95% are found.
 import argparse
 import collections
 import contextlib
+import functools
 import json
 import os
 import random
@@ -26,6 +28,7 @@ from pathlib import Path
 from terret.hub.checks.run import check_repository
 
 TARGET = 0.95
+TWIN = ", namesake left"
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -49,6 +52,12 @@ def read(path: Path) -> str:
     return path.read_text(errors="replace")
 
 
+@functools.cache
+def listing(root: Path) -> str:
+    return "\0/" + git(root, "ls-files", "-z").replace("\0", "\0/")
+
+
+@functools.cache
 def own_files(root: Path, name: str) -> list[Path]:
     paths = [path for path in git(root, "ls-files", "-z").split("\0") if path.rpartition("/")[2] == name]
     ours = [root / path for path in paths if not re.search("fixtures|testdata|vendor/|templates?/", path)]
@@ -98,8 +107,9 @@ def rotted_files(root: Path, file: Path) -> Iterator[Plant]:
     for name in re.findall(r"(?<!\[)`([\w./-]*\w[./][\w./-]*)`", prose):
         path = next((base / name.strip("/") for base in (file.parent, root) if (base / name.strip("/")).exists()), None)
         if path and ".." not in name and not file.is_relative_to(path) and not name.startswith(".git/"):
-            kind = "renamed path" if "/" in name else "renamed bare file name"
-            yield Plant(kind, "stale-path", file, name, path)
+            namesakes = listing(root).count(f"/{name.strip('/')}\0") + listing(root).count(f"/{name.strip('/')}/")
+            own = listing(root).count(f"\0/{path.relative_to(root)}/") or 1
+            yield Plant("renamed path" + TWIN * (namesakes > own), "stale-path", file, name, path)
 
 
 def rotted_commands(root: Path, file: Path) -> Iterator[Plant]:
@@ -116,7 +126,10 @@ def rotted_commands(root: Path, file: Path) -> Iterator[Plant]:
             document = json.loads(read(package))
             if name in document.get("scripts", {}):
                 document["scripts"][f"{name}-renamed"] = document["scripts"].pop(name)
-                yield Plant("renamed script", "stale-script", file, name, package, json.dumps(document))
+                has_twin = sum(f'"{name}":' in read(other) for other in own_files(root, "package.json")) > 1
+                yield Plant(
+                    "renamed script" + TWIN * has_twin, "stale-script", file, name, package, json.dumps(document)
+                )
 
 
 def choose(root: Path, each: int, seed: int) -> list[Plant]:
@@ -177,7 +190,7 @@ def main() -> int:
             results += measure(root, repository.resolve().name, options)
     for kind in sorted({kind for kind, _ in results}):
         outcomes = [found for other, found in results if other == kind]
-        print(f"{kind:28}{sum(outcomes):4} of {len(outcomes)}")
+        print(f"{kind:32}{sum(outcomes):4} of {len(outcomes)}")
     share = sum(found for _, found in results) / max(len(results), 1)
     print(f"found {sum(found for _, found in results)} of {len(results)}: {share:.1%} (target {TARGET:.0%})")
     return int(share < TARGET)

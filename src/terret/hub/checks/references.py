@@ -24,7 +24,7 @@ _POSITION = re.compile(r":\d+(?:[-:]\d+)?$")
 _BUILT_IN_ANCHOR = re.compile(r"top|readme|l\d+(?:c\d+)?(?:-l?\d+(?:c\d+)?)?|\d+|.*:~:.*|fn(?:ref)?[-:].*")
 _GENERATED_HEADINGS = re.compile(r"^\s*(?:--8<--|::: ?\w+\.|\{%|\{!|\{\{|```\{|<!--\s*@?include|import .* from )", re.M)
 _AT_PATH = re.compile(r"(?<![^\s(])@((?:\\ |[\w./~-])*[\w/])(?![\w/<{$*@-]|\.[\w<{*])")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _SITE_ENDINGS = (".md", ".mdx", ".rst", "/index.md", "/index.mdx")
 
 

@@ -94,9 +94,9 @@ class StalePaths:
             return
         # A path that starts in a folder at home is not kept fresh by a namesake in some other package.
         starts_at_home = homes[:1] == [home_of(page)]
-        within = None if starts_at_home or is_exact else home_of(page) if pointed_at and not is_nested else ""
+        within = None if starts_at_home else home_of(page) if pointed_at and not is_nested else ""
         for spelling in _spellings(tail):
-            others = self._listing.ending_with(spelling)
+            others = [] if is_exact and spelling == tail else self._listing.ending_with(spelling)
             if any(_is_meant(page, line, other[: -len(spelling)].rstrip("/"), within) for other in others):
                 return
         message = f"`{path}` does not exist."
