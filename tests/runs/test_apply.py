@@ -122,8 +122,12 @@ def test_discard_and_gc_never_drop_a_patch_unasked(user):
         assert "discarded" in user.terret("runs", verb, discarded, code=1).stderr
     assert user.json("run", "More", "--continue", discarded, code=2)["error"]["code"] == "cannot-continue"
 
-    assert user.json("gc") == {"removedRuns": [], "keptRuns": []}
-    assert user.json("gc", "--older-than", "0") == {"removedRuns": [discarded], "keptRuns": [kept]}
+    job = user.json("job", "run", "--", "true", cwd=repo)["id"]
+    assert user.json("gc", cwd=repo) == {"removedRuns": [], "keptRuns": [], "removedJobs": []}
+    assert (repo / ".terret/index").exists()
+    swept = user.json("gc", "--older-than", "0", cwd=repo)
+    assert swept == {"removedRuns": [discarded], "keptRuns": [kept], "removedJobs": [job]}
+    assert not (repo / ".terret/index").exists()
     assert "new file" in user.json("runs", "diff", kept)["diff"]
     assert f"not applied: {kept}" in user.terret("gc", "--older-than", "0", "--unapplied").stdout
     assert [path for path in (user.terret_home / "runs").iterdir() if path.is_dir()] == []

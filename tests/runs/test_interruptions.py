@@ -3,12 +3,12 @@ import signal
 
 import pytest
 
-from tests.support.running import BusyRun, alive, wait_for
+from tests.support.running import BusyRun, wait_for
 
 
 def assert_stopped_cleanly(user, busy, receipt, phase, category):
     assert (receipt["phase"], receipt["failure"]["category"]) == (phase, category)
-    assert alive(busy.descendants) == []
+    assert busy.survivors() == []
     assert receipt["changedFiles"] == ["partial.txt"] and receipt["usage"]["inputTokens"] > 0
     assert "+half" in user.terret("runs", "diff", receipt["id"]).stdout
     assert [run["phase"] for run in user.json("runs", "list", "--all")] == [phase]
@@ -54,7 +54,7 @@ def test_a_killed_runtime(user):
 def test_a_killed_terret(user, options):
     with BusyRun(user, user.repo(), *options) as busy:
         busy.process.kill()
-        wait_for(lambda: not alive(busy.descendants), 20)
+        wait_for(lambda: not busy.survivors(), 20)
         (receipt,) = user.json("runs", "list")
         assert_stopped_cleanly(user, busy, receipt, "Failed", "timeout")
     assert "killed" in receipt["failure"]["message"]

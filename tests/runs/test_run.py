@@ -126,7 +126,7 @@ def test_the_check_sees_only_the_snapshot_and_the_patch(user):
         "changedChecks": ["tests/test_a.py"],
     }
     assert "changes tests" in receipt["warnings"][0]
-    assert user.git(repo, "status", "--porcelain", "--ignored") == " M tests/test_a.py\n"
+    assert user.git(repo, "status", "--porcelain") == " M tests/test_a.py\n"
 
 
 def test_a_rewritten_check_script_is_flagged_and_the_files_that_it_examines_are_not(user):

@@ -52,6 +52,9 @@ class BusyRun:
         for process in alive(self.descendants):
             process.kill()
 
+    def survivors(self):
+        return alive(self.descendants)
+
     def receipt(self):
         return json.loads(self.process.communicate(timeout=120)[0])
 

@@ -76,9 +76,10 @@ class Application:
             _mirror(source, target, paths)
         env = make_raw_git_dir(self.stage / "git", self.object_format)
         try:
-            if undone:
+            if undone and undone.stat().st_size:
                 git(after, "apply", "--whitespace=nowarn", "--reverse", str(undone), env=env)
-            git(after, "apply", "--whitespace=nowarn", str(self.patch), env=env)
+            if self.patch.stat().st_size:
+                git(after, "apply", "--whitespace=nowarn", str(self.patch), env=env)
         except GitError as error:
             raise _refusal(error.detail) from None
         for path in paths:

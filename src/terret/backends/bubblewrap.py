@@ -9,6 +9,7 @@ from pathlib import Path
 
 from terret.backends import own_python
 from terret.backends.sandbox import Door, Launch, Limits, Mount, Stream
+from terret.backends.shells import Shells
 from terret.backends.support import ISOLATION, overlays_work, working_bubblewrap
 from terret.backends.system import system_mounts
 from terret.base.errors import RunError
@@ -41,10 +42,14 @@ class _Door:
 
 
 class _Process:
-    def __init__(self, popen: subprocess.Popen[bytes], limits: Limits) -> None:
+    def __init__(self, popen: subprocess.Popen[bytes], limits: Limits, shells: Shells) -> None:
         self.popen = popen
+        self._shells = shells
         self._limits = limits
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def open_shell(self) -> socket.socket:
+        return self._shells.open()
 
     def overrun(self) -> str | None:
         if time.monotonic() < self._next_look or self.popen.poll() is not None:
@@ -58,6 +63,7 @@ class _Process:
     def kill(self) -> None:
         import psutil
 
+        self._shells.close()
         # bubblewrap outlives its process 1, and the kernel lets that one go only after all the others.
         while self.popen.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -86,7 +92,8 @@ class Bubblewrap:
         for number, mount in enumerate(_arrange(launch)):
             options += self._options(mount, launch.scratch / f"layer-{number}")
         options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(launch.cwd)]
-        init = [str(own_python.interpreter()), "-I", "-S", str(_INIT.target)]
+        shells = Shells()
+        init = [str(own_python.interpreter()), "-I", "-S", str(_INIT.target), str(shells.theirs.fileno())]
         init += [str(doors[0].fileno() if doors else -1), str(_PORT), str(launch.limits.processes * _TASKS_PER_PROCESS)]
         popen = subprocess.Popen(
             [self._bwrap, *options, *init, *launch.argv],
@@ -94,12 +101,12 @@ class Bubblewrap:
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
-            pass_fds=[end.fileno() for end in doors],
+            pass_fds=[end.fileno() for end in (shells.theirs, *doors)],
             start_new_session=True,
         )
-        for end in doors:
+        for end in (shells.theirs, *doors):
             end.close()
-        return _Process(popen, launch.limits)
+        return _Process(popen, launch.limits, shells)
 
     def _options(self, mount: Mount, layer: Path) -> list[str]:
         source, target = str(mount.source), str(mount.target)

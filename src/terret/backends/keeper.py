@@ -1,4 +1,4 @@
-"""Stands in for the sandbox's process 1 when there is no sandbox: `python -m terret.backends.keeper FD COMMAND...`.
+"""Stands in for process 1 when there is no sandbox: `python -m terret.backends.keeper FD SHELLS_FD COMMAND...`.
 
 It runs the command, and ends all that the command started once it exits or the other end of the pipe FD is closed.
 """
@@ -11,6 +11,8 @@ import sys
 import threading
 
 import psutil
+
+from terret.backends.sandbox_init import supervise
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -36,21 +38,12 @@ def _watch(lifeline: int) -> None:
 
 
 def main() -> None:
-    lifeline, command = int(sys.argv[1]), sys.argv[2:]
+    lifeline, shells_fd = map(int, sys.argv[1:3])
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    try:
-        child = os.posix_spawnp(command[0], command, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
-    except OSError as error:
-        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
-        sys.exit(127)
     threading.Thread(target=_watch, args=(lifeline,), daemon=True).start()
-    while True:
-        pid, status = os.wait()
-        if pid == child:
-            code = os.waitstatus_to_exitcode(status)
-            _end_all(code if code >= 0 else 128 - code)
+    _end_all(supervise(sys.argv[3:], shells_fd))
 
 
 if __name__ == "__main__":

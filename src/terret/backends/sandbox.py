@@ -53,6 +53,9 @@ class Door(Protocol):
 class Process(Protocol):
     popen: subprocess.Popen[bytes]
 
+    def open_shell(self) -> socket.socket:
+        """A socket to the three streams of a new `sh` beside the process, with the same view and the same limits."""
+
     def overrun(self) -> str | None:
         """Names the limit that the process and its descendants have passed, if any."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from terret.backends.own_python import module_command
 from terret.backends.sandbox import Door, Launch, Mount, Stream
+from terret.backends.shells import Shells
 from terret.base.files import crosses_link
 
 
@@ -23,14 +24,19 @@ class _Door:
 
 
 class _Process:
-    def __init__(self, popen: subprocess.Popen[bytes], lifeline: int) -> None:
+    def __init__(self, popen: subprocess.Popen[bytes], lifeline: int, shells: Shells) -> None:
         self.popen = popen
+        self._shells = shells
         self._lifeline = os.fdopen(lifeline, "wb")
+
+    def open_shell(self) -> socket.socket:
+        return self._shells.open()
 
     def overrun(self) -> str | None:
         return None
 
     def kill(self) -> None:
+        self._shells.close()
         self._lifeline.close()
         self.popen.wait()
 
@@ -47,15 +53,17 @@ class Unsandboxed:
     def start(self, launch: Launch, streams: tuple[Stream, Stream, Stream], door: Door | None = None) -> _Process:
         _link_nested(launch)
         theirs, ours = os.pipe()
+        shells = Shells()
+        descriptors = [theirs, shells.theirs.fileno()]
         try:
             popen = subprocess.Popen(
-                [*module_command("terret.backends.keeper", self), str(theirs), *launch.argv],
+                [*module_command("terret.backends.keeper", self), *map(str, descriptors), *launch.argv],
                 cwd=launch.cwd,
                 env=launch.env,
                 stdin=streams[0],
                 stdout=streams[1],
                 stderr=streams[2],
-                pass_fds=[theirs],
+                pass_fds=descriptors,
                 start_new_session=True,
             )
         except BaseException:
@@ -63,7 +71,8 @@ class Unsandboxed:
             raise
         finally:
             os.close(theirs)
-        return _Process(popen, ours)
+            shells.theirs.close()
+        return _Process(popen, ours, shells)
 
 
 def _link_nested(launch: Launch) -> None:

@@ -1,32 +1,38 @@
 """`terret gc`."""
 
+from pathlib import Path
+
 import click
 
 from terret.cli.output import json_option, print_json, say
-from terret.runs.record import recover_runs
-from terret.runs.retention import KEPT_DAYS, remove_expired
 
 
 @click.command("gc")
 @click.option(
     "--older-than",
     type=click.IntRange(0, 36500),
-    default=KEPT_DAYS,
     metavar="DAYS",
-    help=f"0 means all finished runs. Default {KEPT_DAYS}.",
+    help="Default 90, and 14 for jobs. 0 means all that is finished, and the code index.",
 )
-@click.option("--unapplied", is_flag=True, help="Also delete those whose patch is neither applied nor discarded.")
+@click.option("--unapplied", is_flag=True, help="Also delete patches that are not applied, and saved edits of skills.")
 @json_option
-def command(older_than: int, unapplied: bool, as_json: bool) -> None:
-    """Delete old runs."""
-    recover_runs()
-    sweep = remove_expired(older_than, unapplied)
+def command(older_than: int | None, unapplied: bool, as_json: bool) -> None:
+    """Delete old runs, jobs and cached skills."""
+    from terret.runs.cleanup import clean_up
+
+    done = clean_up(Path.cwd(), older_than, unapplied)
+    removed, kept = ([run.id for run in runs] for runs in (done.runs.removed, done.runs.unapplied))
     if as_json:
-        print_json({"removedRuns": [run.id for run in sweep.removed], "keptRuns": [run.id for run in sweep.unapplied]})
+        print_json({"removedRuns": removed, "keptRuns": kept, "removedJobs": done.jobs})
         return
-    say(f"Deleted {len(sweep.removed):,} run{'s' * (len(sweep.removed) != 1)}.")
-    if lost := [run.id for run in sweep.removed if run.receipt["patch"]["state"] == "pending"]:
+    cached = len(done.skills.quarantined) + done.skills.copies
+    index = f", and {done.index_bytes:,} bytes of index" if done.index_bytes else ""
+    say(f"Deleted runs: {len(removed):,}, jobs: {len(done.jobs):,}, cached or quarantined skills: {cached:,}{index}.")
+    if lost := [run.id for run in done.runs.removed if run.receipt["patch"]["state"] == "pending"]:
         say(f"These had a patch that was not applied: {' '.join(lost)}")
-    if sweep.unapplied:
-        say(f"Kept for their patch, which is not applied: {' '.join(run.id for run in sweep.unapplied)}")
-        say("Apply or discard them, or pass --unapplied.")
+    if kept:
+        say(f"Kept for their patch, which is not applied: {' '.join(kept)}")
+    for path in done.skills.saved_edits:
+        say(f"Kept your edits of a skill: {path}")
+    if kept or done.skills.saved_edits:
+        say("Pass --unapplied to delete those too.")

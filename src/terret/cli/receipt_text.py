@@ -75,6 +75,12 @@ def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
     return [
         ("runtime", resolved["runtime"] and f"{resolved['runtime']} {(digest or '')[:19]}"),
         ("model", resolved["model"] + (" (scripted: no real model was called)" if resolved["scripted"] else "")),
+        ("task", receipt["task"]),
+        ("tasks", f"changed {', '.join(receipt['changedTasks'][:10])}" if receipt["changedTasks"] else None),
+        (
+            "context",
+            (sent := receipt["context"]) and f"{sent['estimatedTokens']:,} tokens on {len(sent['files'])} files",
+        ),
         ("persona", resolved["persona"]),
         ("harness", resolved["revision"] and resolved["revision"][:19]),
         ("skills", ", ".join(f"{skill['name']} ({skill['state']})" for skill in receipt["observed"]["skills"])),

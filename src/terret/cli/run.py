@@ -27,10 +27,11 @@ _AMOUNT = _Amount(min=0, min_open=True)
 
 
 @click.command("run")
-@click.argument("prompt")
+@click.argument("prompt", default="")
 @click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE.")
 @click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
 @click.option("--persona", metavar="NAME", help="Adopt one of the hub's personas, with its limits on tools.")
+@click.option("--task", metavar="ID", help="Claim this task and do it. It closes when the patch is applied.")
 @click.option("--verify", metavar="CMD", help="Run this check afterwards, in a fresh sandbox. It must pass.")
 @click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A .harness file.")
 @click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
@@ -42,13 +43,16 @@ _AMOUNT = _Amount(min=0, min_open=True)
 @click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Stop when this much is spent.")
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
 @click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
+@click.option("--no-context", is_flag=True, help="Send the task alone, without the files that seem to matter.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")
 @yes_option
 @json_option
-def command(prompt: str, apply: bool, no_sandbox: bool, yes: bool, as_json: bool, **options: Any) -> int:
+def command(
+    prompt: str, apply: bool, no_sandbox: bool, no_context: bool, yes: bool, as_json: bool, **options: Any
+) -> int:
     """Have an agent do a task on a copy, and get a patch and a receipt.
 
-    PROMPT is the task, or - to read it from standard input.
+    PROMPT is the task, or - to read it from standard input. With --task it may be left out.
     """
     if prompt == "-":
         prompt = decode_text(sys.stdin.buffer.read(), "The task")
@@ -66,7 +70,7 @@ def command(prompt: str, apply: bool, no_sandbox: bool, yes: bool, as_json: bool
     from terret.runs.pipeline import perform_run
     from terret.runs.request import RunRequest
 
-    request = RunRequest(prompt=prompt, folder=Path.cwd(), sandboxed=not no_sandbox, **options)
+    request = RunRequest(prompt=prompt, folder=Path.cwd(), sandboxed=not no_sandbox, context=not no_context, **options)
     with live_output() as listener:
         run = perform_run(request, listener, cancel)
     for number, handler in handlers.items():

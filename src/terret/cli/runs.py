@@ -83,7 +83,10 @@ def diff(run_id: str, as_json: bool) -> None:
 @json_option
 def apply(run_id: str, yes: bool, as_json: bool) -> None:
     """Write a run's changes to your files: all of them, or none."""
+    known = manage.find_run(run_id).receipt["warnings"]
     run = manage.apply_run(run_id, lambda changes: confirm_sensitive(changes, yes))
+    for warning in run.receipt["warnings"][len(known) :]:
+        note(f"Warning: {warning}")
     if run.receipt["phase"] != "Succeeded":
         note(f"Warning: run {run.id} did not succeed, so its work may be unfinished.")
     if as_json:

@@ -20,9 +20,10 @@ from terret.gateway.relay import JSON_TYPE, Relay
 from terret.gateway.scripted import ScriptedModel
 from terret.gateway.shapes import member
 from terret.gateway.source import Cut, Source, Unreachable
-from terret.gateway.wire import Exchange, serve
+from terret.gateway.wire import Exchange, Handler, serve
 from terret.gateway.witness import Witness
 
+TOOLS_ROUTE = "/mcp"
 MAX_REQUESTS = 2000
 MAX_SCRIPTED_REQUESTS = 200
 _MAX_IN_FLIGHT = 32
@@ -60,6 +61,7 @@ class Gateway:
         self._needs_price = price is None and not model.scripted
         self._pricing: asyncio.Task[None] | None = None
         self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
+        self._tool_slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._received = 0
         self._first_main: Relay | None = None
 
@@ -69,8 +71,11 @@ class Gateway:
         return self._witness.evidence
 
     @contextlib.asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        """Serves on a listening TCP socket, which stays the caller's. At the end, requests are cut and settled."""
+    async def serving(self, listener: socket.socket, tools: Handler | None = None) -> AsyncIterator[None]:
+        """Serves on a listening TCP socket, which stays the caller's. At the end, requests are cut and settled.
+
+        `tools` answers the route /mcp, for a client that has the token.
+        """
         source: Source
         if isinstance(self._model.source, Endpoint):
             from terret.gateway.upstream import Upstream
@@ -79,16 +84,20 @@ class Gateway:
         else:
             source = ScriptedModel(self._model.source, self._workspace)
         try:
-            async with serve(listener, partial(self._handle, source)):
+            async with serve(listener, partial(self._handle, source, tools)):
                 yield
         finally:
             await source.close()
             if self._pricing:
                 await self._pricing
 
-    async def _handle(self, source: Source, exchange: Exchange) -> None:
+    async def _handle(self, source: Source, tools: Handler | None, exchange: Exchange) -> None:
         route = find_route(exchange.target)
         try:
+            if tools and exchange.target == TOOLS_ROUTE and self._authorized(exchange):
+                async with self._tool_slots:
+                    await tools(exchange)
+                return
             route = self._admit(route, exchange)
             async with self._slots:
                 await self._forward(source, await self._read(route, exchange), exchange)

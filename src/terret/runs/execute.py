@@ -5,8 +5,10 @@ import secrets
 import subprocess
 from typing import TYPE_CHECKING
 
+from terret.backends.own_python import package_mounts
 from terret.base.errors import Category, RunError
 from terret.control.admission import Permissions
+from terret.runs.briefing import start_briefing
 from terret.runs.events import EventStream
 from terret.runs.logs import keep_log
 from terret.runs.prepare import Preparation
@@ -39,16 +41,18 @@ def execute(
     with contextlib.closing(backend.open_door()) as door, open(run.scratch / RUNTIME_LOG, "a+b") as log:
         wiring = Wiring(door.url, token, resolution.api, resolution.model.name, ready.permissions.tools)
         setup = runtime.entry.setup(wiring)
-        launch = ready.surroundings.launch(argv, setup.env, [*mounts, *ready.delivery.mounts])
+        launch = ready.surroundings.launch(argv, setup.env, [*mounts, *package_mounts(), *ready.delivery.mounts])
         run.save()
         watch.start_clock("The run")
         process = backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door)
         try:
             _record_start(run, resolution, ready.permissions)
+            wanted = plan.request.context and plan.earlier is None
+            briefing = start_briefing(run, plan.repository, plan.request.prompt, ready.hidden) if wanted else None
             # These imports take about as long as the runtime's own start, so the two overlap.
             from terret.runs.turn import Turn
 
-            outcome = Turn(run, plan, resolution, ready, setup, process, events, watch).hold(door, token)
+            outcome = Turn(run, plan, resolution, ready, setup, process, events, watch, briefing).hold(door, token)
         finally:
             process.kill()
             last_lines = keep_log(run, log, RUNTIME_LOG)

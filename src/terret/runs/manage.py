@@ -11,9 +11,10 @@ from terret.backends.workspace import load_workspace
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import locked, remove_tree
 from terret.runs.receipt import PatchState, SensitiveChange
-from terret.runs.record import recover_runs, take_patch
+from terret.runs.record import give_up_claim, recover_runs, take_patch
 from terret.runs.sensitive import sensitive_changes
 from terret.runs.store import Run, newest_runs, read_run, runs_folder
+from terret.runs.tasking import settle_tasks
 
 _CANCEL_SECONDS = 120
 _NOT_PENDING = {
@@ -61,6 +62,7 @@ def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool])
     with locked(runs_folder() / "patches.lock"):
         run = _with_pending_patch(read_run(run.id))
         application.apply()
+        settle_tasks(run)
         run.receipt["patch"]["state"] = "applied"
         run.save()
         remove_tree(application.stage)
@@ -94,10 +96,11 @@ def discard_run(prefix: str) -> Run:
         run = read_run(prefix)
         if (state := run.receipt["patch"]["state"]) in ("applied", "superseded"):
             raise RefusedError("no-patch", f"Run {run.id} {_NOT_PENDING[state]}.", "Undo the changes with git.")
+        give_up_claim(run)
         run.receipt["patch"]["state"] = "discarded"
         run.save()
         run.patch.unlink(missing_ok=True)
-        for folder in (run.workspace, run.conversation, run.scratch, run.applying):
+        for folder in (run.workspace, run.conversation, run.scratch, run.applying, run.tasks):
             remove_tree(folder)
     return run
 

@@ -5,6 +5,7 @@ import threading
 
 from terret.base.errors import RunError
 from terret.gateway.models import Model, resolve_model
+from terret.runs.briefing import count_briefing
 from terret.runs.events import RECORDING, EventStream, Listener
 from terret.runs.execute import execute
 from terret.runs.prepare import prepare
@@ -15,6 +16,7 @@ from terret.runs.request import Plan, RunRequest, make_plan
 from terret.runs.resolve import resolve
 from terret.runs.retention import remove_expired
 from terret.runs.store import Run, ownership
+from terret.runs.tasking import claim_task
 from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
 
@@ -48,6 +50,8 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
             raise
         finally:
             close_run(run, phase)
+    if run.briefing:
+        count_briefing(run, plan.repository, run.briefing)
     remove_expired()
     run.receipt = redact(run.receipt, run.secrets)
     return run
@@ -56,6 +60,7 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
 def _new_run(plan: Plan, model: Model | RunError) -> Run:
     continues = plan.earlier.id if plan.earlier else None
     receipt = new_receipt(os.urandom(5).hex(), plan.request.prompt, str(plan.repository.root), plan.model, continues)
+    receipt["task"] = plan.request.task
     run = Run(receipt, plan.details(), plan.repository.main_root)
     if isinstance(model, Model):
         run.secrets = model.secrets
@@ -66,6 +71,7 @@ def _new_run(plan: Plan, model: Model | RunError) -> Run:
 
 def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch) -> None:
     resolution = resolve(run, plan, model)
+    claim_task(run, plan.earlier)
     ready = prepare(run, plan, resolution)
     try:
         if watch.cancelled():
@@ -78,13 +84,13 @@ def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch
         raise
     finally:
         keep_work(run, resolution.backend)
-    if plan.request.verify and run.receipt["failure"] is None:
+    if plan.check and run.receipt["failure"] is None:
         run.save()
         events.step(
             "verify",
-            f"Checking in a fresh {'sandbox' if resolution.backend.enforced else 'copy'}: {plan.request.verify}",
+            f"Checking in a fresh {'sandbox' if resolution.backend.enforced else 'copy'}: {plan.check}",
         )
-        verify(run, plan.request.verify, ready.surroundings, watch)
+        verify(run, plan.check, ready.surroundings, watch)
 
 
 def _record_failure(run: Run, error: RunError | OSError, watch: Watch) -> Phase:

@@ -10,6 +10,7 @@ from terret.backends.workspace import Workspace, create_workspace, furnish, hold
 from terret.base.errors import Category, RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import GitError
+from terret.context.index import copy_index
 from terret.control.admission import Permissions
 from terret.hub.discovery import discover
 from terret.runs.conversation import resume_conversation
@@ -20,6 +21,7 @@ from terret.runs.masking import unapproved_files
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
+from terret.runs.tasking import inherit_snapshot
 from terret.skills.selection import Selection, select_skills
 
 
@@ -31,6 +33,8 @@ class Preparation:
     delivery: Delivery
     session_id: str | None
     """The conversation to go on from."""
+    hidden: Sequence[str]
+    """Files that reach the agent in another way or must not reach it, and so stay out of its context."""
 
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
@@ -61,8 +65,11 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     ]
     session_id = resume_conversation(plan.earlier, entry.name, surroundings.home.source) if plan.earlier else None
     run.receipt["resolved"]["persona"] = persona.name if persona else None
+    hidden = [*selection.masked_paths, *(rules.path for rules in discovery.rules)]
+    if permissions.tools is None:
+        copy_index(plan.repository, copy.files)
     run.details["mountPoints"] = ignored
-    return Preparation(surroundings, permissions, "\n\n".join(filter(None, parts)), delivery, session_id)
+    return Preparation(surroundings, permissions, "\n\n".join(filter(None, parts)), delivery, session_id, hidden)
 
 
 def _furnish_and_mask(
@@ -99,6 +106,7 @@ def _workspace(run: Run, plan: Plan) -> Workspace:
             f"The workspace of run {earlier.id} cannot be rebuilt: {error.detail[:500]}",
             f"Apply its patch with `terret runs apply {earlier.id}`, then continue it.",
         ) from None
+    inherit_snapshot(run, earlier)
     run.details["includes"] = [*earlier.details.get("includes", []), earlier.id]
     return workspace
 

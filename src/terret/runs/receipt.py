@@ -76,6 +76,12 @@ class Patch(TypedDict):
     sensitive: list[SensitiveChange]
 
 
+class SentContext(TypedDict):
+    name: str
+    estimatedTokens: int
+    files: list[str]
+
+
 class Verification(TypedDict):
     command: str
     passed: bool
@@ -91,10 +97,13 @@ class Receipt(TypedDict):
     prompt: str
     repository: str
     continues: str | None
+    task: str | None
+    context: SentContext | None
     startedAt: str
     finishedAt: str | None
     result: str
     changedFiles: list[str]
+    changedTasks: list[str]
     patch: Patch
     verification: Verification | None
     warnings: list[str]
@@ -126,10 +135,13 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         prompt=prompt,
         repository=repository,
         continues=continues,
+        task=None,
+        context=None,
         startedAt=timestamp(),
         finishedAt=None,
         result="",
         changedFiles=[],
+        changedTasks=[],
         patch=Patch(state="none", sensitive=[]),
         verification=None,
         warnings=[],

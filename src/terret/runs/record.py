@@ -1,5 +1,6 @@
 """Record: write the patch and close the receipt, whatever happened, even for a run whose Terret was killed."""
 
+import contextlib
 
 from terret.backends.capture import capture_patch
 from terret.backends.local import local_backend
@@ -12,6 +13,7 @@ from terret.runs.conversation import keep_conversation
 from terret.runs.receipt import Patch, Phase, timestamp
 from terret.runs.sensitive import sensitive_changes
 from terret.runs.store import Run, ownership, read_run, runs_folder, unfinished_runs
+from terret.runs.tasking import changed_tasks, release_task
 from terret.runtimes.catalogue import CATALOGUE
 
 
@@ -45,6 +47,7 @@ def take_patch(run: Run, backend: Backend | None = None) -> None:
             for warning in capture_patch(workspace, run.agent_copy, backend, run.details["mountPoints"], run.patch):
                 run.warn(warning)
         changes = read_changes(run.patch)
+        tasks = run.receipt["changedTasks"] = changed_tasks(run)
     except RunError:
         raise
     except (OSError, TerretError) as error:
@@ -53,17 +56,29 @@ def take_patch(run: Run, backend: Backend | None = None) -> None:
     sensitive = sensitive_changes(workspace.root, changes)
     first = [change["path"] for change in sensitive]
     run.receipt["changedFiles"] = list(dict.fromkeys([*first, *(change.path for change in changes)]))
-    run.receipt["patch"] = Patch(state="pending" if changes else "none", sensitive=sensitive)
+    run.receipt["patch"] = Patch(state="pending" if changes or tasks else "none", sensitive=sensitive)
 
 
 def close_run(run: Run, phase: Phase) -> None:
     run.receipt["phase"] = phase
     run.receipt["finishedAt"] = timestamp()
+    if run.receipt["task"] and phase == "Succeeded":
+        run.receipt["patch"]["state"] = "pending"  # even with no change, applying it is what closes the task
+    if run.receipt["patch"]["state"] != "pending":
+        give_up_claim(run)
     # Without a patch, the copy is the only place that holds the agent's work.
     if run.patch.exists() or "mountPoints" not in run.details:
         remove_tree(run.scratch)
     run.save()
     run.cancel_request.unlink(missing_ok=True)
+
+
+def give_up_claim(run: Run) -> None:
+    """The claim goes back to the run that this one continued, if that one's patch still waits."""
+    earlier = None
+    with contextlib.suppress(TerretError, KeyError):
+        earlier = read_run(run.details["claimFrom"])
+    release_task(run, earlier if earlier and earlier.receipt["patch"]["state"] == "pending" else None)
 
 
 def recover_runs() -> None:

@@ -1,5 +1,7 @@
 """What a caller asks for, and the plan that results once settings and an earlier run have filled the gaps."""
 
+import os
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,10 @@ DEFAULT_TIMEOUT_SECONDS = 3600.0
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
     prompt: str
+    """May be empty if there is a `task`."""
     folder: Path
+    task: str | None = None
+    context: bool = True
     model: str | None = None
     runtime: str | None = None
     persona: str | None = None
@@ -43,6 +48,21 @@ class Plan:
     default_runtime: str | None
     sandbox: SandboxSettings
     earlier: Run | None
+    condition: str | None
+    """The task's completion condition."""
+
+    @property
+    def check(self) -> str | None:
+        """The user's check, in the working folder, and then the task's condition, at the repository's top."""
+        verify, up = self.request.verify, os.path.relpath(self.repository.root, self.request.folder)
+        if not self.condition or (up == "." and verify in (None, "", self.condition)):
+            return self.condition or verify
+        steps = [
+            verify and f"sh -c {shlex.quote(verify)}",
+            up != "." and f"cd {up}",
+            f"sh -c {shlex.quote(self.condition)}",
+        ]
+        return " && ".join(step for step in steps if step)
 
     def details(self) -> Details:
         request, earlier = self.request, self.earlier
@@ -56,13 +76,14 @@ class Plan:
             timeout=self.timeout,
             maxCost=request.max_cost,
             maxTokens=request.max_tokens,
+            condition=self.condition,
             earlierPrompts=[*earlier.details["earlierPrompts"], earlier.receipt["prompt"]] if earlier else [],
         )
 
 
 def make_plan(request: RunRequest) -> Plan:
     """Raises TerretError for bad input, before any run exists."""
-    if not request.prompt.strip():
+    if not request.prompt.strip() and not request.task:
         raise TerretError("empty-prompt", "The task is empty.", 'Say what to do: terret run "Fix the failing test".')
     if any("\ud800" <= character <= "\udfff" for character in request.prompt):
         raise TerretError("bad-encoding", "The task is not UTF-8 text.", "Convert it, for example with `iconv`.")
@@ -71,6 +92,7 @@ def make_plan(request: RunRequest) -> Plan:
         request = _inherit(request, earlier)
     request = _locate(request)
     repository = find_repository(request.folder)
+    request, condition = _with_task(request, repository)
     settings: dict[str, Any] = load_settings(repository.main_root)
     model = request.model or settings.get("model")
     if not model:
@@ -85,7 +107,22 @@ def make_plan(request: RunRequest) -> Plan:
     limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
     sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), repository.root), limits)
     timeout = request.timeout or DEFAULT_TIMEOUT_SECONDS
-    return Plan(request, repository, model, timeout, settings.get("runtime"), sandbox, earlier)
+    return Plan(request, repository, model, timeout, settings.get("runtime"), sandbox, earlier, condition)
+
+
+def _with_task(request: RunRequest, repository: Repository) -> tuple[RunRequest, str | None]:
+    """Puts the task into the prompt, which a continuation has had already, and returns its condition."""
+    if request.task is None:
+        return request, None
+    from terret.tasks.project import open_tasks
+
+    with open_tasks(repository) as graph:
+        task = graph.get(request.task)
+    if request.continues and request.prompt.strip():
+        return request, task.done_when
+    condition = task.done_when and f"It is done when this passes, at the top of the repository: {task.done_when}"
+    parts = [f"{task.id}: {task.title}", task.description, condition, request.prompt.strip()]
+    return replace(request, prompt="\n\n".join(filter(None, parts))), task.done_when
 
 
 def _locate(request: RunRequest) -> RunRequest:
@@ -117,6 +154,11 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
     """A continuation keeps every choice of the earlier run that it does not make again, but never --no-sandbox."""
     details, receipt = earlier.details, earlier.receipt
     folder = Path(details["folder"])
+    if request.task not in (None, receipt["task"]):
+        raise TerretError(
+            "usage", f"Run {earlier.id} was not for task {request.task}.", "Leave out --task or --continue."
+        )
+    applied = receipt["patch"]["state"] in ("applied", "superseded") and receipt["phase"] == "Succeeded"
     if request.harness is None and details["harness"] and details["sourceRoot"]:
         request = replace(
             request,
@@ -130,6 +172,7 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
         harness=request.harness and request.folder / request.harness,
         source_root=request.source_root and request.folder / request.source_root,
         model=request.model or receipt["resolved"]["model"],
+        task=request.task or (None if applied else receipt["task"]),
         persona=request.persona or receipt["resolved"]["persona"],
         verify=details["verify"] if request.verify is None else request.verify,
         timeout=request.timeout or details["timeout"],

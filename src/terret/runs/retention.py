@@ -6,6 +6,7 @@ from datetime import timedelta
 from terret.base.files import locked
 from terret.runs.receipt import timestamp
 from terret.runs.store import Run, finished_runs_beyond, runs_folder
+from terret.runs.tasking import release_task
 
 KEPT_RUNS = 1000
 KEPT_DAYS = 90
@@ -25,5 +26,6 @@ def remove_expired(days: float = KEPT_DAYS, unapplied_too: bool = False) -> Swee
         unapplied = finished_runs_beyond(KEPT_RUNS, cutoff, patch_pending=True)
         sweep = Sweep(settled + unapplied, []) if unapplied_too else Sweep(settled, unapplied)
         for run in sweep.removed:
+            release_task(run)
             run.delete()
     return sweep

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from terret.backends.workspace import Copy
 from terret.base.database import open_database
@@ -16,6 +16,9 @@ from terret.base.files import remove_tree
 from terret.base.locations import home_folder
 from terret.runs.receipt import UNFINISHED, Failure, Receipt
 from terret.runs.redaction import redact
+
+if TYPE_CHECKING:
+    from terret.context.compiler import Bundle
 
 _MIGRATIONS = [
     [
@@ -40,6 +43,10 @@ class Details(TypedDict, total=False):
     timeout: float
     maxCost: float | None
     maxTokens: int | None
+    condition: str | None
+    """The completion condition that the task had when the run started."""
+    claimFrom: str
+    """The run from which it took over the task's claim."""
     earlierPrompts: list[str]
     """Those of the runs that this one continues, oldest first."""
     mountPoints: list[str]
@@ -55,6 +62,8 @@ class Run:
     details: Details
     project: Path
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    briefing: "Bundle | None" = None
+    """The context that was sent. It is not stored."""
 
     @property
     def id(self) -> str:
@@ -79,6 +88,10 @@ class Run:
     @property
     def conversation(self) -> Path:
         return self.folder / "conversation"
+
+    @property
+    def tasks(self) -> Path:
+        return self.folder / "tasks"
 
     @property
     def applying(self) -> Path:

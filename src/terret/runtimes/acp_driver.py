@@ -1,7 +1,7 @@
 """The client side of the Agent Client Protocol: one session with any agent that speaks it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
@@ -12,6 +12,12 @@ _MAX_RESULT_CHARACTERS = 200_000
 _MAX_TITLE_CHARACTERS = 300
 
 Emit = Callable[[str, dict[str, Any]], None]
+
+
+class SessionOptions(TypedDict):
+    cwd: str
+    mcpServers: list[dict[str, object]]
+    _meta: Mapping[str, object]
 
 
 class AgentError(Exception):
@@ -39,16 +45,16 @@ class AcpDriver:
             raise AgentError(f"It speaks ACP version {answer.get('protocolVersion')}, not {PROTOCOL_VERSION}.")
         self._can_load = bool(_mapping(answer.get("agentCapabilities")).get("loadSession"))
 
-    async def new_session(self, cwd: str, meta: Mapping[str, object]) -> None:
-        answer = await self._request("session/new", cwd=cwd, mcpServers=[], _meta=meta)
+    async def new_session(self, options: SessionOptions) -> None:
+        answer = await self._request("session/new", **options)
         if not isinstance(answer.get("sessionId"), str):
             raise AgentError("It opened no session.")
         self.session_id = answer["sessionId"]
 
-    async def load_session(self, session_id: str, cwd: str, meta: Mapping[str, object]) -> None:
+    async def load_session(self, session_id: str, options: SessionOptions) -> None:
         if not self._can_load:
             raise AgentError("It cannot load a session.")
-        await self._request("session/load", sessionId=session_id, cwd=cwd, mcpServers=[], _meta=meta)
+        await self._request("session/load", sessionId=session_id, **options)
         self.session_id = session_id
 
     async def set_mode(self, mode: str) -> None:

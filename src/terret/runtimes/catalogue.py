@@ -50,6 +50,7 @@ def _claude(wiring: Wiring) -> Setup:
         "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
         # A run ends with its turn, which would cut a background task short.
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        "ENABLE_TOOL_SEARCH": "false",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
         "DO_NOT_TRACK": "1",

@@ -1,4 +1,4 @@
-"""The command that starts a runtime, and the files that it needs to see."""
+"""The command that starts a runtime, and the files that it needs to see beside Terret's own."""
 
 import importlib.util
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from terret.backends.own_python import module_command, package_mounts
+from terret.backends.own_python import module_command
 from terret.backends.sandbox import Backend, Mount
 from terret.gateway.models import Api
 from terret.runtimes.installation import Runtime
@@ -24,7 +24,7 @@ def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[
     package = runtime.entry.package
     if package is None:
         _compile_bytecode(api)
-        return module_command(_BUILTIN_MODULE, backend), package_mounts()
+        return module_command(_BUILTIN_MODULE, backend), []
     assert runtime.folder is not None and runtime.node is not None
     files = Mount(runtime.folder / "node_modules", Path("/terret/runtime/node_modules"))
     mounts = [files, Mount(runtime.node, runtime.node)]

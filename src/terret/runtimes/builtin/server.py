@@ -18,7 +18,8 @@ from terret.base.errors import TerretError
 from terret.runtimes.builtin.history import History, load_history, start_history
 from terret.runtimes.builtin.replies import TurnError
 from terret.runtimes.builtin.shortening import is_prompt
-from terret.runtimes.builtin.tools.results import Result
+from terret.runtimes.builtin.tools.remote import Server
+from terret.runtimes.builtin.tools.results import Result, ToolError
 from terret.runtimes.builtin.tools.shell import Shell
 from terret.runtimes.builtin.tools.toolbox import Toolbox
 from terret.runtimes.builtin.turn import StopReason, Turn
@@ -55,7 +56,7 @@ class BuiltinAgent:
         )
 
     async def new_session(self, cwd: str, mcp_servers: list[Any], **meta: Any) -> schema.NewSessionResponse:
-        toolbox = self._toolbox(cwd, mcp_servers)
+        toolbox = await self._toolbox(cwd, mcp_servers)
         with _plain_errors():
             history = start_history(_instructions(meta) or "")
         self._sessions[history.session_id] = _Session(history, toolbox, Updates(self._client, history.session_id))
@@ -64,7 +65,7 @@ class BuiltinAgent:
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: list[Any], **meta: Any
     ) -> schema.LoadSessionResponse:
-        toolbox = self._toolbox(cwd, mcp_servers)
+        toolbox = await self._toolbox(cwd, mcp_servers)
         if session_id in self._sessions:
             self._idle_session(session_id)
         with _plain_errors():
@@ -98,12 +99,18 @@ class BuiltinAgent:
             raise RequestError(_INVALID_PARAMS, "The session is still working on a prompt.")
         return session
 
-    def _toolbox(self, cwd: str, mcp_servers: list[Any]) -> Toolbox:
-        if mcp_servers:
-            raise RequestError(_INVALID_PARAMS, "The built-in runtime cannot use MCP servers.")
+    async def _toolbox(self, cwd: str, mcp_servers: list[Any]) -> Toolbox:
+        remote = []
+        for server in mcp_servers:
+            try:
+                if not isinstance(server, schema.HttpMcpServer):
+                    raise ToolError("only HTTP is spoken.")
+                remote += await Server(server.url, {header.name: header.value for header in server.headers}).tools()
+            except ToolError as error:
+                raise RequestError(_INVALID_PARAMS, f"MCP server {server.name} cannot be used: {error}") from None
         if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
             raise RequestError(_INVALID_PARAMS, f"{cwd} is not the absolute path of a folder.")
-        return Toolbox(Path(cwd), self._tools, self._shell)
+        return Toolbox(Path(cwd), self._tools, self._shell, remote)
 
 
 async def serve(model: Model, tools: Sequence[str], command_environment: Mapping[str, str]) -> None:

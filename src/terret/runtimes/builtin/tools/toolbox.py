@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from terret.base.errors import TerretError
 from terret.runtimes.builtin.tools import files, finding
+from terret.runtimes.builtin.tools.remote import RemoteTool
 from terret.runtimes.builtin.tools.results import Result, ToolError, clip
 from terret.runtimes.builtin.tools.shell import Shell
 
@@ -115,9 +116,10 @@ _TOOLS: dict[str, type[Tool]] = {
 
 
 class Toolbox:
-    def __init__(self, folder: Path, names: Sequence[str], shell: Shell) -> None:
+    def __init__(self, folder: Path, names: Sequence[str], shell: Shell, remote: Sequence[RemoteTool] = ()) -> None:
+        self._remote = {tool.name: tool for tool in remote if tool.name not in _TOOLS}
         self.folder = folder
-        self.names = names
+        self.names = [*names, *self._remote]
         self.shell = shell
 
     def path(self, name: str) -> Path:
@@ -126,13 +128,15 @@ class Toolbox:
 
     def schemas(self) -> dict[str, dict[str, Any]]:
         """The JSON schema of each tool on offer, with its `description`."""
-        return {name: _TOOLS[name].model_json_schema() for name in self.names}
+        own = {name: _TOOLS[name].model_json_schema() for name in self.names if name in _TOOLS}
+        return own | {name: dict(tool.schema) for name, tool in self._remote.items()}
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Result:
         try:
             if name not in self.names:
                 raise ToolError(f"there is no tool {name!r}. The tools are: {', '.join(self.names) or 'none'}.")
-            result = await _TOOLS[name].model_validate(arguments).run(self)
+            remote = self._remote.get(name)
+            result = await (remote.call(arguments) if remote else _TOOLS[name].model_validate(arguments).run(self))
         except (ToolError, TerretError, OSError, ValueError) as error:
             result = Result(clip(f"Error: {_explain(name, error)}", _ERROR_CHARS), failed=True)
         # A file name that is not UTF-8 would make the whole request impossible to encode.
@@ -142,7 +146,7 @@ class Toolbox:
 def headline(name: str, arguments: dict[str, Any]) -> tuple[Kind, str]:
     """The kind of a call and a title of one line, whatever the model sent."""
     if not (tool := _TOOLS.get(name)):
-        return "other", name[:_TITLE_CHARS]
+        return "other", " ".join(" ".join(map(str, [name, *arguments.values()])).split())[:_TITLE_CHARS]
     verb, argument = tool.title
     title = " ".join(f"{verb} {arguments[argument]}".split()) if argument in arguments else name
     return tool.kind, title if len(title) <= _TITLE_CHARS else title[: _TITLE_CHARS - 3] + "..."

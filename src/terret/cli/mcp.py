@@ -1,0 +1,14 @@
+"""`terret mcp`."""
+
+import click
+
+
+@click.command("mcp")
+def command() -> None:
+    """Serve the context, job and task tools to an agent, on stdio.
+
+    `terret sync` adds this server to each agent's settings. It reads jobs, and never starts one.
+    """
+    from terret.mcp.stdio import serve_stdio
+
+    serve_stdio()

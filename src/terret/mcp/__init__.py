@@ -1,0 +1,1 @@
+"""The context, job and task tools, served over the Model Context Protocol."""

@@ -1,0 +1,46 @@
+"""Serving a run's agent, over HTTP through its gateway."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from terret.gateway.wire import Exchange, Handler
+from terret.mcp.server import build_server
+from terret.mcp.tools import Tools
+
+
+@contextlib.asynccontextmanager
+async def http_handler(tools: Tools) -> AsyncIterator[Handler]:
+    """Yields the handler for the route /mcp. The gateway has checked the token."""
+    server = build_server(tools, starts_jobs=True)
+    app = server.streamable_http_app(json_response=True, stateless_http=True)
+
+    async def handle(exchange: Exchange) -> None:
+        if exchange.method != "POST":  # the server never speaks first, so it keeps no stream open
+            await exchange.respond(405, [(b"allow", b"POST")], b"")
+            return
+        await _call_asgi(app, exchange)
+
+    async with server.session_manager.run():
+        yield handle
+
+
+async def _call_asgi(app: Any, exchange: Exchange) -> None:
+    bodies = [await exchange.read_body()]
+
+    async def receive() -> dict[str, Any]:
+        if not bodies:
+            await asyncio.Event().wait()  # the gateway cancels this handler when the client goes away
+        return {"type": "http.request", "body": bodies.pop()}
+
+    async def send(message: dict[str, Any]) -> None:
+        if message["type"] == "http.response.start":
+            await exchange.start(message["status"], message.get("headers", []))
+            return
+        await exchange.write(message.get("body", b""))
+        if not message.get("more_body"):
+            await exchange.finish()
+
+    scope = {"type": "http", "http_version": "1.1", "scheme": "http", "method": "POST", "path": "/mcp"}
+    await app(scope | {"query_string": b"", "headers": exchange.headers}, receive, send)

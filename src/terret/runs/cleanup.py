@@ -1,0 +1,37 @@
+"""Clearing old data from every store: runs and skills in the Terret home, jobs and the index in this repository."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from terret.base.errors import TerretError
+from terret.base.git import find_repository
+from terret.context.index import clear_index
+from terret.context.stats import clear_usage
+from terret.jobs.retention import KEPT_DAYS as JOB_DAYS
+from terret.jobs.retention import remove_expired_jobs
+from terret.runs.record import recover_runs
+from terret.runs.retention import KEPT_DAYS, Sweep, remove_expired
+from terret.skills.retention import SkillSweep, clear_expired
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    runs: Sweep
+    skills: SkillSweep
+    jobs: list[str]
+    index_bytes: int
+
+
+def clean_up(folder: Path, days: int | None, unapplied_too: bool) -> Cleanup:
+    """None means each store's own age. With 0 days it also clears the code index and the counts of context uses."""
+    recover_runs()
+    age = KEPT_DAYS if days is None else days
+    runs, skills = remove_expired(age, unapplied_too), clear_expired(age, unapplied_too)
+    index_bytes = 0
+    if days == 0:
+        with contextlib.suppress(TerretError):
+            repository = find_repository(folder)
+            index_bytes = clear_index(repository)
+            clear_usage(repository)
+    return Cleanup(runs, skills, remove_expired_jobs(folder, JOB_DAYS if days is None else days), index_bytes)

@@ -1,0 +1,91 @@
+"""The context, job and task tools of one run. Commands execute in the agent's own sandbox; tasks are a snapshot."""
+
+import asyncio
+import contextlib
+import shlex
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Any
+
+from terret.backends.own_python import module_command
+from terret.backends.sandbox import Backend, Process
+from terret.base.fences import fence
+from terret.gateway.wire import Exchange, Handler
+from terret.mcp.tools import Tools
+from terret.runs.store import Run
+from terret.runs.tasking import claim_name, open_snapshot
+
+_MAX_OUTPUT_BYTES = 1024 * 1024
+_MAX_REPORT_CHARACTERS = 20_000
+_MAX_COMMANDS = 16
+_PATIENCE_SECONDS = 600
+
+
+class RunTools:
+    def __init__(self, run: Run, process: Process, backend: Backend) -> None:
+        self._process = process
+        self._terret = module_command("terret", backend)
+        self._slots = asyncio.Semaphore(_MAX_COMMANDS)
+        self._tools = Tools(self._limited_command, partial(open_snapshot, run), claim_name(run.id))
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[Handler]:
+        """The SDK is slow to import, so it loads beside the agent's start, and a request waits for it."""
+        handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
+
+        async def serve() -> None:
+            module = await asyncio.to_thread(__import__, "terret.mcp.http", fromlist=["http_handler"])
+            async with module.http_handler(self._tools) as ready:
+                handler.set_result(ready)
+                await asyncio.Event().wait()
+
+        async def handle(exchange: Exchange) -> None:
+            either: list[asyncio.Future[Any]] = [handler, server]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            await handler.result()(exchange)
+
+        server = asyncio.create_task(serve())
+        try:
+            yield handle
+        finally:
+            server.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await server
+
+    async def next_report(self) -> str | None:
+        """Waits for a job whose result the agent has not had, if there is one, and returns the prompt about it."""
+        unreported = self._tools.unreported
+        if not unreported:
+            return None
+        waits = {
+            job: asyncio.create_task(self._command(["job", "wait", "--", job])) for job in unreported[:_MAX_COMMANDS]
+        }
+        try:
+            await asyncio.wait(waits.values(), timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            results = {job: wait.result()[1] for job, wait in waits.items() if wait.done()}
+        finally:
+            for wait in waits.values():
+                wait.cancel()
+        if not results:
+            return f"Still running: job {', '.join(waits)}. Cancel what will never end; end your turn to go on waiting."
+        unreported[:] = [job for job in unreported if job not in results]
+        text = "\n\n".join(f"Job {job}: {result[:_MAX_REPORT_CHARACTERS].strip()}" for job, result in results.items())
+        return f"{fence(text, 'the results of background jobs that have finished')}\nGo on with the task."
+
+    async def _limited_command(self, arguments: Sequence[str]) -> tuple[int, str]:
+        async with self._slots:
+            return await self._command(arguments)
+
+    async def _command(self, arguments: Sequence[str]) -> tuple[int, str]:
+        script = f"{shlex.join([*self._terret, *arguments])} </dev/null; printf '\\n%d' $?; exit\n"
+        output = b""
+        with contextlib.suppress(OSError):
+            reader, writer = await asyncio.open_connection(sock=self._process.open_shell())
+            with contextlib.closing(writer):
+                writer.write(script.encode(errors="replace"))
+                while len(output) < _MAX_OUTPUT_BYTES and (chunk := await reader.read(65536)):
+                    output += chunk
+        text, _, code = output.decode(errors="replace").rpartition("\n")
+        if code.isascii() and code.isdecimal() and len(code) <= 3:
+            return int(code), text
+        return (0, text + code) if len(output) >= _MAX_OUTPUT_BYTES else (1, "The command was cut off.")

@@ -1,0 +1,55 @@
+"""Tools of an MCP server that answers plain JSON over HTTP and keeps no session, as a run's gateway does.
+
+The SDK's client would add a third to this runtime's start, for three requests.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from terret.runtimes.builtin.tools.results import Result, ToolError
+
+_PROTOCOL = "2025-06-18"
+_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class RemoteTool:
+    server: "Server"
+    name: str
+    schema: dict[str, Any]
+    """With its `description`."""
+
+    async def call(self, arguments: dict[str, Any]) -> Result:
+        answer = await self.server.request("tools/call", name=self.name, arguments=arguments)
+        return Result("\n".join(part.get("text", "") for part in answer["content"]), bool(answer.get("isError")))
+
+
+class Server:
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
+        self._url = url
+        headers = headers | {"accept": "application/json, text/event-stream", "mcp-protocol-version": _PROTOCOL}
+        # Plain HTTP on loopback needs no certificates, which are slow to load.
+        self._client = httpx2.AsyncClient(headers=headers, timeout=_SECONDS, verify=False, trust_env=False)
+
+    async def tools(self) -> list[RemoteTool]:
+        """Raises ToolError unless the server is of this kind."""
+        if not self._url.startswith("http://127.0.0.1:"):
+            raise ToolError("only a server on loopback can be used.")
+        client = {"name": "terret", "version": "1"}
+        await self.request("initialize", protocolVersion=_PROTOCOL, capabilities={}, clientInfo=client)
+        listed = (await self.request("tools/list"))["tools"]
+        return [
+            RemoteTool(self, t["name"], t["inputSchema"] | {"description": t.get("description", "")}) for t in listed
+        ]
+
+    async def request(self, method: str, **params: object) -> dict[str, Any]:
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        try:
+            answer = (await self._client.post(self._url, json=message)).json()
+        except (httpx2.HTTPError, ValueError) as error:
+            raise ToolError(f"the MCP server did not answer {method}: {error}") from None
+        if not isinstance(result := answer.get("result"), dict):
+            raise ToolError(f"the MCP server refused {method}: {answer.get('error')}")
+        return result
