@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import gc
 import json
 import os
 import shlex
@@ -47,6 +48,7 @@ def _launch(argv: Sequence[str], pipe: tuple[int, int] | None) -> tuple[str, byt
         files.write(JOB, record | {"startedAt": time.time()})
         stdin = Input(detached=not pipe)
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        gc.freeze()  # Or the collector makes both processes copy every page that they share.
         if not (supervisor := os.fork()):
             if pipe:
                 os.close(pipe[0])

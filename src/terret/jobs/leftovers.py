@@ -1,6 +1,7 @@
 """What there is to show of a log that no reader knows: its last lines, and those that look like errors."""
 
 import re
+from itertools import islice
 
 from terret.jobs.logtext import shape_of
 from terret.jobs.summary import Problem
@@ -10,7 +11,7 @@ _TAIL_LINES = 20
 _LINE_CHARS = 200
 _LIKELY_AT_EACH_END = 8
 _MAX_SHAPES = 2000
-_STEMS = ("err", "fa", "exception", "panic", "denied", "not ", "no such", "unable", "refused", "abort", "timed out")
+_STEMS = b"err,fail,fatal,fault,exception,panic,denied,not ,no such,unable,refused,abort,timed out".split(b",")
 _LIKELY = re.compile(
     r"(?i)(?<![\w/.-])(?:error|err!|fatal|fail|failed|failure|panic|aborted|segmentation fault|denied|refused|cannot"
     r"|could not|unable to|not found|no such|timed out|not ok)(?![\w/-]|\.\w)|(?-i:[a-z](?:Error|Exception)\b)"
@@ -29,20 +30,21 @@ class Leftovers:
 
     def watch(self, block: str, shapes: str) -> None:
         self._last_blocks = [self._last_blocks[1], block]
-        lowered = shapes.lower()
-        if not self._wants_errors or not any(stem in lowered for stem in _STEMS):
+        if not self._wants_errors:
             return
-        new = [shape for shape in shapes.split("\n") if shape not in self._seen and _is_likely(shape)]
-        if not new:
+        fresh = [shape for shape in _lines_with_stem(shapes) if shape not in self._seen]
+        first = list(islice(filter(_is_likely, fresh), _LIKELY_AT_EACH_END))
+        if not first:
             return
-        wanted = {shape.encode() for shape in new[:_LIKELY_AT_EACH_END] + new[-_LIKELY_AT_EACH_END:]}
+        new = first + list(islice(filter(_is_likely, reversed(fresh)), _LIKELY_AT_EACH_END))
+        wanted = {shape.encode() for shape in new}
         for line, shape in zip(block.split("\n"), shape_of(block).split(b"\n"), strict=True):
             if shape in wanted and not _HARMLESS.search(line):
                 wanted.remove(shape)
                 self._likely.append(shorten(line, _LINE_CHARS))
         del self._likely[_LIKELY_AT_EACH_END:-_LIKELY_AT_EACH_END]
         if len(self._seen) < _MAX_SHAPES:
-            self._seen.update(shape for shape in new[:100] if len(shape) < 500)
+            self._seen.update(shape for shape in new if len(shape) < 500)
 
     def likely_errors(self) -> list[Problem]:
         return [_as_problem(line) for line in dict.fromkeys(self._likely)]
@@ -64,9 +66,20 @@ class Leftovers:
         return "\n".join(reversed(kept))
 
 
+def _lines_with_stem(block: str) -> list[str]:
+    """Many times quicker than a pattern that must be tried at every character."""
+    data = block.encode()
+    lowered, spans = data.lower(), set()
+    for stem in _STEMS:
+        end = 0
+        while (found := lowered.find(stem, end)) >= 0:
+            end = lowered.find(b"\n", found)
+            spans.add((lowered.rfind(b"\n", 0, found) + 1, end))
+    return [data[start:end].decode() for start, end in sorted(spans)]
+
+
 def _is_likely(shape: str) -> bool:
-    lowered = shape.lower()
-    return any(stem in lowered for stem in _STEMS) and not _CHATTER.search(shape) and bool(_LIKELY.search(shape))
+    return not _CHATTER.search(shape) and bool(_LIKELY.search(shape))
 
 
 def _cut(line: str) -> str:

@@ -3,9 +3,9 @@
 import os
 import stat
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_repository
@@ -15,8 +15,7 @@ from terret.base.state import STATE_FOLDER, refuse_foreign_state, state_folder
 _NAME = "jobs"
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(NamedTuple):
     worktree: Path
     """The top of the worktree, or the working folder outside a repository."""
     repository: Repository | None
@@ -43,7 +42,7 @@ class Places:
         """The first folder that can take a new job, made if need be."""
         for folder in self._candidates():
             try:
-                self._make(folder)
+                self._create(folder)
             except OSError:
                 continue
             if os.access(folder, os.W_OK):
@@ -54,15 +53,15 @@ class Places:
             "Make one of them writable, or set TMPDIR.",
         )
 
-    def _candidates(self) -> Iterator[Path]:
+    def _candidates(self) -> list[Path]:
         first = self.repository.main_root / STATE_FOLDER if self.repository else terret_home()
-        yield from dict.fromkeys([first / _NAME, self.worktree / STATE_FOLDER / _NAME, self._temporary()])
+        return list(dict.fromkeys([first / _NAME, self.worktree / STATE_FOLDER / _NAME, self._temporary()]))
 
     def _temporary(self) -> Path:
         name = f"terret-{os.getuid()}-{zlib.crc32(os.fsencode(self.worktree)):08x}"
         return Path(os.environ.get("TMPDIR") or "/tmp").absolute() / name / _NAME
 
-    def _make(self, folder: Path) -> None:
+    def _create(self, folder: Path) -> None:
         if folder == self._temporary():
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             if not _is_private(folder.parent):

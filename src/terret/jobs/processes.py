@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -30,6 +29,8 @@ def spawn(argv: Sequence[str], stdin: int, output: int) -> "subprocess.Popen[byt
             argv, stdin=stdin, stdout=output, stderr=output, env=_environment(), close_fds=False, process_group=0
         )
     except OSError as error:
+        import shutil
+
         if error.errno == errno.ENOEXEC and (script := shutil.which(argv[0])):
             with open(script, "rb") as file:
                 if b"\0" not in file.read(256):  # A script with no #! line.

@@ -29,7 +29,6 @@ def read_log(
     Scanner(all_readers(results)).scan(clean_blocks(texts), leftovers.watch)
     for data in written(results.report_paths) if written else ():
         printed += take_reports(data.decode(encoding_of(data), "replace"), folder)[0]
-        printed = [_joined(printed)]
     if printed:
         _prefer(_joined(printed), results)
     summary = replace(summary, warnings=results.warnings, tail=leftovers.tail())
@@ -56,16 +55,17 @@ def _joined(reports: list[Results]) -> Results:
     """One run may write the same results in several formats."""
     whole, seen = Results(), set()
     for report in reports:
-        if (figures := (report.counts, len(report.errors), report.warnings)) not in seen or report.errors:
-            if figures not in seen:
-                whole.count(report.counts.passed, report.counts.failed, report.counts.skipped)
-                whole.warnings += report.warnings
-            seen.add(figures)
-            whole.left_out += report.left_out
-            for error in report.errors:
-                whole.error(error.file, error.line, error.column, error.code, error.message)
-            for (scope, _), test in report.failed_tests.items():
-                whole.failed(test.name, test.file, test.line, test.message, scope=scope)
+        for error in report.errors:
+            whole.error(error.file, error.line, error.column, error.code, error.message)
+        figures = report.counts, report.warnings, frozenset(map(_last_name, report.failed_tests.values()))
+        if figures in seen:
+            continue
+        seen.add(figures)
+        whole.count(report.counts.passed, report.counts.failed, report.counts.skipped)
+        whole.warnings += report.warnings
+        whole.left_out += report.left_out
+        for (scope, _), test in report.failed_tests.items():
+            whole.failed(test.name, test.file, test.line, test.message, scope=scope)
     return whole
 
 
@@ -110,7 +110,9 @@ def _failed(summary: Summary, results: Results, leftovers: Leftovers) -> Summary
     if not recognised:
         errors = list(results.weak_errors)
         # A stack trace far from the end may have been handled, and something else have ended the command.
-        recognised = bool(errors) and errors[-1].message.partition("\n")[0][:80] in summary.tail
+        ending = "\n".join([line for line in summary.tail.splitlines() if not line[0].isspace()][-5:])
+        is_last = bool(errors) and errors[-1].message.partition("\n")[0][:80] in ending
+        recognised = is_last and not results.counts.total
     if not recognised:
         known = [error.message for error in errors[-50:]]
         errors += [e for e in leftovers.likely_errors() if not any(message in e.message for message in known)]

@@ -5,6 +5,7 @@ The patterns of all readers are joined into one, so a line that none of them wan
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from terret.jobs.logtext import MAX_LINE, shapes_in, without_prefixes
@@ -13,15 +14,18 @@ from terret.jobs.results import Results
 Rule = tuple[str, Callable[..., None]]
 """A pattern for the start of one line, after its indentation, and what to call with the `Line` and each group.
 
-The first rule that matches gets the line. A pattern treats all digits alike, and never matches a line feed.
+The first rule that matches gets the line, with those that begin with `FILE` tried last.
+A pattern treats all digits alike, and never matches a line feed.
 """
 
 FILE = r"((?:[A-Za-z]:(?=[\\/]))?[^\n:]++)"
 """A path up to the next colon."""
 NUMBER = r"(\d{1,9})"
 
+_FLAGS = re.MULTILINE | re.ASCII
 _BEHIND = 64 * 1024
 _AHEAD = 64 * 1024
+_LOOKS_PER_BLOCK = 100_000
 
 
 class Reader(Protocol):
@@ -43,18 +47,22 @@ class BaseReader:
         pass
 
 
+@dataclass(slots=True)
+class _Window:
+    text: str
+    looks: int
+    """How many more neighbouring lines readers may see. It keeps the work on any log in proportion to its size."""
+
+
 class Line:
     """A line that matched, from which a reader can look at its neighbours without using them up."""
 
-    __slots__ = ("_start", "_window")
+    __slots__ = ("_start", "_window", "text")
 
-    def __init__(self, window: str, start: int) -> None:
+    def __init__(self, window: _Window, start: int) -> None:
         self._window = window
         self._start = start
-
-    @property
-    def text(self) -> str:
-        return self._window[self._start : self._window.find("\n", self._start)]
+        self.text = window.text[start : window.text.find("\n", start)]
 
     @property
     def indent(self) -> int:
@@ -62,22 +70,24 @@ class Line:
 
     def after(self, limit: int, until: re.Pattern[str] | None = None) -> Iterator[str]:
         """Up to `limit` following lines, ending before one that `until` matches."""
-        end = self._window.find("\n", self._start)
-        for _ in range(limit):
-            start, end = end + 1, self._window.find("\n", end + 1)
-            text = self._window[start : min(end, start + MAX_LINE)]
+        window, end = self._window, self._start + len(self.text)
+        for _ in range(min(limit, max(window.looks, 1))):
+            start, end = end + 1, window.text.find("\n", end + 1)
+            text = window.text[start : min(end, start + MAX_LINE)]
             if end < 0 or (until and until.match(text)):
                 return
+            window.looks -= 1
             yield text
 
     def before(self, limit: int) -> Iterator[str]:
         """Up to `limit` earlier lines, nearest first."""
-        start = self._start - 1
-        for _ in range(limit):
-            end, start = start, self._window.rfind("\n", 0, start)
+        window, start = self._window, self._start - 1
+        for _ in range(min(limit, max(window.looks, 1))):
+            end, start = start, window.text.rfind("\n", 0, start)
             if start < 0:
                 return
-            yield self._window[start + 1 : min(end, start + MAX_LINE)]
+            window.looks -= 1
+            yield window.text[start + 1 : min(end, start + MAX_LINE)]
 
 
 def indent_of(text: str) -> int:
@@ -87,32 +97,36 @@ def indent_of(text: str) -> int:
 class Scanner:
     def __init__(self, readers: Sequence[Reader]) -> None:
         self._readers = readers
-        patterns = []
-        self._handlers: dict[int | None, tuple[Reader, Callable[..., None], range]] = {}
-        first = 1
-        for reader, (pattern, handler) in ((each, rule) for each in readers for rule in each.rules()):
-            # An empty group after each pattern tells which one matched.
-            last = first + _count_groups(pattern)
-            patterns.append(f"{pattern}()")
-            self._handlers[last] = reader, handler, range(first, last)
-            first = last + 1
-        self._pattern = re.compile(rf"\n[ \t]*+(?:{'|'.join(patterns)})", re.MULTILINE | re.ASCII)
-        assert self._pattern.groups == first - 1
+        rules = [(reader, *rule) for reader in readers for rule in reader.rules()]
+        located = [rule for rule in rules if rule[1].startswith(FILE)]
+        self._rules = [rule for rule in rules if not rule[1].startswith(FILE)] + located
+        self._compiled: dict[int, re.Pattern[str]] = {}
+        # Only an empty group after each pattern is kept, to tell which one matched: every group slows every line.
+        patterns = [f"{_without_groups(pattern.removeprefix(FILE))}()" for _, pattern, _ in self._rules]
+        others, after_file = "|".join(patterns[: -len(located)]), "|".join(patterns[-len(located) :])
+        self._pattern = re.compile(rf"\n[ \t]*+(?:{others}|{_without_groups(FILE)}(?:{after_file}))", _FLAGS)
 
     def scan(self, blocks: Iterable[str], watch: Callable[[str, str], None]) -> None:
         """Calls the rules for each line in order, and `watch` with each block and its shapes."""
         behind = ""
         for block, shapes, ahead in _with_lookahead(blocks):
             if self._pattern.search(shapes):
-                window = f"{behind}{block}{ahead}\n"
-                for match in self._pattern.finditer(window, len(behind), len(behind) + len(block)):
-                    reader, handler, groups = self._handlers[match.lastindex]
-                    if reader.results.speaker in (None, reader):
-                        handler(Line(window, match.start() + 1), *map(match.group, groups))
+                window = _Window(f"{behind}{block}{ahead}\n", _LOOKS_PER_BLOCK)
+                for match in self._pattern.finditer(window.text, len(behind), len(behind) + len(block)):
+                    self._dispatch((match.lastindex or 1) - 1, Line(window, match.start() + 1))
             watch(block, shapes)
             behind = block[-_BEHIND:] if len(block) >= _BEHIND else (behind + block)[-_BEHIND:]
         for reader in self._readers:
             reader.finish()
+
+    def _dispatch(self, index: int, line: Line) -> None:
+        reader, pattern, handler = self._rules[index]
+        if reader.results.speaker not in (None, reader):
+            return
+        if index not in self._compiled:
+            self._compiled[index] = re.compile(rf"[ \t]*+{pattern}", _FLAGS)
+        if match := self._compiled[index].match(line.text):
+            handler(line, *match.groups())
 
 
 def _with_lookahead(blocks: Iterable[str]) -> Iterator[tuple[str, str, str]]:
@@ -131,6 +145,5 @@ def _with_lookahead(blocks: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         yield held, held_shapes, ""
 
 
-def _count_groups(pattern: str) -> int:
-    """Quicker than compiling each pattern a second time."""
-    return sum(token == "(" for token in re.findall(r"\\.|\[(?:\\.|[^\]\\])*\]|\(\?|\(", pattern))
+def _without_groups(pattern: str) -> str:
+    return re.sub(r"(\\.|\[(?:\\.|[^\]\\])*\]|\(\?)|\(", lambda token: token[1] or "(?:", pattern)

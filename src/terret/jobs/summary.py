@@ -9,7 +9,7 @@ Cause = Literal["not-found", "not-executable", "killed", "needs-input", "lost"]
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Problem:
     """An error from a compiler, a linter or a crash. `file` is absolute, or relative to where the command ran."""
 
@@ -20,7 +20,7 @@ class Problem:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FailedTest:
     name: str
     file: str | None = None
@@ -28,7 +28,7 @@ class FailedTest:
     message: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Counts:
     """Numbers of tests. One that the log does not give is None."""
 

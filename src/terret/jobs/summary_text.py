@@ -32,7 +32,7 @@ def plural(number: int, noun: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     """`text` on one line of at most `limit` characters."""
-    text = " ".join(text.split())
+    text = " | ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
 
@@ -96,4 +96,4 @@ def _tail(summary: Summary) -> list[str]:
         return [] if summary.recognised else lines[-_TAIL_LINES_IF_PASSED:]
     if not summary.recognised:
         return lines
-    return lines[-3:] if summary.cause or summary.status == "cancelled" else []
+    return lines[-3:] if summary.cause in ("killed", "lost", "not-found") or summary.status == "cancelled" else []

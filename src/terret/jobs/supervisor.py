@@ -13,10 +13,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from terret.jobs.folder import CANCEL, LOG, RESULT, JobFolder
+from terret.jobs.on_disk import find_files, written_reports
 from terret.jobs.places import Places
 from terret.jobs.processes import adopt_orphans, end_descendants, spawn
 from terret.jobs.recording import Recorder
@@ -29,8 +31,7 @@ _LOOK_SECONDS = 0.2
 _SETTLE_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     argv: Sequence[str]
     command: str
     folder: Path
@@ -168,8 +169,6 @@ class _Watch:
         )
 
     def _summary(self, code: int, duration_ms: int) -> Summary:
-        from terret.jobs.on_disk import find_files, written_reports
-
         job, lost = self._job, self._recorder.finish()
         reports = written_reports(job.argv, self._started_at)
         os.lseek(job.log, 0, os.SEEK_SET)

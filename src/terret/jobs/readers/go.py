@@ -12,9 +12,9 @@ from terret.jobs.stacks import (
     first_own,
 )
 
-_COMPILER = rf"(?:vet: )?{FILE}(?<=\.go):{NUMBER}:{NUMBER}: (.*)"
+_COMPILER = rf"{FILE}(?<=\.go):{NUMBER}:{NUMBER}: (.*)"
 _VERDICT = r"--- (FAIL|PASS|SKIP): (\S+)"
-_LOGGED = rf"([^\s:]++)(?<=\.go):{NUMBER}:(?: |$)(.*)"
+_LOGGED = rf"{FILE}(?<=\.go):{NUMBER}:(?: |$)(.*)"
 _FRAME = r"\t(.+\.go):([0-9]{1,9})(?: \+0x\w+.*)?$"
 _MAX_TRACKED = 2000
 
@@ -73,8 +73,10 @@ class GoReader(BaseReader):
         return [
             (r"=== (?:RUN|CONT|NAME) +(\S+)", self._run),
             (_VERDICT, self._verdict),
+            (rf"{FILE}(?:(?<=--- FAIL)|(?<=--- PASS)): (\S+) \([\d.]+s\)$", self._verdict_after_output),
             (r"(?:FAIL|ok) *\t(\S+)", self._package_end),
             (_COMPILER, self._compiler),
+            (f"vet: {_COMPILER}", self._compiler),
             (_LOGGED, self._logged),
             (r"((?:panic|fatal error): .*)", self._panic),
             (r'\{"(?:Time|ImportPath|Action)":.*"(?:Package|Output)":', self._event),
@@ -92,6 +94,9 @@ class GoReader(BaseReader):
         if verdict == "FAIL" and next(line.after(1), "") == "got:":
             self._text.log(Place(), " ".join(line.after(8, re.compile("FAIL|---|==="))))
 
+    def _verdict_after_output(self, line: Line, output: str, name: str) -> None:
+        self._text.end(output[-4:], name)
+
     def _package_end(self, line: Line, name: str) -> None:
         self._text.report(name, self.results)
         self._text = _Package()
@@ -99,7 +104,7 @@ class GoReader(BaseReader):
     def _compiler(self, line: Line, file: str, row: str, column: str, message: str) -> None:
         details = [text.strip() for text in line.after(3, re.compile(r"(?!\t(?:have|want) )"))]
         # The compiler's errors come under a "# package" line. A test may print anything.
-        above = next((text for text in line.before(40) if not re.match(rf"\t|{_COMPILER}", text)), "#")
+        above = next((text for text in line.before(40) if not re.match(rf"\t|{_COMPILER}", text)), "")
         weak = bool(line.indent) or not above.startswith("#")
         self.results.error(file, row, column, None, "\n".join([message, *details]), weak=weak)
 

@@ -19,12 +19,12 @@ class JavaReader(BaseReader):
     def rules(self) -> Sequence[Rule]:
         return [
             (rf"\[(ERROR|WARNING)\] {FILE}(?<=\.java):\[{NUMBER}(?:,{NUMBER})?\] (?:error: )?(.*)", self._maven),
-            (rf"(?:\[\w+\] )?{FILE}(?<=\.java):{NUMBER}: (error|warning): (.*)", self._javac),
+            (rf"{FILE}(?<=\.java):{NUMBER}: (error|warning): (.*)", self._javac),
             (
                 rf"(?:{_MAVEN})?{_TOTALS}",
                 self._totals,
             ),
-            (r"\[ERROR\] (?!Tests run)(.+?) +(?:-- )?Time elapsed: [^<\n]*<<< (?:FAILURE|ERROR)!", self._surefire),
+            (r"\[ERROR\] (?!Tests run)(.+?) {1,2}(?:-- )?Time elapsed: [^<\n]*<<< (?:FAILURE|ERROR)!", self._surefire),
             (r"\[ERROR\] Tests run: .* in (\S+)$", self._surefire_class),
             (r"(\S++ > .+) FAILED$", self._gradle),
             (r'Exception in thread "[^"\n]*" (.+)', self._uncaught),
@@ -36,6 +36,7 @@ class JavaReader(BaseReader):
         self.results.diagnostic(severity, file, row, column, None, message + _symbol(details))
 
     def _javac(self, line: Line, file: str, row: str, severity: str, message: str) -> None:
+        file = re.sub(r"^\[\w+\] ", "", file)  # Ant names its task first.
         lines = list(line.after(4, re.compile(r".*\.java:\d+: ")))
         caret = lines[1].find("^") + 1 - line.indent if len(lines) > 1 and lines[1].strip() == "^" else None
         self.results.diagnostic(severity, file, row, caret, None, message + _symbol(lines[2:]))

@@ -17,7 +17,7 @@ class JestReader(BaseReader):
 
     def rules(self) -> Sequence[Rule]:
         return [
-            (r"(PASS|FAIL) +([^\n>\[]*(?:\[[^ \n][^\n>\[]*)*\.[cm]?[jt]sx?)(?: \([^()\n]*\))?$", self._suite),
+            (r"(PASS|FAIL) ++([^\n>\[]*(?:\[[^ \n][^\n>\[]*)*\.[cm]?[jt]sx?)(?: \([^()\n]*\))?$", self._suite),
             (r"● (.+)", self._failure),
             (r"Tests: +((?:\d+ \w+, )*\d+ total)$", self._totals),
             (r"Ran all test suites", self._end),
@@ -41,7 +41,8 @@ class JestReader(BaseReader):
             self.results.error(*suite_error(self._file, lines))
         else:
             place = js_place(lines)
-            self.results.failed(title, place.file or self._file, place.line, js_message(lines), scope=self._file)
+            scope = self._file.split()[-1]  # The closing list repeats each failure, without the project's name.
+            self.results.failed(title, place.file or self._file, place.line, js_message(lines), scope=scope)
 
     def _totals(self, line: Line, figures: str) -> None:
         """On a terminal this line is drawn again and again, so only the last one of a run counts."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from terret.jobs.scanning import BaseReader, Line, Rule
+from terret.jobs.scanning import FILE, BaseReader, Line, Rule
 
 _LINKER = r"(?:= note: )?[^\s:]*?\b(?:ld|ld\.\w+|lld|mold)(?:\.exe)?"
 _COMPLAINT = r"((?:undefined reference to|multiple definition of) .*)"
@@ -12,14 +12,15 @@ _COMPLAINT = r"((?:undefined reference to|multiple definition of) .*)"
 class LinkerReader(BaseReader):
     def rules(self) -> Sequence[Rule]:
         return [
-            (rf"((?:[^\n:]++:){{1,5}}?)(?: error:)? {_COMPLAINT}", self._gnu),
-            (r"((?:= note: )?[^\s:]++)(?:(?<=ld)|(?<=ld\.gold)|(?<=ld\.bfd)): (.*)", self._message),
+            (rf"{FILE}(:(?:[^\n:]++:){{0,4}}?) {_COMPLAINT}", self._gnu),
+            (rf"{FILE}(?:(?<=ld)|(?<=ld\.gold)|(?<=ld\.bfd)): (.*)", self._message),
+            (rf"= note: ({_LINKER}): (?!.*(?:undefined reference|multiple definition))(.*)", self._message),
             (r'("[^"\n]+"), referenced from:$', self._apple),
         ]
 
-    def _gnu(self, line: Line, where: str, message: str) -> None:
+    def _gnu(self, line: Line, start: str, where: str, message: str) -> None:
         """With debugging information the place ends in a line number, and without it in a section's offset."""
-        where = re.sub(rf"^{_LINKER}: ", "", where).removesuffix(" error:")
+        where = re.sub(rf"^{_LINKER}: ", "", start + where).removesuffix(" error:")
         place = re.search(r"(?:^|:)([^:]+)(?::([0-9]{1,9}))(?::\(.*\))?:$", where)
         place = place or re.search(r"(?:^|:)([^:]+\.(?:c|cc|cpp|cxx|s|S)):()(?:\(|function )", where)
         self.results.error(place[1] if place else None, place[2] if place else None, None, None, message)

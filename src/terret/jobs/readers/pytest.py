@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from terret.jobs.results import Results, tally
-from terret.jobs.scanning import BaseReader, Line, Rule
+from terret.jobs.scanning import FILE, BaseReader, Line, Rule
 from terret.jobs.stacks import python_exception, python_place
 from terret.jobs.summary import FailedTest
 
@@ -39,7 +39,7 @@ class PytestReader(BaseReader):
             (r"rootdir: ([^\n,]+)", self._root),
             (rf"(?:\[gw\d+\] (?:\[ *[\d/%]+\] )?)?(?:FAILED|ERROR) ({_NODE}.+)", self._listed),
             (r"(?:FAILED|ERROR) *(?:\[ *[\d/%]+\])?$", self._after_output),
-            (rf"({_NODE}.+) (?:FAILED|ERROR) *(?:\[ *[\d/%]+\]|[\d.]+m?s)?$", self._listed),
+            (rf"{FILE}(::.+) (?:FAILED|ERROR) *(?:\[ *[\d/%]+\]|[\d.]+m?s)?$", self._verbose),
             (r"([^\s:]++)(?<=\.py) [.sxX]*+[FE][.sxXFE]*+ *(?:\[ *\d+%\])?$", self._progress),
             (r"ImportError while loading conftest ", self._conftest),
         ]
@@ -99,6 +99,9 @@ class PytestReader(BaseReader):
         if not self._in_captured and re.fullmatch(r"[^:]+\.\w{1,7}::[^\s\[]+(?:\[.*\](?:@\S+)?)?", name):
             self._named.failed(name, message=message)
 
+    def _verbose(self, line: Line, file: str, name: str) -> None:
+        self._listed(line, file + name)
+
     def _split(self, text: str) -> tuple[str, str]:
         """Both a parameter's id and the message may hold " - "."""
         cuts = [match.start() for match in re.finditer(" - | <- ", text)] + [len(text)]
@@ -109,6 +112,8 @@ class PytestReader(BaseReader):
 
     def _after_output(self, line: Line) -> None:
         for text in line.before(200):
+            if text.startswith(("FAILED", "PASSED")):
+                return
             if name := re.match(r"\S+\.py::[^\s\[]+(?:\[.*?\](?= |$))?", text):
                 self._listed(line, name[0])
                 return

@@ -25,8 +25,8 @@ class RustcReader(BaseReader):
 
     def _diagnostic(self, line: Line, severity: str, code: str | None, message: str) -> None:
         if not any("--> " in text for text in line.after(4, _BLOCK_END)):
-            if code:
-                self.results.diagnostic(severity, None, None, None, code, message)
+            if code and severity == "error":
+                self.results.error(None, None, None, code, message, weak=True)
             self.results.errors_admitted |= severity == "error" and message.startswith("could not compile")
         elif severity == "warning":
             self.results.warnings += 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from terret.jobs.scanning import BaseReader, Line, Rule
+from terret.jobs.scanning import FILE, BaseReader, Line, Rule
 from terret.jobs.stacks import python_place
 
 
@@ -11,8 +11,8 @@ class TracebackReader(BaseReader):
     def rules(self) -> Sequence[Rule]:
         return [
             (r'(?:\| +)?File "[^"\n]+", line \d+(?:, in .*)?$', self._frame),
-            (r"(?:[^\n:]++::)*+[^\n:]++(?<=Fatal Python error): (.*)", self._fatal),
-            (r"([^\n:]++)(?<=\.py):\d+: \w*Warning: ", self._warning),
+            (rf"{FILE}(?:::[^\n:]++)*+(?<=Fatal Python error): (.*)", self._fatal),
+            (rf"{FILE}(?<=\.py):\d+: \w*Warning: ", self._warning),
         ]
 
     def _frame(self, line: Line) -> None:
@@ -31,7 +31,7 @@ class TracebackReader(BaseReader):
             frames.append(text)
         self.results.error(*python_place(frames[::-1]), exception[1], last[exception.end() :] or last, weak=True)
 
-    def _fatal(self, line: Line, message: str) -> None:
+    def _fatal(self, line: Line, start_of_line: str, message: str) -> None:
         lines = list(line.after(300))
         start = next((index for index, text in enumerate(lines) if text.startswith("Current thread")), 0)
         self.results.error(*python_place(lines[start:][::-1]), None, f"Fatal Python error: {message}")

@@ -9,7 +9,7 @@ from terret.jobs.scanning import FILE, NUMBER, BaseReader, Line, Rule, indent_of
 class TscReader(BaseReader):
     def rules(self) -> Sequence[Rule]:
         return [
-            (r"([^\n:]++)(?<=\d\)): error ([A-Z]+\d+): (.*)", self._plain),
+            (rf"{FILE}(?<=\d\)): error ([A-Z]+\d+): (.*)", self._plain),
             (rf"{FILE}:{NUMBER}:{NUMBER} - error ([A-Z]+\d+): (.*)", self._error),
             (r"error (TS\d+): (.*)", self._unplaced),
             (r"Found \d+ errors?(?:\.$| in )", self._total),

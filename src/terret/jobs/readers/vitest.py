@@ -30,6 +30,7 @@ class VitestReader(BaseReader):
     def _failure(self, line: Line, title: str) -> None:
         lines = _details(line)
         place = js_place(lines)
+        title = re.sub(r" \((?:(?:initial run|\d+\w\w retry)(?:, )?)+\)$", "", title)
         self.results.failed(title, place.file or _file_of(title), place.line, js_message(lines))
 
     def _early(self, line: Line, title: str) -> None:
