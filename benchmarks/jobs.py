@@ -41,7 +41,6 @@ def start_up(folder: Path, rounds: int) -> bool:
             started = time.perf_counter()
             subprocess.run(command, cwd=folder, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
             seconds[name].append(time.perf_counter() - started)
-            time.sleep(0.03)  # A supervisor tidies up after it has answered, which would slow the next command.
     baseline, run, *_ = medians = [statistics.median(times) for times in seconds.values()]
     for name, median in zip(commands, medians, strict=True):
         print(f"{name}: {median * 1000:.0f} ms, {median / baseline:.2f} times the first")

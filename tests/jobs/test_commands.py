@@ -244,6 +244,7 @@ def test_old_jobs_go_and_running_ones_stay(user, repo, monkeypatch):
     for job_id, days in zip([running, *ids], [30, 15, 2, 1], strict=True):
         for path in [folder := repo / ".terret" / "jobs" / job_id, *folder.iterdir()]:
             os.utime(path, (time.time() - days * 86400,) * 2)
+    os.utime(folder.with_name("swept"), (0, 0))
     newest = run(user, repo, "true")["id"]
     eventually(lambda: {job.id for job in list_jobs(repo)} == {running, ids[1], ids[2], newest})
     monkeypatch.setattr(retention, "KEPT_JOBS", 2)

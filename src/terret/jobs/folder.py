@@ -13,11 +13,13 @@ import json
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 JOB, LOG, RESULT, UNREAD, CANCEL = "job.json", "output.log", "result.json", "unread", "cancel"
+_SWEPT = "swept"
 _VERSION = 1
 _MAX_RECORD_BYTES = 48 * 1024 * 1024
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -47,6 +49,20 @@ def job_folders(store: Path) -> list[Path]:
             return [store / name for name in os.listdir(descriptor) if is_job_id(name)]
     except OSError:
         return []
+
+
+def claim_sweep(store: Path) -> bool:
+    """True at most once a minute: looking through all the jobs takes longer than a short one runs."""
+    try:
+        with open_store(store) as descriptor:
+            with contextlib.suppress(FileNotFoundError):
+                if abs(time.time() - os.stat(_SWEPT, dir_fd=descriptor, follow_symlinks=False).st_mtime) < 60:
+                    return False
+                os.unlink(_SWEPT, dir_fd=descriptor)
+            os.close(os.open(_SWEPT, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=descriptor))
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
 
 
 class JobFolder:

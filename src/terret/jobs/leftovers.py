@@ -4,8 +4,7 @@ import re
 from itertools import islice
 
 from terret.jobs.logtext import shape_of
-from terret.jobs.summary import Problem
-from terret.jobs.summary_text import shorten
+from terret.jobs.summary import Problem, shorten
 
 _TAIL_LINES = 20
 _LINE_CHARS = 200

@@ -45,6 +45,6 @@ def find_files(summary: Summary, folder: Path) -> Summary:
     found: dict[str | None, str] = {ending: paths[0] for ending, paths in fits.items() if len(set(paths)) == 1}
     return replace(
         summary,
-        errors=tuple(replace(error, file=found.get(error.file, error.file)) for error in summary.errors),
-        failed_tests=tuple(replace(test, file=found.get(test.file, test.file)) for test in summary.failed_tests),
+        errors=tuple(error._replace(file=found.get(error.file, error.file)) for error in summary.errors),
+        failed_tests=tuple(test._replace(file=found.get(test.file, test.file)) for test in summary.failed_tests),
     )

@@ -84,7 +84,7 @@ def _prefer(report: Results, text: Results) -> None:
     text.failed_tests = {}
     for key, test in report.failed_tests.items():
         known = printed.pop(_last_name(test), None) if is_unique else None
-        text.failed_tests[key] = known if known and known.line else replace(test, name=(known or test).name)
+        text.failed_tests[key] = known if known and known.line else test._replace(name=(known or test).name)
 
 
 def _last_name(test: FailedTest) -> str:
@@ -110,7 +110,7 @@ def _failed(summary: Summary, results: Results, leftovers: Leftovers) -> Summary
     if not recognised:
         errors = list(results.weak_errors)
         # A stack trace far from the end may have been handled, and something else have ended the command.
-        ending = "\n".join([line for line in summary.tail.splitlines() if not line[0].isspace()][-5:])
+        ending = "\n".join([line for line in summary.tail.splitlines() if not re.match(r"\s+[^\s|]", line)][-5:])
         is_last = bool(errors) and errors[-1].message.partition("\n")[0][:80] in ending
         recognised = is_last and not results.counts.total
     if not recognised:

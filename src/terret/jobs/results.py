@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from dataclasses import replace
 from urllib.parse import unquote
 
 from terret.base.terminal import strip_escapes
@@ -103,7 +102,7 @@ class Results:
         test = FailedTest(key[1], self.path(file) if file else None, _number(line), _trim(message))
         if old:
             place = old if old.line or not test.file else test
-            test = replace(place, message=old.message or test.message)
+            test = place._replace(message=old.message or test.message)
             self._chars -= _size(old)
         self.failed_tests[key] = test
         self._chars += _size(test) + (0 if old else len(key[0]))

@@ -1,4 +1,4 @@
-"""The bound on stored jobs. Every job applies it when it ends."""
+"""The bound on stored jobs. Jobs apply it as they end."""
 
 import contextlib
 import shutil

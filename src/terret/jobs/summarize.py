@@ -92,4 +92,4 @@ def _ending(summary: Summary) -> tuple[Cause | None, str]:
         return "not-executable", "A command could not be executed."
     if not summary.failed_tests and any(words in last_lines for words in _ASKED_FOR_INPUT):
         return "needs-input", "The command asked for input on stdin, and a job has no terminal. Pipe the answer in."
-    return None, "" if summary.tail else "The command printed nothing."
+    return None, "" if summary.tail or summary.recognised else "The command printed nothing."

@@ -1,16 +1,25 @@
 """What a finished command comes to. All text in it came from the command, and is untrusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
+
+from terret.base.terminal import strip_escapes
 
 Status = Literal["passed", "failed", "cancelled"]
 Cause = Literal["not-found", "not-executable", "killed", "needs-input", "lost"]
 _T = TypeVar("_T")
 
+_ERRORS_IN_FULL = 40
+_TESTS_IN_FULL = 20
+_NAMED_ONLY = 120
+_MESSAGE_CHARS = 240
+_TAIL_LINES_IF_PASSED = 5
 
-@dataclass(frozen=True)
-class Problem:
+
+# The small records are named tuples because a dataclass adds a millisecond to the start of every job.
+class Problem(NamedTuple):
     """An error from a compiler, a linter or a crash. `file` is absolute, or relative to where the command ran."""
 
     file: str | None
@@ -20,16 +29,14 @@ class Problem:
     message: str
 
 
-@dataclass(frozen=True)
-class FailedTest:
+class FailedTest(NamedTuple):
     name: str
     file: str | None = None
     line: int | None = None
     message: str = ""
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     """Numbers of tests. One that the log does not give is None."""
 
     passed: int | None = None
@@ -72,9 +79,7 @@ class Summary:
 
         The log's path is given from `folder`, if it is under it.
         """
-        from terret.jobs.summary_text import summary_text
-
-        return summary_text(self, folder)
+        return _text(self, folder)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -83,10 +88,10 @@ class Summary:
             "durationMs": self.duration_ms,
             "status": self.status,
             "cause": self.cause,
-            "errors": [_as_dict(error) for error in self.errors],
+            "errors": [error._asdict() for error in self.errors],
             "warnings": self.warnings,
-            "tests": _as_dict(self.tests),
-            "failedTests": [_as_dict(test) for test in self.failed_tests],
+            "tests": self.tests._asdict(),
+            "failedTests": [test._asdict() for test in self.failed_tests],
             "affectedFiles": self.affected_files,
             "notes": list(self.notes),
             "recognised": self.recognised,
@@ -119,10 +124,6 @@ class Summary:
             raise ValueError(f"not a summary: {error!r}") from None
 
 
-def _as_dict(record: Problem | FailedTest | Counts) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in record.__match_args__}
-
-
 def _problem(item: Any) -> Problem:
     place = _optional(item["file"], str), _optional(item["line"], int), _optional(item["column"], int)
     return Problem(*place, _optional(item["code"], str), _required(item["message"], str))
@@ -141,3 +142,89 @@ def _required(value: object, kind: type[_T]) -> _T:
 
 def _optional(value: object, kind: type[_T]) -> _T | None:
     return None if value is None else _required(value, kind)
+
+
+def _text(summary: Summary, folder: Path | None) -> str:
+    lines = [_headline(summary), *summary.notes]
+    if figures := _figures(summary):
+        lines.append(figures)
+    lines += _errors(summary.errors, summary.tail if not summary.recognised else "")
+    lines += _failed_tests(summary.failed_tests)
+    if tail := _tail(summary):
+        lines += ["Last lines:", *(f"  {line}" for line in tail)]
+    if summary.raw_log_path:
+        lines.append(f"Log: {summary.raw_log_path.removeprefix(f'{folder}/' if folder else '')}")
+    return strip_escapes("\n".join(lines))
+
+
+def _plural(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def shorten(text: str, limit: int) -> str:
+    """`text` on one line of at most `limit` characters."""
+    text = " | ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def _headline(summary: Summary) -> str:
+    facts = ["no exit code" if summary.exit_code is None else f"exit {summary.exit_code}"]
+    if summary.duration_ms is not None:
+        facts.append(f"{summary.duration_ms / 1000:.1f} s")
+    return f"{summary.status.upper()} ({', '.join(facts)}): {shorten(summary.command, 200)}"
+
+
+def _figures(summary: Summary) -> str:
+    tests = summary.tests
+    counted = [
+        f"{number} {word}"
+        for word, number in (("failed", tests.failed), ("passed", tests.passed), ("skipped", tests.skipped or None))
+        if number is not None
+    ]
+    parts = [f"Tests: {', '.join(counted)}"] if counted else []
+    if summary.errors and summary.recognised:
+        parts.append(_plural(len(summary.errors), "error"))
+    if summary.warnings:
+        parts.append(_plural(summary.warnings, "warning"))
+    return "; ".join(parts)
+
+
+def _place(*parts: str | int | None) -> str:
+    return ":".join(str(part) for part in parts if part is not None) if parts[0] else ""
+
+
+def _errors(errors: Sequence[Problem], tail: str) -> list[str]:
+    if tail:
+        errors = [error for error in errors if error.file or error.message not in tail]
+    lines = ["Likely errors:"] if tail and errors else []
+    for error in errors[:_ERRORS_IN_FULL]:
+        words = _place(error.file, error.line, error.column), error.code, shorten(error.message, _MESSAGE_CHARS)
+        lines.append(" ".join(filter(None, words)))
+    rest = errors[_ERRORS_IN_FULL:]
+    places = [_place(error.file, error.line) for error in rest[:_NAMED_ONLY] if error.file]
+    if places:
+        lines.append(f"Also at: {', '.join(dict.fromkeys(places))}")
+    if len(rest) > len(places):
+        lines.append(f"... and {_plural(len(rest) - len(places), 'more error')}; --json lists them.")
+    return lines
+
+
+def _failed_tests(tests: Sequence[FailedTest]) -> list[str]:
+    lines = []
+    for index, test in enumerate(tests[: _TESTS_IN_FULL + _NAMED_ONLY]):
+        lines.append(f"FAIL {shorten(test.name, 300)}")
+        details = " ".join(filter(None, (_place(test.file, test.line), shorten(test.message, _MESSAGE_CHARS))))
+        if details and index < _TESTS_IN_FULL:
+            lines.append(f"  {details}")
+    if (rest := len(tests) - _TESTS_IN_FULL - _NAMED_ONLY) > 0:
+        lines.append(f"... and {_plural(rest, 'more failed test')}; --json lists them.")
+    return lines
+
+
+def _tail(summary: Summary) -> list[str]:
+    lines = summary.tail.splitlines()
+    if summary.status == "passed":
+        return [] if summary.recognised else lines[-_TAIL_LINES_IF_PASSED:]
+    if not summary.recognised:
+        return lines
+    return lines[-3:] if summary.cause in ("killed", "lost", "not-found") or summary.status == "cancelled" else []

@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from terret.jobs.folder import CANCEL, LOG, RESULT, JobFolder
+from terret.jobs.folder import CANCEL, LOG, RESULT, JobFolder, claim_sweep
 from terret.jobs.on_disk import find_files, written_reports
 from terret.jobs.places import Places
 from terret.jobs.processes import adopt_orphans, end_descendants, spawn
@@ -56,9 +56,10 @@ def supervise(job: Assignment) -> None:
     if job.caller is not None:
         with contextlib.suppress(OSError), open(job.caller, "w") as caller:
             caller.write(json.dumps(document))
-    from terret.jobs.retention import prune
+    if claim_sweep(job.files.path.parent):
+        from terret.jobs.retention import prune
 
-    prune(job.files.path.parent)
+        prune(job.files.path.parent)
     watch.outlast_background()
 
 
