@@ -2,6 +2,8 @@
 
 import click
 
+from terret.base.slow_imports import deferred_validators
+
 
 @click.command("mcp")
 def command() -> None:
@@ -9,6 +11,7 @@ def command() -> None:
 
     `terret sync` adds this server to each agent's settings. It reads jobs, and never starts one.
     """
-    from terret.mcp.stdio import serve_stdio
+    with deferred_validators():
+        from terret.mcp.stdio import serve_stdio
 
     serve_stdio()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from terret.backends.own_python import package_mounts
 from terret.base.errors import Category, RunError
+from terret.base.slow_imports import deferred_validators
 from terret.control.admission import Permissions
 from terret.runs.briefing import start_briefing
 from terret.runs.events import EventStream
@@ -50,7 +51,8 @@ def execute(
             wanted = plan.request.context and plan.earlier is None
             briefing = start_briefing(run, plan.repository, plan.request.prompt, ready.hidden) if wanted else None
             # These imports take about as long as the runtime's own start, so the two overlap.
-            from terret.runs.turn import Turn
+            with deferred_validators():
+                from terret.runs.turn import Turn
 
             outcome = Turn(run, plan, resolution, ready, setup, process, events, watch, briefing).hold(door, token)
         finally:

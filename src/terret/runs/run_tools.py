@@ -10,6 +10,7 @@ from typing import Any
 from terret.backends.own_python import module_command
 from terret.backends.sandbox import Backend, Process
 from terret.base.fences import fence
+from terret.base.slow_imports import deferred_validators
 from terret.gateway.wire import Exchange, Handler
 from terret.mcp.tools import Tools
 from terret.runs.store import Run
@@ -19,6 +20,13 @@ _MAX_OUTPUT_BYTES = 1024 * 1024
 _MAX_REPORT_CHARACTERS = 20_000
 _MAX_COMMANDS = 16
 _PATIENCE_SECONDS = 600
+
+
+def _http_handler(tools: Tools) -> contextlib.AbstractAsyncContextManager[Handler]:
+    with deferred_validators():
+        from terret.mcp.http import http_handler
+
+    return http_handler(tools)
 
 
 class RunTools:
@@ -34,8 +42,7 @@ class RunTools:
         handler: asyncio.Future[Handler] = asyncio.get_running_loop().create_future()
 
         async def serve() -> None:
-            module = await asyncio.to_thread(__import__, "terret.mcp.http", fromlist=["http_handler"])
-            async with module.http_handler(self._tools) as ready:
+            async with await asyncio.to_thread(_http_handler, self._tools) as ready:
                 handler.set_result(ready)
                 await asyncio.Event().wait()
 

@@ -5,6 +5,7 @@ import os
 import sys
 
 from terret.base.errors import TerretError
+from terret.base.slow_imports import deferred_validators
 from terret.runtimes.builtin.settings import APIS, Settings, take_settings
 
 
@@ -20,14 +21,11 @@ def main(arguments: list[str]) -> None:
     gc.disable()
     import asyncio
 
-    from pydantic import BaseModel
+    with deferred_validators():
+        from terret.runtimes.builtin.providers import connect
+        from terret.runtimes.builtin.server import serve
 
-    # ACP has over 300 message types, and a run uses about ten. This builds each one's validator on first use.
-    BaseModel.model_config["defer_build"] = True
-    from terret.runtimes.builtin.providers import connect
-    from terret.runtimes.builtin.server import serve
-
-    model = connect(settings)
+        model = connect(settings)
     gc.freeze()
     gc.enable()
     if not warm:
