@@ -16,7 +16,7 @@ _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 # Spelled out, so that the user's settings change no byte and start no program.
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules", "-M", "-O/dev/null")
 _HUNKS = ("-U3", "--inter-hunk-context=0", "--diff-algorithm=histogram", "--indent-heuristic")
-_ROLE_ORDER = ("source", "test", "example", "data", "doc")
+_ROLE_ORDER = ("source", "test", "example", "data", "doc", "fixture")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from terret.context.roles import GRAMMARS, Exclusion, Role, extension, looks_gen
 from terret.context.words import count_terms
 
 _BATCH = 200
-_SEARCHED_CHARACTERS: dict[Role, int] = {"data": 8_000, "doc": 100_000}
+_SEARCHED_BYTES: dict[Role, int] = {"fixture": 2_000, "data": 16_000, "doc": 200_000}
 _SPARE_ENTRIES = 2000
 """The index starts afresh once it has this many entries more than three for each file."""
 
@@ -194,11 +194,11 @@ def _key(blob: str, path: str, role: Role) -> str:
 
 
 def _analyse(path: str, role: Role, data: bytes) -> _Analysis:
-    if (text := as_text(data)) is None:
+    if (text := as_text(data[: _SEARCHED_BYTES.get(role)])) is None:
         return _Analysis("binary")
     if looks_generated(path, text):
         return _Analysis("generated")
-    terms = count_terms(text[: _SEARCHED_CHARACTERS.get(role)])
+    terms = count_terms(text)
     outline = outline_of(path, text) if role == "source" and extension(path) in GRAMMARS else None
     names = count_terms(" ".join(symbol.name for symbol in outline.symbols)) if outline else {}
     tokens = [f"{term}_{count}" for term, count in terms.items()] + [f"{term}_d{n}" for term, n in names.items()]

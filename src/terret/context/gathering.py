@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from terret.base.git import Repository
 from terret.context.codebase import Codebase, outline_of
 from terret.context.definitions import Definition
-from terret.context.ranking import Match, Search, rank_central
+from terret.context.ranking import Search, rank_central
 
 if TYPE_CHECKING:
     from terret.context.changes import Changes
@@ -85,7 +85,7 @@ class Gathering:
         return Search(self.codebase, query) if query else None
 
     @cached_property
-    def matches(self) -> list[Match]:
+    def matches(self) -> list[str]:
         """Best first: the files pointed at, then those in the folders named, then the rest."""
         if self.search:
             ranked = self.search.rank()
@@ -94,17 +94,19 @@ class Gathering:
         else:
             sources = [path for path, file in self.codebase.files.items() if file.role == "source"]
             ranked = rank_central(self.codebase, self.graph.imports(sources))
-        inside = [match for match in ranked if self.is_named(match.path)]
         if not self.inputs.paths:
-            inside = ranked
-        elif not self.search:
-            ranked = []
-        first = [Match(spot.path, spot.reason) for spot in self.spots]
-        rest = [Match(path, "in a folder that you named") for path in self.codebase.files if self.is_named(path)]
-        unique: dict[str, Match] = {}
-        for match in [*first, *inside, *ranked, *rest]:
-            unique.setdefault(match.path, match)
-        return list(unique.values())
+            return list(dict.fromkeys([*(spot.path for spot in self.spots), *ranked]))
+        named = [path for path in (*ranked, *self.codebase.files) if self.is_named(path)]
+        likely = [path for path in ranked if self.is_named(path)] + ranked if self.search else []
+        return list(dict.fromkeys([*(spot.path for spot in self.spots), *likely, *named]))
+
+    def reason(self, path: str) -> str:
+        """Why `path` is among the matches."""
+        if spot := next((spot for spot in self.spots if spot.path == path), None):
+            return spot.reason
+        if self.search and (reason := self.search.reason(path)):
+            return reason
+        return "in a folder that you named" if self.is_named(path) else "among the main files"
 
     @cached_property
     def changes(self) -> "Changes":

@@ -25,9 +25,8 @@ class Commit(NamedTuple):
 
 def read_history(root: Path, database: sqlite3.Connection) -> list[Commit]:
     """Newest first, without merges. Raises DamagedIndexError."""
-    listed = git(root, "rev-list", "--min-parents=1", "--no-merges", f"-n{MAX_COMMITS}", "HEAD", "--", check=False)
-    ids = listed.decode().split()
     with reading():
+        ids = _lineage(root, database)
         known = {row[0]: row for row in database.execute("SELECT id, terms, paths FROM commits")}
         if missing := [commit for commit in ids if commit not in known]:
             rows = _read_commits(root, missing)
@@ -38,6 +37,23 @@ def read_history(root: Path, database: sqlite3.Connection) -> list[Commit]:
             known |= {row[0]: row for row in rows}
         found = (known[commit] for commit in ids if commit in known)
         return [Commit(terms.split(), os.fsdecode(paths).split("\0")) for _, terms, paths in found if paths]
+
+
+def _lineage(root: Path, database: sqlite3.Connection) -> list[str]:
+    """The ids of the commits to read. A shallow clone may be deepened under the same HEAD, so its list is not kept."""
+    shallow, *found = git(root, "rev-parse", "--is-shallow-repository", "--verify", "-q", "HEAD", check=False).split()
+    if not found:
+        return []
+    head = found[0].decode()
+    if row := database.execute("SELECT commits FROM lineage WHERE head = ?", (head,)).fetchone():
+        # These go to git, which would take other words as options or as names of later commits.
+        return [bytes.fromhex(commit).hex() for commit in row[0].split()]
+    listed = git(root, "rev-list", "--min-parents=1", "--no-merges", f"-n{MAX_COMMITS}", head, "--", check=False)
+    if shallow == b"false":
+        with transaction(database):
+            database.execute("DELETE FROM lineage")
+            database.execute("INSERT INTO lineage VALUES (?, ?)", (head, listed.decode()))
+    return listed.decode().split()
 
 
 def _read_commits(root: Path, ids: list[str]) -> list[tuple[str, str, bytes]]:

@@ -25,6 +25,7 @@ _SCHEMA = (
     "broken INT)",
     "CREATE TABLE outlines (key TEXT PRIMARY KEY, outline TEXT)",
     "CREATE TABLE commits (id TEXT PRIMARY KEY, terms TEXT, paths BLOB)",
+    "CREATE TABLE lineage (head TEXT PRIMARY KEY, commits TEXT)",
     # A token is `TERM_COUNT`, or `TERM_dCOUNT` among the names that a file defines. One range scan finds both.
     "CREATE VIRTUAL TABLE terms USING fts5(tokens, content='', detail=none, columnsize=0, "
     "tokenize=\"ascii tokenchars '_'\")",

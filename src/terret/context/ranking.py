@@ -8,50 +8,48 @@ import math
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from terret.context.codebase import Codebase
 from terret.context.roles import Role
-from terret.context.words import count_terms, parts, stem, whole
+from terret.context.words import count_terms, parts, stem, stems, whole
 
 Scores = dict[str, float]
 
 # Each signal's weight, and the reason that it gives.
 _SIGNALS = {
-    "text": (4.3, "its text matches"),
-    "symbols": (0.3, "its symbols match"),
-    "defines": (0.8, "defines a name in the query"),
-    "name": (0.9, "its name matches"),
-    "whole name": (0.3, "its name matches"),
+    "text": (2.3, "its text matches"),
+    "proven": (0.65, "its text matches"),
+    "symbols": (0.55, "its symbols match"),
+    "defines": (1.0, "defines a name in the query"),
+    "name": (1.0, "its name matches"),
+    "whole name": (0.25, "its name matches"),
     "folder": (0.8, "its folder matches"),
-    "scope": (2.2, "in the scope named"),
-    "messages": (2.3, "changed by similar commits"),
-    "recent": (0.33, "changed recently"),
-    "together": (0.6, "changes with the best matches"),
+    "scope": (2.15, "in the scope named"),
+    "messages": (1.75, "changed by similar commits"),
+    "recent": (0.45, "changed recently"),
+    "together": (0.4, "changes with the best matches"),
     "mentioned": (4.0, "named in the query"),
 }
-_ROLE_PRIORS: dict[Role, float] = {"source": 0, "test": -2.5, "example": -2.5, "doc": -3.5, "data": -3.5}
+_ROLE_PRIORS: dict[Role, float] = {"source": 0, "test": -2.5, "example": -2.5, "doc": -3.5, "data": -3.5, "fixture": -5}
+_CODE_ROLES = ("source", "test", "example")
 _FOLDER_FILES = ("index", "__init__", "mod", "lib", "main")
 _SCOPE = re.compile(r"\w+\(([^)]+)\)!?:|([\w/., -]{1,30}):")
 _MAX_TERMS = 48
 _MAX_WORDS = 300
+_USUAL_WORDS = 16
 _LEADERS = 10
-_WORDS_SEARCHED = 8
-
-
-class Match(NamedTuple):
-    path: str
-    reason: str
+_WORDS_SEARCHED = 10
+_SHORTLIST = 30
 
 
 class Search:
     def __init__(self, codebase: Codebase, query: str) -> None:
         self._codebase = codebase
         self._files = codebase.files
-        self._code = {path for path, file in self._files.items() if file.role not in ("doc", "data")} or {*self._files}
+        self._code = {path for path, file in self._files.items() if file.role in _CODE_ROLES} or {*self._files}
         self._query = query
         words = [part for word in re.findall(r"\w+", query) for part in parts(word)][:_MAX_WORDS]
         self._words = set(list(count_terms(query))[:_MAX_WORDS])
@@ -71,32 +69,46 @@ class Search:
         }
         self._weights = dict(sorted(weights.items(), key=lambda entry: -entry[1])[:_MAX_TERMS])
 
-    def weigh(self, text: str) -> float:
-        """How much of the query a name or a line holds."""
-        return sum(self._weights.get(term, 0) for term in count_terms(text))
+    def weigh(self, texts: Sequence[str]) -> dict[int, float]:
+        """How much of the query the best of these names or lines hold, by position. The rest are left out."""
+        lowered = [text.lower() for text in texts]
+        rough: dict[int, float] = defaultdict(float)
+        # Looking for a stem's start is far cheaper than splitting every text into terms.
+        for term in [term for term in self._weights if term in self._words][:_WORDS_SEARCHED]:
+            start = term[: max(3, len(term) - 1)]
+            for at in [at for at, text in enumerate(lowered) if start in text]:
+                rough[at] += self._weights[term]
+        best = sorted(rough, key=lambda at: (-rough[at], at))[:_SHORTLIST]
+        return {at: sum(self._weights.get(term, 0) for term in count_terms(texts[at])) for at in best}
 
-    def likely_lines(self, lines: list[str]) -> list[int]:
-        """The numbers of the lines that may hold a telling word of the query. Far cheaper than weighing them all."""
-        starts = [re.escape(term[: max(3, len(term) - 1)]) for term in self._weights if term in self._words]
-        find = re.compile("|".join(starts[:_WORDS_SEARCHED]) or "$^").search
-        return [number for number, line in enumerate(lines, 1) if find(line.lower())]
-
-    def rank(self) -> list[Match]:
+    def rank(self) -> list[str]:
         """The files that have something to do with the query, best first."""
-        signals = self.signals()
         totals: Scores = defaultdict(float)
-        for name, scores in signals.items():
+        related: set[str] = set()
+        for name, scores in self.signals.items():
+            weight = _SIGNALS[name][0]
             for path, score in scores.items():
-                totals[path] += _SIGNALS[name][0] * score
-        related = {path for name in signals.keys() - {"recent"} for path, score in signals[name].items() if score}
+                totals[path] += weight * score
+            related.update(path for path, score in scores.items() if score and name != "recent")
         paths = [path for path in self._files if path in related]
-        paths.sort(key=lambda path: -totals[path] - _ROLE_PRIORS[self._files[path].role])
-        return [Match(path, _reason(signals, path)) for path in paths]
+        return sorted(paths, key=lambda path: -totals[path] - _ROLE_PRIORS[self._files[path].role])
 
+    def reason(self, path: str) -> str | None:
+        gains: Scores = defaultdict(float)
+        for name, scores in self.signals.items():
+            weight, reason = _SIGNALS[name]
+            gains[reason] += weight * scores.get(path, 0)
+        first, second, *_ = sorted(gains, key=gains.__getitem__, reverse=True)
+        return "; ".join(reason for reason in (first, second) if gains[reason] > gains[first] / 4) or None
+
+    @cached_property
     def signals(self) -> dict[str, Scores]:
-        text = self._scaled(self._text())
+        text = self._scaled(self._text(self._weights))
+        # Not scaled, so that a vague query leaves more to the other signals. A long one must not drown them.
+        length = max(1.0, len(self._words) / _USUAL_WORDS)
         return {
             "text": text,
+            "proven": {path: score / length for path, score in self._text(self._proven_weights()).items()},
             **self._symbols(),
             **self._paths(),
             "messages": self._scaled(self._messages()),
@@ -112,11 +124,31 @@ class Search:
         top = max(max(sources, default=0), max(known.values(), default=0) / 2) or 1
         return {path: score / top for path, score in known.items()}
 
-    def _text(self) -> Scores:
+    def _proven_weights(self) -> Scores:
+        """Weighs each term by how often past commits that used it changed files that hold it, beyond chance."""
+        sources = {path: self._activity.get(path, 0) + 0.2 for path, f in self._files.items() if f.role == "source"}
+        total = sum(sources.values()) or 1
+        past: dict[str, list[list[str]]] = defaultdict(list)
+        for commit in self._codebase.history:
+            for term in filter(self._weights.__contains__, commit.terms):
+                if changed := [path for path in commit.paths if path in sources]:
+                    past[term].append(changed)
+        weights = {}
+        for term in self._weights:
+            holders = {path: sources[path] for path in self._postings[term].text if path in sources}
+            chance = min(0.99, math.fsum(holders.values()) / total)
+            tries = len(past[term])
+            hits = sum(_share(changed, holders) for changed in past[term])
+            # A term with no past starts as if it had been right in half of three tries.
+            trust = (max(0, hits - tries * chance) / (1 - chance) + 1.5) / (tries + 3)
+            weights[term] = trust * _rarity(len(holders), len(sources))
+        return weights
+
+    def _text(self, weights: Scores) -> Scores:
         """BM25."""
         usual = _mean(self._files[path].length for path in self._code)
         scores: Scores = defaultdict(float)
-        for term, weight in self._weights.items():
+        for term, weight in weights.items():
             share = weight if term in self._words else weight / 2
             for path, count in self._postings[term].text.items():
                 scores[path] += share * count / (count + 0.8 + 1.2 * self._files[path].length / usual)
@@ -134,9 +166,7 @@ class Search:
             for path, count in (names := self._postings[term].names).items():
                 symbols[path] += weight * count / (count + 0.6 + 0.6 * self._files[path].names / usual)
                 defines[path] += (term in identifiers) / len(names)
-        # These grow with the query, and were fitted to one-line tasks.
-        length = max(1.0, len(self._words) / 16)
-        return {"symbols": {path: score / length for path, score in symbols.items()}, "defines": defines}
+        return {"symbols": self._scaled(symbols), "defines": defines}
 
     def _paths(self) -> dict[str, Scores]:
         terms = self._postings.keys()
@@ -148,11 +178,11 @@ class Search:
         for path in self._files:
             folder, name = _split(path)
             pieces = parts(name)
-            joined = stem("".join(pieces))
-            in_name[path] = terms & {*count_terms(name), joined}
+            *pieces, joined = stems([*pieces, "".join(pieces)])
+            in_name[path] = terms & {*pieces, joined}
             in_path[path] = in_name[path] | folders[folder]
             if in_path[path]:
-                signals["whole name"][path] = 1 if joined in terms else _share(list(map(stem, pieces)), terms)
+                signals["whole name"][path] = 1 if joined in terms else _share(pieces, terms)
                 signals["folder"][path] = folder_shares[folder]
         uses = Counter(term for path in self._code for term in in_path[path])
         rarity = {term: math.log(1 + len(self._code) / max(1, uses[term])) for term in terms}
@@ -202,7 +232,7 @@ class Search:
         return scores
 
 
-def rank_central(codebase: Codebase, imports: Mapping[str, list[str]]) -> list[Match]:
+def rank_central(codebase: Codebase, imports: Mapping[str, list[str]]) -> list[str]:
     """The source files, by how many others import them, how much they hold and how lately they changed."""
     users = Counter(target for targets in imports.values() for target in targets)
     recent = _recency(codebase)
@@ -210,8 +240,7 @@ def rank_central(codebase: Codebase, imports: Mapping[str, list[str]]) -> list[M
     def score(path: str) -> float:
         return math.log1p(users[path]) + math.log1p(codebase.files[path].names) + recent.get(path, 0) / 2
 
-    paths = sorted(imports or codebase.files, key=score, reverse=True)
-    return [Match(path, f"imported by {users[path]:,}" if users[path] else "among the main files") for path in paths]
+    return sorted(imports or codebase.files, key=score, reverse=True)
 
 
 def _recency(codebase: Codebase) -> Scores:
@@ -222,11 +251,6 @@ def _recency(codebase: Codebase) -> Scores:
         for path in paths:
             scores[path] += len(paths) ** -0.5 / (age + 2)
     return {path: math.log1p(100 * score) for path, score in scores.items()}
-
-
-def _reason(signals: dict[str, Scores], path: str) -> str:
-    gains = sorted(((_SIGNALS[name][0] * scores.get(path, 0), name) for name, scores in signals.items()), reverse=True)
-    return "; ".join(dict.fromkeys(_SIGNALS[name][1] for gain, name in gains[:2] if gain > gains[0][0] / 4))
 
 
 def _split(path: str) -> tuple[str, str]:

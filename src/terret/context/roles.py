@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Role = Literal["source", "test", "example", "doc", "data"]
+Role = Literal["source", "test", "example", "doc", "data", "fixture"]
 Exclusion = Literal["secret", "generated", "binary", "too-large", "unreadable"]
 
 GRAMMARS = {
@@ -85,7 +85,7 @@ def looks_generated(path: str, text: str) -> bool:
 
 def role_of(path: str) -> Role:
     if (kind := extension(path)) not in _CODE:
-        return "doc" if kind in _DOCS else "data"
+        return "fixture" if _TEST_FOLDER.search(f"/{path}") else "doc" if kind in _DOCS else "data"
     # Below src/main, folders spell a Java package, such as com/example.
     folder, _, name = f"/{path}".rpartition("/")
     folder = _PACKAGE_PATH.sub("/", f"{folder}/")

@@ -7,6 +7,8 @@ from typing import Any
 
 _LONGEST_WORD = 64
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
+_RANDOM = re.compile(rb"(?:\D*+\d++){5}")
+"""Digits in five places: a hash or a key, not a name."""
 _PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Scripts that put no space between words are searched by pairs of characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -20,9 +22,12 @@ def _stemmer() -> Any:
     return Stemmer.Stemmer("english", 0)
 
 
-@lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     return str(_stemmer().stemWord(word))
+
+
+def stems(words: list[str]) -> list[str]:
+    return list(_stemmer().stemWords(words))
 
 
 def parts(word: str) -> list[str]:
@@ -41,13 +46,13 @@ def whole(word: str) -> str:
 
 
 @lru_cache(maxsize=1 << 17)
-def _terms(word: bytes) -> tuple[str, ...]:
-    if len(word) > _LONGEST_WORD and word.isascii():
-        return ()
+def _terms(word: bytes) -> list[str]:
+    if (plain := word.isascii()) and (len(word) > _LONGEST_WORD or _RANDOM.match(word)):
+        return []
     pieces = parts(word.decode(errors="replace"))
-    if len(pieces) > 1 and word.isascii():
+    if len(pieces) > 1 and plain:
         pieces.append("".join(pieces))
-    return tuple(stem(piece) for piece in pieces if len(piece) > 1)
+    return stems([piece for piece in pieces if len(piece) > 1])
 
 
 def count_terms(text: str) -> dict[str, int]:

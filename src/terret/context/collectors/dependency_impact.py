@@ -47,7 +47,7 @@ def _targets(gathering: Gathering) -> tuple[Graph, list[str]]:
         return gathering.graph, named
     maps = any(output.name == "repo-map" for output in gathering.definition.output)
     if (gathering.inputs.query or maps) and not reviews:
-        sources = [match.path for match in gathering.matches if files[match.path].role == "source"]
+        sources = [path for path in gathering.matches if files[path].role == "source"]
         return gathering.graph, list(filter(family_of, sources))[:_BEST_MATCHES]
     changed = (path for change in gathering.changes.files for path in (change.path, change.old_path))
     return gathering.graph_of_changes, list(dict.fromkeys(filter(family_of, changed)))

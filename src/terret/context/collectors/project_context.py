@@ -86,7 +86,7 @@ def _rules(gathering: Gathering) -> Iterator[Item]:
     if any(output.name == "git-diff-context" for output in gathering.definition.output):
         places += [change.path for change in gathering.changes.files[: gathering.limits["maxFiles"]]]
     elif gathering.inputs.query:
-        places += [match.path for match in gathering.matches[:_RULED_FILES]]
+        places += gathering.matches[:_RULED_FILES]
     root, most = gathering.repository.root, gathering.limits["maxRuleLines"]
     paths = dict.fromkeys(rules.path for place in places or [""] for rules in discover(root, Path(place)).rules)
     for path in paths:

@@ -14,9 +14,7 @@ _CLOSE = 60
 def collect(gathering: Gathering) -> Section:
     pointed_at = {spot.path for spot in gathering.spots}
     wanted = gathering.limits["maxExcerpts"]
-    others = [
-        Spot(match.path, None, match.reason) for match in gathering.matches[:wanted] if match.path not in pointed_at
-    ]
+    others = [Spot(path, None, gathering.reason(path)) for path in gathering.matches[:wanted] if path not in pointed_at]
     shown: list[tuple[str, range]] = []
     items: list[Item] = []
     beyond = 0
@@ -63,9 +61,9 @@ def _span(focus: int, symbol: Symbol | None, most: int) -> tuple[int, int]:
 
 def _best_line(lines: list[str], outline: Outline, search: Search) -> int:
     """A line counts for what it says, and for the name of the definition that it starts."""
-    names = {symbol.line: search.weigh(symbol.name) for symbol in outline.symbols}
-    first = min(names, default=1)  # imports name much, and say little
-    scores = {number: search.weigh(lines[number - 1]) for number in search.likely_lines(lines) if number >= first}
-    for number, weight in names.items():
-        scores[number] = scores.get(number, 0) + 2 * weight
+    first = outline.symbols[0].line if outline.symbols else 1  # imports name much, and say little
+    scores = {first + at: weight for at, weight in search.weigh(lines[first - 1 :]).items()}
+    for at, weight in search.weigh([symbol.name for symbol in outline.symbols]).items():
+        line = outline.symbols[at].line
+        scores[line] = max(scores.get(line, 0), weight) + weight
     return max(sorted(scores), key=scores.__getitem__, default=first)
