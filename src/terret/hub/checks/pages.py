@@ -5,7 +5,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from terret.base.findings import Finding
 from terret.base.text import decode_text, encoding_of
@@ -24,12 +24,21 @@ class Edit:
     text: str
 
 
+class Once(NamedTuple):
+    """That one of these paths existed and, if there is a pattern, that its text matched it."""
+
+    paths: tuple[str, ...]
+    pattern: str = ""
+
+
 @dataclass(frozen=True)
 class Fault:
     finding: Finding
     edit: Edit | None = None
     unless_ignored: tuple[str, ...] = ()
     """If git ignores one of these paths, it is made by a build or kept by each user, and this is no fault."""
+    if_once: Once | None = None
+    """Makes it a suspicion, which counts only if this was so when its line was written."""
 
 
 def fault(
@@ -41,8 +50,10 @@ def fault(
     certain: bool = True,
     edit: Edit | None = None,
     unless_ignored: tuple[str, ...] = (),
+    if_once: Once | None = None,
 ) -> Fault:
-    return Fault(Finding(rule, RULES[rule][0] if certain else "warning", file, line, message), edit, unless_ignored)
+    finding = Finding(rule, RULES[rule][0] if certain else "warning", file, line, message)
+    return Fault(finding, edit, unless_ignored, if_once)
 
 
 @dataclass

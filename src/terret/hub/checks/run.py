@@ -12,6 +12,7 @@ from terret.base.findings import Finding
 from terret.base.git import find_repository
 from terret.hub.checks.conventions import check_hubs
 from terret.hub.checks.foreign import read_foreign
+from terret.hub.checks.history import borne_out
 from terret.hub.checks.listing import Listing
 from terret.hub.checks.pages import Edit, Fault, Page
 from terret.hub.checks.references import References
@@ -135,6 +136,9 @@ class _Check:
     def _settled(self, faults: list[Fault]) -> list[Fault]:
         """Drops what is out of scope, ignored or repeated, and softens what is not the user's to mend here."""
         faults = [found for found in faults if is_within(found.finding.file, self._scope)]
+        suspicions = [found for found in faults if found.if_once]
+        faults = [found for found in faults if not found.if_once]
+        faults += borne_out(self._listing.tree.root, suspicions, self._pages)
         ignored = self._listing.ignored({path for found in faults for path in found.unless_ignored})
         settled: dict[object, Fault] = {}
         for found in faults:

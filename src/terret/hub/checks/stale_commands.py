@@ -9,10 +9,11 @@ from functools import cached_property
 from terret.hub.checks.listing import Listing
 from terret.hub.checks.makefiles import MAKEFILES, Makefile
 from terret.hub.checks.packages import MANAGERS, Package, is_built_in, read_package
-from terret.hub.checks.pages import Fault, Page, fault
+from terret.hub.checks.pages import Fault, Once, Page, fault
 from terret.hub.checks.stale_paths import StalePaths, home_of
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent
 from terret.hub.layout import folders_down_to, is_within
+from terret.hub.links import Code
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "shell-session", "fish", "powershell")
 _INTERPRETERS = ("python", "python3", "bash", "sh", "node", "tsx", "ruby", "source")
@@ -41,6 +42,13 @@ class _Command:
     words: list[str]
     folder: str
     """As a `cd` before it named it, or empty."""
+    span: Code | None
+    """None in a code block."""
+
+    def is_excused(self) -> bool:
+        """Whether its sentence says that it need not work."""
+        page, span = self.page, self.span
+        return span is not None and (is_example(page, span.start) or may_be_absent(page, span.start, span.end))
 
 
 class StaleCommands:
@@ -53,14 +61,13 @@ class StaleCommands:
     def check(self, page: Page) -> Iterator[Fault]:
         for passage in page.markdown.passages:
             for code in passage.code:
-                faults = list(self._script(page, code.line, code.text)) if " " in code.text else []
-                if faults and not is_example(page, code.start) and not may_be_absent(page, code.start, code.end):
-                    yield from faults
+                if " " in code.text:
+                    yield from self._script(page, code.line, code.text, code)
         for block in page.markdown.blocks:
             if block.language in _SHELLS:
                 yield from self._script(page, block.line, block.text)
 
-    def _script(self, page: Page, first_line: int, text: str) -> Iterator[Fault]:
+    def _script(self, page: Page, first_line: int, text: str, span: Code | None = None) -> Iterator[Fault]:
         folder = ""
         for number, line in enumerate(text.split("\n"), first_line):
             plain = _QUOTED.sub(lambda match: match[0][1:-1] if _is_word(match[0]) else "$", line[:1000])
@@ -69,7 +76,7 @@ class StaleCommands:
                 if words[:1] in (["cd"], ["pushd"]):
                     folder = words[-1]
                 elif words:
-                    yield from self._command(_Command(page, number, words, folder))
+                    yield from self._command(_Command(page, number, words, folder, span))
 
     def _command(self, command: _Command) -> Iterator[Fault]:
         program, *arguments = command.words
@@ -82,7 +89,9 @@ class StaleCommands:
             yield from self._run_script(command)
         elif program.startswith("./") or (program in _INTERPRETERS and arguments):
             word = program if program.startswith("./") else arguments[0]
-            yield from self._paths.check_program(command.page, command.line, word)
+            missing = list(self._paths.check_program(command.page, command.line, word))
+            is_stale = missing and not command.is_excused()
+            yield from missing if is_stale else self._paths.suspect(command.page, command.line, word)
 
     def _make(self, command: _Command) -> Iterator[Fault]:
         options, words = _split(command.words[1:], (*_FOLDER_OPTIONS, "-f", "--file", "-I", "-o", "-W"))
@@ -95,9 +104,11 @@ class StaleCommands:
         for target in words if near is not None else ():
             if not _NAME.fullmatch(target) or is_placeholder(target):
                 continue
-            if any(self._makefile(path).has(target) for path in near or ()):
-                continue
-            if not self._is_generated(command.page):
+            if any(self._makefile(path).has(target) for path in near or ()) or command.is_excused():
+                if (own := _own(command, options, near)) and not self._makefile(own).has(target):
+                    rule = rf"(?m)^(?:[\w.-]+ +)*{re.escape(target)}(?: +[\w.-]+)* *:(?!:?=)"
+                    yield _suspicion("stale-make-target", command, own, f"target `{target}`", rule)
+            elif not self._is_generated(command.page):
                 where = f"{near[0]} has no" if near and len(near) == 1 else "No Makefile here has the"
                 yield fault("stale-make-target", command.page.path, command.line, f"{where} target `{target}`.")
 
@@ -113,20 +124,23 @@ class StaleCommands:
         name = "".join(words[is_explicit : is_explicit + 1])
         if not _NAME.fullmatch(name) or is_placeholder(name) or _PROSE.fullmatch(name) or "--if-present" in options:
             return
-        if not is_explicit and (
-            manager == "npm" or is_built_in(manager, name) or (manager == "bun" and ":" not in name)
-        ):
+        # `npm test` does run a script, but is also how people say "the tests" of any project.
+        is_shorthand = not is_explicit and name in ("test", "start") and manager != "bun"
+        if not (is_explicit or is_shorthand or _is_script(manager, name)):
             return
-        or_program = manager != "npm" and ":" not in name
+        or_program = manager != "npm" and ":" not in name and not is_shorthand
         if not (self._package_files or command.page.kind == "rules") or (or_program and "." in name):
             return
         near = self._selected(command, options)
-        if near is None or any(self._package(path).runs(name, or_program=or_program) for path in near):
+        if near is None or (near and self._package(near[0]).scripts is None):
             return
-        if (or_program and self._is_program(name)) or (near and self._package(near[0]).scripts is None):
-            return
-        where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
-        yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
+        is_found = is_shorthand or any(self._package(path).runs(name, or_program=or_program) for path in near)
+        if not (is_found or (or_program and self._is_program(name)) or command.is_excused()):
+            where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
+            yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
+        elif (own := _own(command, options, near)) and not self._package(own).runs(name, or_program=or_program):
+            script = rf'"scripts"\s*:\s*\{{(?:[^"}}]|"(?:\\.|[^"\\])*")*?"{re.escape(name)}"\s*:'
+            yield _suspicion("stale-script", command, own, f"script `{name}`", script)
 
     def _selected(self, command: _Command, options: dict[str, str]) -> list[str] | None:
         selector = next((options[name] for name in (*_PACKAGE_OPTIONS, "-w") if options.get(name)), "")
@@ -192,6 +206,24 @@ def _likely(command: _Command, options: dict[str, str], files: list[str]) -> lis
         path for path in files if (is_open and is_within(path, home)) or f"/{path}".split("/")[-2].lower() in named
     ]
     return list(dict.fromkeys([*reversed(own), *others]))
+
+
+def _is_script(manager: str, name: str) -> bool:
+    """Whether `MANAGER NAME` looks for a script, though `run` is left out."""
+    return manager != "npm" and not is_built_in(manager, name) and (manager != "bun" or ":" in name)
+
+
+def _own(command: _Command, options: dict[str, str], near: list[str] | None) -> str | None:
+    """The nearest file at or above the page, unless the command says that it runs elsewhere."""
+    if command.folder or options.keys() & {*_FOLDER_OPTIONS, *_PACKAGE_OPTIONS, *_RECURSIVE, "-w"}:
+        return None
+    above = [path for path in near or () if is_within(command.page.folder, posixpath.dirname(path))]
+    return max(above, key=lambda path: path.count("/"), default=None)
+
+
+def _suspicion(rule: str, command: _Command, file: str, what: str, pattern: str) -> Fault:
+    message = f"{file} has lost the {what} since this was written."
+    return fault(rule, command.page.path, command.line, message, if_once=Once((file,), pattern))
 
 
 def _is_word(quoted: str) -> bool:

@@ -4,15 +4,17 @@ import bisect
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from terret.hub.checks.listing import Listing
 from terret.hub.checks.packages import read_package
-from terret.hub.checks.pages import Fault, Page, fault
+from terret.hub.checks.pages import Fault, Once, Page, fault
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent, words_before
 from terret.hub.layout import HUB_FOLDER, folders_down_to, in_hub_folder, is_within
-from terret.hub.links import Passage
+from terret.hub.links import Code, Passage
 
 _PATH = re.compile(r"(?P<path>[\w./+@<>{}*,$\[\]-]+?)(?:#[\w-]+|::?[\w.:()-]+)?")
+_PATH_LIKE = re.compile(r"\w[./]|[./]\w")
 _PATTERN_START = re.compile(r"[^/]*[<{*$\[].*")
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|dev|ai|app|sh|in)/")
 _MADE = re.compile(
@@ -47,18 +49,32 @@ class StalePaths:
     def check(self, page: Page) -> Iterator[Fault]:
         for passage in page.markdown.passages:
             for code in passage.code:
-                if code.in_link or not (path := _path_in(code.text)) or self._is_here(page, path):
-                    continue
-                if is_example(page, code.start) or may_be_absent(page, code.start, code.end):
-                    continue
-                before = words_before(page, code.start)
-                is_module = _IMPORTED.search(before) and "." not in path and not path.endswith("/")
-                if is_module or _ANY.search(before):
-                    continue
-                leads = code is passage.code[0] and _marker(page, passage) is not None
-                pointed_at = bool(leads or _POINTER.search(before)) and path == _plain(code.text)
-                is_exact = leads and pointed_at and self._is_among_exact_paths(page, passage)
-                yield from self._judge(page, code.line, path, pointed_at, is_exact)
+                if not code.in_link:
+                    yield from list(self._missing(page, passage, code)) or self.suspect(page, code.line, code.text)
+
+    def _missing(self, page: Page, passage: Passage, code: Code) -> Iterator[Fault]:
+        if not (path := _path_in(code.text)) or self._is_here(page, path):
+            return
+        if is_example(page, code.start) or may_be_absent(page, code.start, code.end):
+            return
+        before = words_before(page, code.start)
+        is_module = _IMPORTED.search(before) and "." not in path and not path.endswith("/")
+        if is_module or _ANY.search(before):
+            return
+        leads = code is passage.code[0] and _marker(page, passage) is not None
+        pointed_at = bool(leads or _POINTER.search(before)) and path == _plain(code.text)
+        is_exact = leads and pointed_at and self._is_among_exact_paths(page, passage)
+        yield from self._judge(page, code.line, path, pointed_at, is_exact)
+
+    def suspect(self, page: Page, line: int, text: str) -> Iterator[Fault]:
+        """Neither the wording nor a namesake excuses a path that was there when the line was written."""
+        path = _PATTERN_START.sub("", _plain(text))
+        if not _PATH_LIKE.search(path):
+            return
+        gone = tuple(takewhile(lambda place: not self._listing.exists(place), _places(page, path).values()))
+        if gone and not any(map(self._listing.is_opaque, gone)):
+            message = f"`{path}` has been moved or deleted since this was written."
+            yield fault("stale-path", page.path, line, message, unless_ignored=gone, if_once=Once(gone))
 
     def _is_among_exact_paths(self, page: Page, entry: Passage) -> bool:
         """Whether the other entries of its list or table are all there as written, so that no namesake will do."""
@@ -147,7 +163,7 @@ def _plain(text: str) -> str:
 def _path_in(text: str) -> str:
     """The path that a code span names, or for a pattern the folder that it starts from."""
     path = _PATTERN_START.sub("", _plain(text))
-    if not re.search(r"\w[./]|[./]\w", path) or path.startswith(("@", "-", "//")) or "," in path:
+    if not _PATH_LIKE.search(path) or path.startswith(("@", "-", "//")) or "," in path:
         return ""
     if is_placeholder(path) or _HOST.match(path) or _MADE.search(path) or _NO_FILE.fullmatch(path):
         return ""
