@@ -15,6 +15,10 @@ def assert_stopped_cleanly(user, busy, receipt, phase, category):
     assert not (user.terret_home / "runs" / receipt["id"] / "scratch").exists()
 
 
+def runtime_of(busy):
+    return [process for process in busy.descendants if "terret.runtimes.builtin" in process.cmdline()[-1]][-1]
+
+
 def test_ctrl_c_keeps_the_work_and_the_run_can_go_on(user, runtime):
     with BusyRun(user, user.repo(), "--runtime", runtime) as busy:
         os.killpg(busy.process.pid, signal.SIGINT)
@@ -44,7 +48,7 @@ def test_a_timeout(user):
 
 def test_a_killed_runtime(user):
     with BusyRun(user, user.repo()) as busy:
-        [p for p in busy.descendants if "terret.runtimes.builtin" in p.cmdline()[-1]][-1].kill()
+        runtime_of(busy).kill()
         receipt = busy.receipt()
         assert_stopped_cleanly(user, busy, receipt, "Failed", "contract")
     assert "exit code 137" in receipt["failure"]["message"]
@@ -53,6 +57,7 @@ def test_a_killed_runtime(user):
 @pytest.mark.parametrize("options", [(), ("--no-sandbox",)], ids=["sandbox", "no-sandbox"])
 def test_a_killed_terret(user, options):
     with BusyRun(user, user.repo(), *options) as busy:
+        runtime_of(busy).suspend()  # so that it cannot notice, and leave by itself
         busy.process.kill()
         wait_for(lambda: not busy.survivors(), 20)
         (receipt,) = user.json("runs", "list")
