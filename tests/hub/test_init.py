@@ -167,13 +167,16 @@ def test_init_warns_if_git_would_ignore_the_hub(user):
         (["README.md"], "missing-folder"),
         ([".."], "not-a-repository"),
         (["a/_agents"], "bad-folder"),
+        ([".terret"], "bad-folder"),
+        ([".agents/skills/pdf"], "bad-folder"),
         (["--spoke", "a"], "no-hub"),
         (["a", "--spoke", "."], "bad-folder"),
         (["a", "--spoke", "../other"], "outside-repository"),
     ],
 )
 def test_bad_input_writes_nothing(user, arguments, code):
-    repo = user.repo({"README.md": "", "a/_agents/notes.txt": ""})
+    repo = user.repo({"README.md": "", "a/_agents/notes.txt": "", ".agents/skills/pdf/SKILL.md": skill("pdf")})
+    (repo / ".terret").mkdir()
     user.repo(name="other")
     before = snapshot(repo)
     assert user.json("init", *arguments, cwd=repo, code=2)["error"]["code"] == code
@@ -198,3 +201,18 @@ def test_a_hub_and_its_spoke_can_be_made_at_once(user):
     user.terret("init", "stock", "--spoke", "stock/internal/count", cwd=repo)
     assert "`go test ./...`" in (repo / "stock/internal/count/AGENTS.md").read_text()
     assert_clean(user, repo)
+
+
+def test_rules_that_are_a_link_checked_out_as_text_are_followed(user):
+    repo = user.repo({"AGENTS.md": "CLAUDE.md", "CLAUDE.md": "The real rules.\n"})
+    (addition,) = user.json("init", cwd=repo)["additions"]
+    assert addition["file"] == "CLAUDE.md"
+    write_files(repo, {"CLAUDE.md": f"The real rules.\n\n{addition['line']}\n"})
+    assert user.json("init", cwd=repo)["additions"] == []
+    assert discover(repo, Path()).rules[-1].text.startswith("The real rules.")
+
+
+def test_the_next_step_names_the_rules_file_that_was_meant(user):
+    repo = user.repo({"shop/cart/a.py": ""})
+    assert "Next: add to shop/AGENTS.md " in user.terret("init", "shop", cwd=repo).stdout
+    assert "Next: add to shop/cart/AGENTS.md " in user.terret("init", "--spoke", "shop/cart", cwd=repo).stdout

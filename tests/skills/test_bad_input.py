@@ -212,3 +212,12 @@ def test_a_skill_that_is_a_link_is_replaced_and_its_target_left(project, user):
 
     project.skill("install", "--force")
     assert (project.verdicts(), contents(outside)) == ({"pdf": "active"}, {"SKILL.md": b"Mine"})
+
+
+@pytest.mark.parametrize(
+    ("name", "extra", "version"),
+    [("off", "version: 1.10\n", "1.10"), ("007", "metadata:\n  version: 2.20 # new\n", "2.20")],
+)
+def test_a_name_and_a_version_are_taken_as_written(project, name, extra, version):
+    added = project.json("add", project.source(name, {"SKILL.md": skill_text(name, extra=extra)}))
+    assert (added["name"], added["version"]) == (name, version)

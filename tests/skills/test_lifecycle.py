@@ -343,3 +343,19 @@ def test_clearing_drops_old_quarantine_and_copies_but_edits_only_on_request(proj
     assert holders(user.terret_home, "My own words")
     clear_expired(0, edits_too=True)
     assert not holders(user.terret_home, "My own words")
+
+
+def test_install_says_where_it_moves_a_folder_that_the_lock_disables(project, pdf):
+    project.edit_lock("pdf", enabled=False)
+    (note,) = project.json("install")["notes"]
+    assert not pdf.exists() and os.path.isfile(f"{note.split()[-1]}/SKILL.md")
+
+
+def test_verify_does_not_vouch_for_a_lock_that_is_not_there(project, pdf):
+    assert "matches" in project.skill("verify").stdout
+    (project.root / LOCK).unlink()
+    assert "nothing to verify" in project.skill("verify").stdout
+
+
+def test_outside_a_repository_add_points_to_global_skills(project, user):
+    assert "--global" in user.json("skill", "add", project.source("notes"), code=2)["error"]["next"]

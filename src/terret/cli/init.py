@@ -39,4 +39,5 @@ def command(folder: Path | None, spoke: Path | None, as_json: bool) -> None:
     for addition in outcome.additions:
         say(f"\n{addition.file} was left as it is. Add to it:\n  {addition.line}")
     if outcome.created:
-        say("\nNext: add to AGENTS.md the rules that the code cannot teach, then run `terret check` and `terret sync`.")
+        rules = ((spoke or folder or Path()) / "AGENTS.md").as_posix()
+        say(f"\nNext: add to {rules} the rules that the code cannot teach, then run `terret check` and `terret sync`.")

@@ -262,13 +262,21 @@ def list_command(is_global: bool, as_json: bool) -> None:
 @json_option
 def verify(is_global: bool, as_json: bool) -> None:
     """Check every installed file against the lock. Writes nothing."""
-    findings = status.verify(_shelves(is_global))
-    print_findings(findings, as_json=as_json, clean="Everything matches the lock.")
+    shelves = _shelves(is_global)
+    findings = status.verify(shelves)
+    has_lock = any(shelf.lock_file.exists() for shelf in shelves)
+    clean = "Everything matches the lock." if has_lock else "There is no lock, so there is nothing to verify."
+    print_findings(findings, as_json=as_json, clean=clean)
     click.get_current_context().exit(1 if fails(findings) else 0)
 
 
 def _shelf(is_global: bool) -> Shelf:
-    return global_shelf() if is_global else Shelf(find_repository(Path.cwd()).root)
+    try:
+        return global_shelf() if is_global else Shelf(find_repository(Path.cwd()).root)
+    except TerretError as error:
+        if error.code != "not-a-repository":
+            raise
+        raise TerretError(error.code, error.message, "Go to your project's folder, or pass --global.") from None
 
 
 def _shelves(only_global: bool) -> list[Shelf]:

@@ -17,7 +17,7 @@ from terret.hub.layout import (
     is_hub,
     is_layer,
 )
-from terret.hub.rules import Rules
+from terret.hub.rules import Rules, text_holder
 from terret.hub.tree import Tree
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _read_rules(tree: Tree, folder: str, warnings: list[str]) -> Rules | None:
     if not tree.has(path):
         return None
     try:
-        return Rules(path, tree.read_text(path))
+        return Rules(path, tree.read_text(text_holder(tree, path)))
     except TerretError as error:
         warnings.append(f"Rules are left out. {error.message} {error.next}")
         return None

@@ -70,7 +70,7 @@ def _personas(tree: Tree, entry: Entry, warnings: list[str]) -> Iterator[Persona
         return
     for path in paths:
         persona = read_persona(tree.root, path)
-        warnings += _told(path, persona.problems, "" if persona.usable else " The persona is left out.")
+        warnings += problem_warnings(path, persona.problems, "" if persona.usable else " The persona is left out.")
         if persona.usable:
             yield persona
 
@@ -82,7 +82,7 @@ def _skill(tree: Tree, folder: str, warnings: list[str]) -> Skill | None:
     except TerretError as error:
         warnings.append(f"A skill is left out. {error.message} {error.next}")
         return None
-    warnings += _told(path, matter.problems, "")
+    warnings += problem_warnings(path, matter.problems)
     name, description = posixpath.basename(folder), " ".join(matter.text("description").split())
     if not description:
         warnings.append(f"{path}:1: The skill is left out, as it has no `description` to offer it by.")
@@ -93,7 +93,7 @@ def _skill(tree: Tree, folder: str, warnings: list[str]) -> Skill | None:
     return Skill(name, description, folder)
 
 
-def _told(path: str, problems: Iterable[Problem], outcome: str) -> list[str]:
+def problem_warnings(path: str, problems: Iterable[Problem], outcome: str = "") -> list[str]:
     """CRLF is what a Windows checkout gives every file, and nothing is lost by it."""
     return [
         f"{path}:{problem.line}: {problem.message}{outcome if problem.severity == 'error' else ''}"

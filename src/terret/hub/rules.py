@@ -1,11 +1,11 @@
-"""The chain of AGENTS.md files that applies to a folder."""
+"""One AGENTS.md, as agents should get it."""
 
+import posixpath
 from dataclasses import dataclass
-from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.base.text import read_text
-from terret.hub.layout import RULES_FILE
+from terret.hub.bridges import BRIDGE_FILES
+from terret.hub.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -15,14 +15,11 @@ class Rules:
     text: str
 
 
-def rules_chain(root: Path, folder: Path) -> list[Rules]:
-    """The rules for `folder`, which is relative to `root`, from the outermost to the nearest."""
-    chain = []
-    for place in [*reversed(folder.parents), folder]:
-        name = (place / RULES_FILE).as_posix()
-        if not (root / name).is_file():
-            continue
-        if not (root / name).resolve().is_relative_to(root.resolve()):
-            raise TerretError("bad-rules", f"{name} links out of the repository.", "Replace the link with the file.")
-        chain.append(Rules(name, read_text(root / name)))
-    return chain
+def text_holder(tree: Tree, path: str) -> str:
+    """The file with the text of the rules at `path`. It is another if a link to CLAUDE.md was checked out as text."""
+    try:
+        name = tree.read_text(path).strip().removeprefix("./")
+    except TerretError:
+        return path
+    target = posixpath.join(posixpath.dirname(path), name)
+    return target if name in BRIDGE_FILES and tree.is_file(target) else path

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from terret.base.errors import TerretError
@@ -15,6 +15,7 @@ _OPENING = re.compile(r"(?P<before>\s*)---(?P<after>[^\S\n]*)\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)(?P<after>[^\S\n]*)(?:\n|\Z)", re.MULTILINE)
 _FIELD = re.compile(r"^(?P<key>[A-Za-z_][\w.-]*)[ \t]*:", re.MULTILINE)
 _PARAGRAPH = re.compile(r"\n\n(?![\w.-]+[ \t]*:)[^\s#]")
+_INNER_VERSION = re.compile(r"(?<![\w.-])version[ \t]*:[ \t]*([^\s,}]+)")
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,26 @@ class FrontMatter:
     """The line on which the body starts: 1 if there is no front matter."""
     field_lines: Mapping[str, int]
     problems: tuple[Problem, ...]
+    written: Mapping[str, str] = field(default_factory=dict)
+    """Each field's value before YAML read it."""
 
     def text(self, key: str) -> str:
         """The field as text, or nothing if it is missing, a list or a mapping."""
         value = self.fields.get(key)
         if value is None or isinstance(value, list | dict | set):
             return ""
-        return str(value).strip().encode(errors="replace").decode()
+        if not isinstance(value, str):  # YAML reads `off` as False, and `1.10` as 1.1
+            value = self.written.get(key, str(value)).partition(" #")[0]
+        return value.strip().encode(errors="replace").decode()
+
+    @property
+    def version(self) -> str:
+        """From `version`, or else from `metadata.version`."""
+        metadata = self.fields.get("metadata")
+        inner = metadata.get("version") if isinstance(metadata, dict) else None
+        if inner is not None and not isinstance(inner, str):
+            inner = (match := _INNER_VERSION.search(self.written.get("metadata", ""))) and match[1]
+        return self.text("version") or inner or ""
 
 
 def read_front_matter(data: bytes, name: str) -> FrontMatter:
@@ -70,7 +84,8 @@ def read_front_matter(data: bytes, name: str) -> FrontMatter:
     entries = list(_entries(block, first_line))
     fields, faults = _read_fields(block, entries)
     lines = {entry.key: entry.line for entry in entries}
-    return FrontMatter(fields, text[closing.end() :], _line(text, closing.start()) + 1, lines, (*problems, *faults))
+    body, body_line = text[closing.end() :], _line(text, closing.start()) + 1
+    return FrontMatter(fields, body, body_line, lines, (*problems, *faults), {e.key: e.value for e in entries})
 
 
 def _line(text: str, offset: int) -> int:

@@ -1,5 +1,6 @@
 """`trust` and `install`: the only two ways in which anything gets approved."""
 
+import os
 from dataclasses import dataclass, field, replace
 
 from terret.base import approvals
@@ -107,7 +108,10 @@ def _install_one(
     shelf: Shelf, record: Record, accepted: bool, reader: Reader, force: bool, outcome: Installation
 ) -> None:
     if not record.enabled:
-        outcome.notes += park(shelf, record) if isinstance(record, SkillRecord) else []
+        if isinstance(record, SkillRecord) and os.path.lexists(shelf.folder(record.name)):
+            outcome.notes += park(shelf, record)
+            place_now = Store(shelf).parked_path(record.name)
+            outcome.notes.append(f"The lock disables `{record.name}`, so its folder was moved to {place_now}")
         return
     if not (accepted or shelf.trusts(record)):
         raise RefusedError("untrusted", f"`{record.name}` changed in the lock meanwhile.", "Run the command again.")

@@ -142,11 +142,8 @@ def _offer(source: Source, tree: GitTree | None) -> Offer:
         problem = f"{source} calls itself {declared[:100]!r}, which is a path."
         return Offer(name, source, refusal=TerretError("bad-name", problem, "Ask its author to correct the name."))
     name = declared if NAME.fullmatch(declared) else name
-    metadata = document.fields.get("metadata")
-    version = document.text("version") or (metadata.get("version") if isinstance(metadata, dict) else None)
     warnings = [*entry_warnings(name, document), *(f"{path} is left out." for path in content.left_out)]
-    declared_version = _one_line(str(version)) if isinstance(version, str | int | float) else ""
-    return Offer(name, source, content, document.text("description"), declared_version, tuple(warnings))
+    return Offer(name, source, content, document.text("description"), _one_line(document.version), tuple(warnings))
 
 
 def _one_line(text: str) -> str:

@@ -11,17 +11,20 @@ from string import Template
 
 from terret.base.errors import TerretError
 from terret.base.git import find_repository, git, split_paths
+from terret.base.state import STATE_FOLDER
 from terret.hub import layout as names
 from terret.hub.changes import File, apply_changes
 from terret.hub.discovery import discover
 from terret.hub.layout import Hub, Layout, find_hubs, in_hub_folder, is_hub, is_layer
 from terret.hub.manifests import dump_manifest, manifest_text, resolve_manifests
 from terret.hub.prose import link, linked_paths, plain, root_link
+from terret.hub.rules import text_holder
 from terret.hub.scaffold import pages
 from terret.hub.scaffold.packages import packages_in
 from terret.hub.scaffold.survey import Survey
 from terret.hub.shipped import shipped_names, shipped_text
 from terret.hub.tree import list_files
+from terret.skills.shelf import SKILLS_FOLDER
 
 _NAMELESS = ("", "app", "monorepo", "repo", "root", "server", "source", "workspace")
 _WORKFLOW = {
@@ -65,7 +68,9 @@ def init(folder: Path | None, spoke: Path | None = None) -> Outcome:
         draft.add_spoke(place)
     apply_changes(root, {path: File(text.encode()) for path, text in draft.files.items()})
     outcome = draft.outcome
-    outcome.additions = list(dict.fromkeys(outcome.additions))
+    outcome.additions = list(
+        dict.fromkeys(Addition(text_holder(draft.tree, a.file), a.line) for a in outcome.additions)
+    )
     outcome.created = sorted(draft.files.keys() - set(outcome.updated))
     asked = b"".join(os.fsencode(f"./{path}\0") for path in outcome.created)
     if ignored := split_paths(git(root, "check-ignore", "-z", "--stdin", stdin=asked, check=False)):
@@ -82,6 +87,8 @@ def _place(root: Path, folder: Path) -> str:
     place = "" if real == root else real.relative_to(root).as_posix()
     if in_hub_folder(f"{place}/"):
         raise TerretError("bad-folder", f"{place} is part of a hub's own files.", "Name a folder with code.")
+    if any(f"/{kept}/" in f"/{place}/" for kept in (STATE_FOLDER, SKILLS_FOLDER)):
+        raise TerretError("bad-folder", f"{place} holds skills or Terret's own state.", "Name a folder with code.")
     if not place.isprintable():
         raise TerretError("bad-folder", f"The name {place!a} is not plain UTF-8 text.", "Rename the folder.")
     return place
@@ -231,7 +238,7 @@ class _Draft:
         return self.tree.has(path) or any(names.is_within(planned, path) for planned in self.files)
 
     def _linked_from(self, path: str) -> list[str]:
-        return linked_paths(path, self.files.get(path) or self.survey.text(path))
+        return linked_paths(path, self.files.get(path) or self.survey.text(text_holder(self.tree, path)))
 
 
 def _quoted(text: str) -> str:
