@@ -1,11 +1,12 @@
 """How many faults `terret check` finds in real repositories, and what it says of them as they are.
 
-    python benchmarks/check_accuracy.py REPOSITORY... [--each N] [--seed N] [--show]
+    python benchmarks/check_accuracy.py REPOSITORY... [--each N] [--seed N] [--no-history] [--show]
 
 Faults are planted one at a time in a scratch clone of each repository's last commit. Some are added to a file.
 Others are rot: a file, heading, target or script that the rules already name is renamed. Those are picked with plain
 patterns, not with the checker's own readers. A fault is found if a new finding of its rule appears in its file.
 Where a namesake is left elsewhere, the sentence may still be true: those are listed apart, and count in the total.
+With `--no-history` the clone has no commit, so git cannot tell what was there, as in a later, shallow clone.
 Whether a finding in the untouched repository is real is for a reader to say: `--show` prints them.
 Exits 1 if fewer than 95% are found.
 """
@@ -177,6 +178,7 @@ def main() -> int:
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--each", type=int, default=3, help="faults of each kind in each repository")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-history", action="store_true", help="hide the commits from the check")
     parser.add_argument("--show", action="store_true", help="print the findings and the misses")
     options = parser.parse_args()
     results = []
@@ -187,7 +189,9 @@ def main() -> int:
             git(root, "read-tree", "HEAD")
             # Unlike `checkout`, this goes on when a partial copy lacks some large files.
             subprocess.run(["git", "-C", root, "checkout-index", "-a"], capture_output=True)
-            results += measure(root, repository.resolve().name, options)
+            if options.no_history:
+                git(root, "symbolic-ref", "HEAD", "refs/heads/no-history")
+            results += measure(root, str(repository), options)
     for kind in sorted({kind for kind, _ in results}):
         outcomes = [found for other, found in results if other == kind]
         print(f"{kind:32}{sum(outcomes):4} of {len(outcomes)}")

@@ -1,5 +1,7 @@
 """Parsing YAML that people wrote, with bounds on what it may expand to."""
 
+import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -9,13 +11,20 @@ from terret.base.errors import TerretError
 MAX_DEPTH = 100
 MAX_NODES = 1_000_000
 
+_FAULTS = (yaml.YAMLError, ValueError, AttributeError, LookupError, OverflowError)  # also of bad tags and escapes
+
 
 def parse_yaml(text: str, name: str) -> Any:
     """Parses one document. Errors name `name` and the line."""
+    # libyaml is several times faster, but it refuses JSON's escape for an emoji, and its errors say less.
+    if yaml.__with_libyaml__:
+        with contextlib.suppress(*_FAULTS):
+            _check_size(yaml.parse(text, yaml.CSafeLoader), name)
+            return yaml.load(text, yaml.CSafeLoader)
     try:
-        _check_size(text, name)
+        _check_size(yaml.parse(text, yaml.SafeLoader), name)
         return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, AttributeError, LookupError, OverflowError) as error:  # bad tags and escapes
+    except _FAULTS as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or error
@@ -24,12 +33,12 @@ def parse_yaml(text: str, name: str) -> Any:
         ) from None
 
 
-def _check_size(text: str, name: str) -> None:
+def _check_size(events: Iterable[yaml.Event], name: str) -> None:
     """Counts the nodes as if every alias were written out."""
     total = 0
     anchored: dict[str | None, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, Loader=yaml.SafeLoader):
+    for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, total))
             anchored[event.anchor] = MAX_NODES  # an alias inside its own anchor never ends

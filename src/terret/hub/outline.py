@@ -1,7 +1,7 @@
 """The blocks of a Markdown text, by line.
 
-Most pages of a hub hold only headings, paragraphs, shallow lists and fences. `plain_outline` reads those much
-faster than markdown-it, and gives up at the first line that could be anything else.
+Most pages of a hub hold only headings, paragraphs, shallow lists, tables and fences. `plain_outline` reads those
+much faster than markdown-it, and gives up at the first line that could be anything else.
 """
 
 import re
@@ -29,6 +29,8 @@ _LINE = re.compile(
     rf"(?P<item>(?: {{0,3}}[-*+]|\d\.) ){_TEXT}|(?P<indent> {{0,3}}){_TEXT}"
     r"|(?P<level>#{1,6}) +(?P<title>[^\s#](?:.*[^\s#])?) *$|```(?P<info>[\w+-]*) *$"
 )
+_ROW = re.compile(r"\|[^\\]+\| *")
+_RULER = re.compile(r"\|(?: *:?-+:? *\|)+ *")
 _FENCE_END = re.compile(r" {0,3}```+[ \t]*")
 
 
@@ -73,7 +75,11 @@ def plain_outline(text: str) -> list[Part] | None:
         if not line.strip(" "):
             continue
         if not (match := _LINE.match(line)):
-            return None
+            if not (rows := _table(lines, number - 1)):
+                return None
+            parts += rows
+            number, in_list = max(rows[-1].end, number + 1), False
+            continue
         goes_on = bool(parts) and parts[-1].kind == "prose" and parts[-1].end == number - 1
         if match["level"]:
             parts.append(Part("heading", number - 1, number, str(len(match["level"])), match["title"]))
@@ -92,6 +98,17 @@ def plain_outline(text: str) -> list[Part] | None:
             parts.append(Part("prose", number - 1, number))
         in_list = bool(match["item"])
     return parts
+
+
+def _table(lines: list[str], first: int) -> list[Part]:
+    """The rows of a table that stands between blank lines and has a bar at both ends of each row, or none."""
+    end = next((at for at in range(first, len(lines)) if not lines[at].strip(" ")), len(lines))
+    rows = lines[first:end]
+    if len(rows) < 2 or (first and lines[first - 1].strip(" ")) or not all(map(_ROW.fullmatch, rows)):
+        return []
+    if not _RULER.fullmatch(rows[1]) or len({row.count("|") for row in rows}) > 1:
+        return []
+    return [Part("prose", at, at + 1) for at in range(first, end) if at != first + 1]
 
 
 def _lines(token: "Token") -> tuple[int, int]:

@@ -132,3 +132,20 @@ def test_the_hook_stops_a_commit_that_deletes_a_linked_file(user):
     user.commit(root)
     user.git(root, "rm", "-q", "a.md")
     assert "broken-link" in user.run("git", "commit", "-m", "Remove", cwd=root, code=1).stderr
+
+
+def test_the_base_rules_are_reported_once_after_sync(user):
+    base = "app/_agents/_harness/AGENTS.md"
+    root = user.repo(HUB | {base: "See [the guide](../../../docs/guide.md), [plans](PLANS.md) and [this](gone.md)."})
+    user.terret("sync", cwd=root)
+    assert "gone.md" in (root / "app/.claude/rules/terret.md").read_text()
+    findings = user.json("check", "--ignore", "deep-link", cwd=root, code=1)["findings"]
+    assert [(f["file"], f["rule"]) for f in findings] == [(base, "broken-link")]
+
+
+def test_many_paths_in_one_missing_folder_are_one_warning(user):
+    names = [*(f"docs/old/{n}/a.md" for n in range(5)), *(f"docs/a{n}.md" for n in range(5)), "docs/old/b.log"]
+    root = user.repo({"AGENTS.md": "\n".join(f"- `{n}`" for n in names), "docs/b.md": "", ".gitignore": "*.log"})
+    first, *others = user.json("check", cwd=root)["findings"]
+    assert (first["line"], first["message"]) == (1, "`docs/old/` does not exist, and this file names 5 paths in it.")
+    assert [finding["line"] for finding in others] == [6, 7, 8, 9, 10]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hub.checks.samples import package
+from tests.hub.checks.samples import package, skill
 from tests.support.user import write_files
 
 TWINS = {"setup.py": "", "web/setup.py": ""}
@@ -65,6 +65,13 @@ def test_a_file_that_is_now_ignored_or_a_script_that_is_now_a_program_is_fresh(u
     root = user.repo({"AGENTS.md": "`api.json` `pnpm vitest`", "api.json": "{}", "package.json": package("vitest")})
     now = package(devDependencies={"vitest": "3"})
     change(root, {"api.json": None, ".gitignore": "api.json", "package.json": now})
+    assert found(root) == []
+
+
+def test_a_skill_does_not_mean_the_skill_beside_it(user, found):
+    skills = {".agents/skills/a/SKILL.md": skill("a", body="Run `e2e/`."), ".agents/skills/e2e/SKILL.md": skill("e2e")}
+    root = user.repo(skills | {"e2e/a.py": ""})
+    user.git(root, "rm", "-rq", ".agents/skills/e2e")
     assert found(root) == []
 
 

@@ -56,8 +56,10 @@ def test_resolving_and_writing_targets():
 def test_the_plain_outline_agrees_with_markdown_it():
     lines = ["", "", " ", "a", "  a", "    a", "- a", "* a", "  - a", "1. a", "2. a", "12 a", "# a", "## a ", "---"]
     lines += ["```", "```sh", " ```", "[a](b)", "[a]: b", "- [a]: b", "**a**", "`a`", "a | b", "-|-", "> a", "<p>"]
+    lines += ["| a | b |", "|-|", "| a | b |\n|---|:-:|", "\n| a |\n|-|\n| `b` |\n", "| a \\| b |", "| `a|b` |"]
     choose = random.Random(0)
     texts = ["\n".join(choose.choices(lines, k=choose.randint(1, 6))) for _ in range(8000)]
     plain = {text: outline for text in texts if (outline := plain_outline(text)) is not None}
     assert len(plain) > 500
+    assert sum("|-|" in text for text in plain) > 50
     assert [text for text, outline in plain.items() if outline != full_outline(text)] == []

@@ -38,6 +38,7 @@ CASES = [
     ("broken-anchor", "warning", 1, {"AGENTS.md": "[Up](#build-test)\n\n# Build & test\n"}),
     ("broken-anchor", "warning", 1, {"AGENTS.md": "[API](api.md#run)", "api.md": "::: app.api\n"}),
     ("broken-import", "error", 1, {"CLAUDE.md": "@AGENTS.md\n"}),
+    ("broken-import", "warning", 1, {"CLAUDE.md": "The API is in @acme/kit/README.md.\n"}),
     ("broken-import", "warning", 1, {"AGENTS.md": "Follow @docs/style.md.\n"}),
     ("stale-path", "warning", 2, {"AGENTS.md": "Start\nat `docs/setup.md`."}),
     ("stale-path", "warning", 1, {"AGENTS.md": "The entry point is `server/main.py:12`."}),
@@ -151,3 +152,17 @@ def test_the_hubs_conventions_stop_at_its_edge(found):
 def test_codex_may_be_given_more_room(found):
     files = {"AGENTS.md": "x" * 17_000, "a/AGENTS.md": "x" * 17_000}
     assert found(files | {".codex/config.toml": "project_doc_max_bytes = 65_536\n"}) == []
+
+
+@pytest.mark.parametrize("link", [".claude/skills", ".claude/skills/pdf"])
+def test_a_link_to_skills_that_are_gone(user, found, link):
+    root = user.repo({".claude/settings.json": "{}", ".agents/skills/a/SKILL.md": skill("a")}, commit=False)
+    (root / link).parent.mkdir(exist_ok=True)
+    (root / link).symlink_to("../.agents/skills/gone")
+    (root / ".agents/skills/b").symlink_to("../../.claude")
+    assert found(root) == [f"{link}:1 error unreadable-file"]
+
+
+def test_a_description_in_brackets_is_not_called_missing(user):
+    root = user.repo({"skills/a/SKILL.md": skill("a", "[Beta]")})
+    assert "Put it in quotes" in user.terret("check", cwd=root, code=1).stdout

@@ -160,7 +160,9 @@ class References:
             elif is_path and own not in found and not own.startswith("..") and not self._listing.is_opaque(own):
                 expands = posixpath.basename(page.path) in BRIDGE_FILES
                 if expands or not found:
-                    certain = expands and not name.startswith("/") and not is_example(page, match.start())
+                    # `@scope/name/README.md` is also how a package's file is named.
+                    is_scoped = re.match(r"\w[\w-]*/[\w-]+/", name) and not self._listing.named(name.split("/")[0])
+                    certain = expands and not (name.startswith("/") or is_scoped or is_example(page, match.start()))
                     message = f"@{name} imports nothing: there is no {own}."
                     yield fault("broken-import", page.path, line, message, certain=certain, unless_ignored=(own,))
 

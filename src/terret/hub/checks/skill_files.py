@@ -31,7 +31,11 @@ def check_skill(page: Page, matter: FrontMatter) -> Iterator[Fault]:
         return
     yield from _name(page, matter)
     description, line = matter.text("description"), matter.field_lines.get("description", 1)
-    if not description:
+    if isinstance(matter.fields.get("description"), list | dict):
+        yield fault(
+            "skill-description", page.path, line, "YAML does not read the description as text. Put it in quotes."
+        )
+    elif not description:
         yield fault("skill-description", page.path, line, "The skill has no `description`, so no agent picks it.")
     elif len(description) > MAX_DESCRIPTION:
         message = f"The description has {len(description):,} characters. The limit is {MAX_DESCRIPTION:,}."

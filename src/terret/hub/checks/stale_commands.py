@@ -105,7 +105,7 @@ class StaleCommands:
             if not _NAME.fullmatch(target) or is_placeholder(target):
                 continue
             if any(self._makefile(path).has(target) for path in near or ()) or command.is_excused():
-                if (own := _own(command, options, near)) and not self._makefile(own).has(target):
+                if (own := _own(command, options, files, MAKEFILES)) and not self._makefile(own).has(target):
                     rule = rf"(?m)^(?:[\w.-]+ +)*{re.escape(target)}(?: +[\w.-]+)* *:(?!:?=)"
                     yield _suspicion("stale-make-target", command, own, f"target `{target}`", rule)
             elif not self._is_generated(command.page):
@@ -131,6 +131,9 @@ class StaleCommands:
         or_program = manager != "npm" and ":" not in name and not is_shorthand
         if not (self._package_files or command.page.kind == "rules") or (or_program and "." in name):
             return
+        own = _own(command, options, self._package_files, ("package.json",))
+        if own and self._package(own).runs(name, or_program=or_program):
+            return
         near = self._selected(command, options)
         if near is None or (near and self._package(near[0]).scripts is None):
             return
@@ -138,7 +141,7 @@ class StaleCommands:
         if not (is_found or (or_program and self._is_program(name)) or command.is_excused()):
             where = f"{near[0]} has no" if len(near) == 1 else "No package.json here has the"
             yield fault("stale-script", command.page.path, command.line, f"{where} script `{name}`.")
-        elif (own := _own(command, options, near)) and not self._package(own).runs(name, or_program=or_program):
+        elif own:
             script = rf'"scripts"\s*:\s*\{{(?:[^"}}]|"(?:\\.|[^"\\])*")*?"{re.escape(name)}"\s*:'
             yield _suspicion("stale-script", command, own, f"script `{name}`", script)
 
@@ -213,12 +216,12 @@ def _is_script(manager: str, name: str) -> bool:
     return manager != "npm" and not is_built_in(manager, name) and (manager != "bun" or ":" in name)
 
 
-def _own(command: _Command, options: dict[str, str], near: list[str] | None) -> str | None:
-    """The nearest file at or above the page, unless the command says that it runs elsewhere."""
+def _own(command: _Command, options: dict[str, str], files: list[str], names: tuple[str, ...]) -> str | None:
+    """The nearest of `files` at or above the page, unless the command says that it runs elsewhere."""
     if command.folder or options.keys() & {*_FOLDER_OPTIONS, *_PACKAGE_OPTIONS, *_RECURSIVE, "-w"}:
         return None
-    above = [path for path in near or () if is_within(command.page.folder, posixpath.dirname(path))]
-    return max(above, key=lambda path: path.count("/"), default=None)
+    above = (posixpath.join(base, name) for base in reversed(folders_down_to(command.page.folder)) for name in names)
+    return next((path for path in above if path in files), None)
 
 
 def _suspicion(rule: str, command: _Command, file: str, what: str, pattern: str) -> Fault:

@@ -3,7 +3,8 @@
 import bisect
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 from terret.hub.checks.listing import Listing
@@ -26,6 +27,7 @@ _POINTER = re.compile(r"\b(?:see|read|consult|follow|edit|update|in|under|at|fro
 _IMPORTED = re.compile(r"(?:\bimport.*|_ from)$", re.IGNORECASE)
 _ANY = re.compile(r"\b(?:an?|any|each|every|own)$", re.IGNORECASE)
 _SOURCES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".py", ".rs", ".go", ".md", ".mdx", ".json", ".h")
+_MANY = 5
 _BLUEPRINTS = (".example", ".sample", ".template", ".in", ".dist")
 _COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {
     "sh",
@@ -71,7 +73,10 @@ class StalePaths:
         path = _PATTERN_START.sub("", _plain(text))
         if not _PATH_LIKE.search(path):
             return
-        gone = tuple(takewhile(lambda place: not self._listing.exists(place), _places(page, path).values()))
+        places = _places(page, path)
+        missing = list(takewhile(lambda base: not self._listing.exists(places[base]), places))
+        # If it is found further up, only the folder that the page speaks for has a better claim.
+        gone = tuple(places[base] for base in missing if len(missing) == len(places) or base == home_of(page))
         if gone and not any(map(self._listing.is_opaque, gone)):
             message = f"`{path}` has been moved or deleted since this was written."
             yield fault("stale-path", page.path, line, message, unless_ignored=gone, if_once=Once(gone))
@@ -118,7 +123,9 @@ class StalePaths:
         message = f"`{path}` does not exist."
         if len(namesakes := self._listing.ending_with(posixpath.basename(tail))) == 1:
             message += f" Did it move to {namesakes[0]}?"
-        yield fault("stale-path", page.path, line, message, unless_ignored=tuple(places.values()))
+        found = fault("stale-path", page.path, line, message, unless_ignored=tuple(places.values()))
+        folders = folders_down_to(path.rstrip("/"))[1:-1]
+        yield replace(found, missing_folder=next((f for f in folders if not self._is_here(page, f)), ""))
 
     def _looks_like_ours(self, page: Page, path: str, tail: str, pointed_at: bool) -> bool:
         """For a path that starts in no known folder: a branch, a package or a user's file can look the same."""
@@ -140,6 +147,19 @@ class StalePaths:
         name = path.partition("/")[0]
         files = (file for file in self._listing.files_named("package.json") if f"/{name}/package.json" in f"/{file}")
         return any(read_package(self._listing, file).name == name for file in files)
+
+
+def by_missing_folder(faults: Iterable[Fault]) -> Iterator[Fault]:
+    """Many paths of one page that lie in one missing folder are one fault, at the first of them."""
+    groups: dict[tuple[str, str], list[Fault]] = {}
+    for found in faults:
+        groups.setdefault((found.finding.file, found.missing_folder), []).append(found)
+    for (file, folder), group in groups.items():
+        if folder and len(group) >= _MANY:
+            message = f"`{folder}/` does not exist, and this file names {len(group)} paths in it."
+            yield fault("stale-path", file, min(found.finding.line for found in group), message)
+        else:
+            yield from group
 
 
 def _is_meant(page: Page, line: int, base: str, within: str | None) -> bool:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from terret.base.errors import TerretError
@@ -65,6 +66,13 @@ class Subjects:
                 self.pages[path] = page
         for path, page in self.pages.items():
             page.in_hub = page.in_hub or self._is_in_hub(path, page)
+
+    def dead_skill_links(self) -> Iterator[Fault]:
+        """A vendor's folder often links to skills that are kept elsewhere, and its agent passes over a dead link."""
+        for path in (path for path in self.listing.paths if "/skill" in path):
+            is_skills = VENDOR_SKILLS.search(f"{path}/") and not VENDOR_SKILLS.search(posixpath.dirname(path))
+            if is_skills and self.listing.is_link(path) and not self.listing.exists(path):
+                yield self._bad_link(path, self.listing.tree.locate(path) is None)
 
     def originals(self) -> list[Page]:
         """Each page once, without the copies that are kept for other vendors."""
