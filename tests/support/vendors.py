@@ -48,8 +48,11 @@ def install(vendor):
     return min((folder / "node_modules").glob(program), key=lambda path: len(str(path)))
 
 
-def requests_of(vendor, user, repo, *, folder=".", script=None, main_only=True):
-    """Gives the agent one prompt in a workspace that it trusts, and returns the bodies of its requests."""
+def requests_of(vendor, user, repo, *, folder=".", script=None, main_only=True, trusts_hooks=True):
+    """Gives the agent one prompt in a workspace that it trusts, and returns the bodies of its requests.
+
+    Only Codex has a step of its own for trusting hooks.
+    """
     job = {"vendor": vendor, "program": str(install(vendor)), "repo": str(repo), "script": script}
     mounts = [f"/etc/{name}" for name in ("passwd", "group", "hosts", "ld.so.cache", "alternatives", "ssl/certs")]
     mounts += ["/usr", "/bin", "/lib", "/lib64", Path(sys.executable).resolve().parents[1], sys.prefix, PROJECT]
@@ -59,7 +62,7 @@ def requests_of(vendor, user, repo, *, folder=".", script=None, main_only=True):
         *("--bind", user.folder, user.folder, "--chdir", repo / folder),
         *(sys.executable, "-P", "-m", __name__),
         env={"PYTHONPATH": str(PROJECT)},
-        stdin=json.dumps(job | {"main_only": main_only}),
+        stdin=json.dumps(job | {"main_only": main_only, "trusts_hooks": trusts_hooks}),
     )
     bodies = json.loads(done.stdout)
     assert bodies, f"{vendor} sent no request:\n{done.stderr}"
@@ -83,6 +86,21 @@ def _codex(url, repo):
         projects."{repo}".trust_level = "trusted"
     """
     return ["exec"], {"MODEL_KEY": KEY}, {".codex/config.toml": config}
+
+
+def _trust_codex_hooks(program):
+    """Saves what Codex saves when its user accepts the hooks that it lists."""
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [os.getcwd()]}},
+    ]
+    with subprocess.Popen([program, "app-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
+        listed = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)
+    with open(Path.home() / ".codex/config.toml", "a") as config:
+        for hook in listed["result"]["data"][0]["hooks"]:
+            print(f'hooks.state."{hook["key"]}".trusted_hash = "{hook["currentHash"]}"', file=config)
 
 
 def _gemini(url, repo):
@@ -138,6 +156,8 @@ def _drive(job):
     with Provider(job["script"], workspace=job["repo"]) as provider:
         words, env, files = _SETUPS[job["vendor"]](provider.url, job["repo"])
         write_files(Path.home(), files)
+        if job["vendor"] == "codex" and job["trusts_hooks"] and Path(job["repo"], ".codex/hooks.json").exists():
+            _trust_codex_hooks(job["program"])
         subprocess.run(
             [job["program"], *words, "Say hello."],
             env=os.environ | env | {"DO_NOT_TRACK": "1", "PWD": os.getcwd()},

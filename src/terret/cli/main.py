@@ -18,6 +18,7 @@ _SECTIONS = {
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
 }
+_HIDDEN = ("hook",)
 
 
 class _LazyGroup(click.Group):
@@ -25,7 +26,7 @@ class _LazyGroup(click.Group):
         return [name for names in _SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in (*self.list_commands(ctx), *_HIDDEN):
             return None
         command: click.Command = importlib.import_module(f"terret.cli.{cmd_name}").command
         return command

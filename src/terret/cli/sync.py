@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 def command(check: bool, runtimes: tuple[str, ...], clear: bool, as_json: bool) -> None:
     """Give each vendor's agent the rules, skills, personas and MCP servers.
 
-    Sync writes the files that each agent reads by itself. It changes only what it wrote, and approves nothing.
+    Sync writes the files that each agent reads by itself. It also adds `terret mcp`, and advice and hooks for
+    background jobs. It changes only what it wrote, and approves nothing.
     """
     from terret.hub.sync.engine import sync
 
@@ -62,7 +63,5 @@ def _print(outcome: "Outcome", check: bool) -> None:
         say("Not in sync: see the errors above.")
     elif outcome.changes:
         say(f"Made {changes}.")
-    elif outcome.owned or outcome.findings or not outcome.vendors:
-        say("Up to date.")
     else:
-        say("Nothing to sync. `terret init` makes a hub.")
+        say("Up to date.")

@@ -39,7 +39,8 @@ def sync(user, repo, *args, code=0):
 
 
 def changes(outcome):
-    return {(change["action"], change["path"]) for change in outcome["changes"]}
+    """Without those for Terret's own tools, which every repository gets."""
+    return {(change["action"], change["path"]) for change in outcome["changes"] if change["source"] != "terret"}
 
 
 def told(outcome, rule):

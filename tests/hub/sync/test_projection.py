@@ -10,7 +10,6 @@ import yaml
 
 from tests.hub.sync.project import (
     HUB,
-    RECORD,
     changes,
     install_server,
     install_skill,
@@ -24,6 +23,7 @@ from tests.hub.sync.project import (
 from tests.support.user import write_files
 
 BLOCK = "<!-- terret sync: rules -->\n{}<!-- terret sync: end -->\n"
+ADVICE = "@./.gemini/terret-jobs.md\n"
 
 
 def fields(path):
@@ -52,7 +52,7 @@ def test_every_rules_file_gets_bridges_and_the_base_is_given_once(user):
 
     assert {str(path.relative_to(repo)) for path in repo.rglob("CLAUDE.md")} == {"CLAUDE.md", "web/CLAUDE.md"}
     assert os.readlink(repo / "web/CLAUDE.md") == "AGENTS.md"
-    assert (repo / "GEMINI.md").read_text() == BLOCK.format("@./_agents/_harness/AGENTS.md\n@./AGENTS.md\n")
+    assert (repo / "GEMINI.md").read_text() == BLOCK.format(f"{ADVICE}@./_agents/_harness/AGENTS.md\n@./AGENTS.md\n")
     assert sorted(os.listdir(repo / "web")) == ["AGENTS.md", "CLAUDE.md", "GEMINI.md"]
     assert "[reviews](/_agents/_harness/REVIEWS.md#form)" in (repo / ".claude/rules/terret.md").read_text()
 
@@ -85,12 +85,6 @@ def test_the_choice_of_runtimes_is_remembered(user):
     assert ("add", "CLAUDE.md") in changes(sync(user, repo, "--runtime", "all"))
 
 
-def test_a_repository_with_nothing_to_project_is_left_alone(user):
-    repo = user.repo()
-    assert "Nothing to sync" in user.terret("sync", cwd=repo).stdout
-    assert not (repo / RECORD).exists()
-
-
 def test_each_hub_keeps_its_own_skills_and_gets_no_second_copy_of_those_above(user):
     nested = {
         "web/_agents/skills.json": manifest("web/_agents/skills/css", inherits=["_agents/skills.json"]),
@@ -102,6 +96,7 @@ def test_each_hub_keeps_its_own_skills_and_gets_no_second_copy_of_those_above(us
 
     assert os.listdir(repo / "web/.claude") == ["skills"]
     assert "RULE-base" in (repo / "web/.pi/APPEND_SYSTEM.md").read_text()
+    assert all("terret" in (repo / "web" / path).read_text() for path in (".gemini/settings.json", ".pi/mcp.json"))
     assert os.listdir(repo / "web/.agents/skills") == ["css"]
     assert os.listdir(repo / ".agents/skills") == ["release"]
     assert "far/AGENTS.md: An agent that starts here gets only a link" in told(outcome, "not-delivered")
@@ -110,7 +105,7 @@ def test_each_hub_keeps_its_own_skills_and_gets_no_second_copy_of_those_above(us
 @pytest.mark.parametrize("text", ["@AGENTS.md\n", "\ufeffRead @./AGENTS.md first.\r\n"])
 def test_an_import_that_a_person_wrote_is_enough(user, text):
     repo = user.repo({"AGENTS.md": "Rules.\n", "CLAUDE.md": text, "GEMINI.md": text})
-    assert sync(user, repo)["changes"] == []
+    assert changes(sync(user, repo)) == set()
 
 
 @pytest.mark.parametrize(("link", "file"), [("CLAUDE.md", "AGENTS.md"), ("AGENTS.md", "CLAUDE.md")])
@@ -118,7 +113,7 @@ def test_a_link_that_a_person_made_is_enough_and_stays_theirs(user, link, file):
     repo = user.repo({file: "Rules.\n"})
     (repo / link).symlink_to(file)
     before = snapshot(repo)
-    assert sync(user, repo, "--runtime", "claude")["changes"] == sync(user, repo, "--clear")["changes"] == []
+    assert changes(sync(user, repo, "--runtime", "claude")) == changes(sync(user, repo, "--clear")) == set()
     assert snapshot(repo) == before
 
 
@@ -158,7 +153,7 @@ def test_gemini_gets_no_import_of_a_file_that_it_is_set_to_read(user):
     settings = '{"context": {"fileName": ["AGENTS.md", "GEMINI.md"]}}'
     repo = user.repo(HUB | {".gemini/settings.json": settings})
     sync(user, repo)
-    assert (repo / "GEMINI.md").read_text() == BLOCK.format("@./_agents/_harness/AGENTS.md\n")
+    assert (repo / "GEMINI.md").read_text() == BLOCK.format(f"{ADVICE}@./_agents/_harness/AGENTS.md\n")
 
 
 def test_a_skill_is_copied_whole_with_links_that_work(user):
@@ -232,7 +227,7 @@ def test_a_fresh_clone_is_in_sync_but_is_given_nothing_that_it_has_not_trusted(u
     shutil.rmtree(user.terret_home)
     shutil.rmtree(clone / ".claude/skills/pdf")
     assert {action for action, _ in changes(sync(user, clone))} == {"remove"}
-    assert not (clone / ".mcp.json").exists() and not (clone / ".claude/skills/pdf").exists()
+    assert "-server" not in (clone / ".mcp.json").read_text() and not (clone / ".claude/skills/pdf").exists()
     assert not user.terret_home.exists()
 
 
@@ -245,15 +240,15 @@ def test_servers_are_written_in_each_vendors_form_with_no_secret(user):
     install_server(user, repo, "solo", {"command": "solo"}, "--runtime", "copilot")
     said = told(sync(user, repo), "not-delivered")
 
-    def servers(path):
-        return json.loads((repo / path).read_text())["mcpServers"]
+    def servers(path, load=json.loads, key="mcpServers"):
+        return {name: server for name, server in load((repo / path).read_text())[key].items() if name != "terret"}
 
     assert servers(".mcp.json") == {
         "old": {"type": "sse", "url": url},
         "web": {"type": "http", "url": url, "headers": headers},
     }
     assert list(servers(".pi/mcp.json")) == ["web"] and "Copilot does not get MCP server `solo`" in said
-    assert tomllib.loads((repo / ".codex/config.toml").read_text())["mcp_servers"] == {
+    assert servers(".codex/config.toml", tomllib.loads, "mcp_servers") == {
         "web": {"url": url, "bearer_token_env_var": "TOKEN", "env_http_headers": {"X-Key": "KEY"}}
     }
     assert '"Bearer {env:TOKEN}"' in (repo / "opencode.jsonc").read_text() and not (repo / "opencode.json").exists()

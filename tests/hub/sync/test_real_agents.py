@@ -33,6 +33,12 @@ def counts(body, *marks):
     return {mark: json.dumps(body).count(mark) for mark in marks}
 
 
+def assert_advised_once(vendor, body):
+    has_own_option = vendor in ("claude", "copilot")
+    marks = ["If `terret` is installed", "set your shell tool's background option", "terret job start -- CMD"]
+    assert list(counts(body, *marks).values()) == [1, has_own_option, not has_own_option]
+
+
 def add_echo_server(user, repo, *options):
     started = user.folder / "started"
     arguments = [str(Path(__file__).with_name("echo_server.py")), str(started)]
@@ -58,6 +64,7 @@ def test_an_agent_gets_each_rule_and_skill_once(user, vendor):
     marks += ["OFFER-helper"] * (vendor != "pi") + ["OFFER-reviewer"] * (vendor not in ("codex", "pi"))
     marks += ["OFFER-shout"] * (vendor not in ("codex", "pi"))  # these two list a server's tools only on demand
     assert counts(first, *marks) == dict.fromkeys(marks, 1)
+    assert_advised_once(vendor, first)
     assert started.read_text() == "from-the-environment"
 
 
@@ -80,6 +87,7 @@ def test_an_agent_that_starts_in_a_component_gets_its_hub(user, vendor):
 
     marks = ["RULE-root", "RULE-web", "RULE-base", "OFFER-release", *["OFFER-helper"] * (vendor != "pi")]
     assert counts(first, *marks) == dict.fromkeys(marks, 1)
+    assert_advised_once(vendor, first)
 
 
 @slow
@@ -99,7 +107,9 @@ def test_copilot_is_served_without_claude_codes_files(user):
     sync(user, repo, "--runtime", "copilot")
 
     marks = ["RULE-root", "RULE-base", "OFFER-release", "OFFER-reviewer", "OFFER-shout"]
-    assert counts(requests_of("copilot", user, repo)[0], *marks) == dict.fromkeys(marks, 1)
+    first = requests_of("copilot", user, repo)[0]
+    assert counts(first, *marks) == dict.fromkeys(marks, 1)
+    assert_advised_once("copilot", first)
 
 
 @slow

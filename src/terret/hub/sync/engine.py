@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from terret.base.findings import Finding, fails
+from terret.hub.sync.own_tools import want_own_tools
 from terret.hub.sync.personas import want_personas
 from terret.hub.sync.reconcile import Change, Reconciler
 from terret.hub.sync.record import RECORD_FILE, VENDORS, SyncRecord, read_sync_record, write_sync_record
@@ -28,7 +29,6 @@ class Outcome:
     """What was done, or in a check, what would be."""
     findings: tuple[Finding, ...]
     """After an error, something is still out of date. A warning says what a vendor could not be given."""
-    owned: int
 
     @property
     def failed(self) -> bool:
@@ -55,7 +55,7 @@ def sync(root: Path, *, check: bool = False, vendors: Sequence[str] | None = Non
                 _save(root, before, after)
                 witness.save(after)
     findings = tuple(dict.fromkeys([*reconciler.findings, *wanted.findings]))
-    return Outcome(chosen, tuple(reconciler.changes), findings, len(after.owned))
+    return Outcome(chosen, tuple(reconciler.changes), findings)
 
 
 def _wanted(root: Path, vendors: tuple[str, ...], before: SyncRecord) -> Wanted:
@@ -70,6 +70,7 @@ def _wanted(root: Path, vendors: tuple[str, ...], before: SyncRecord) -> Wanted:
     want_skills(root, places, locked, {owned.path for owned in before.owned if owned.kind == "skill"}, wanted)
     want_personas(places, servers, wanted)
     want_servers(root, servers, wanted)
+    want_own_tools(root, places, wanted)
     return wanted
 
 

@@ -10,7 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.findings import Finding, Severity
 from terret.hub.sync.disk import Disk
 from terret.hub.sync.record import Key, Owned, SyncRecord
-from terret.hub.sync.wanted import Item
+from terret.hub.sync.wanted import BUILT_IN, Item
 from terret.hub.sync.witness import Witness
 
 Action = Literal["add", "update", "remove"]
@@ -85,10 +85,12 @@ class Reconciler:
             self._own(new)
             self.changes.append(Change("add" if found is None else "update", new.path, new.key, new.source))
         elif old:
-            advice = f"Move any edit to {new.source}, delete this, and sync again."
+            home = "a file of your own" if new.source == BUILT_IN else new.source
+            advice = f"Move any edit to {home}, delete this, and sync again."
             self._tell("edited", "error", new, f"was edited outside sync, and is left as it is. {advice}")
         else:
-            advice = f"To get {new.source} there, delete it and sync again."
+            content = "Terret's version" if new.source == BUILT_IN else new.source
+            advice = f"To get {content} there, delete it and sync again."
             self._tell("not-owned", "warning", new, f"was not written by sync, and is left as it is. {advice}")
 
     def _take_back(self, old: Owned) -> None:

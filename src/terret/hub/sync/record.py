@@ -31,13 +31,19 @@ _PLACES: tuple[tuple[Kind, str, tuple[str | None, ...]], ...] = (
     ("link", r"CLAUDE\.md", ()),
     ("skill", r"\.(agents|claude)/skills/[^/]+", ()),
     ("file", r"\.(claude|gemini|github|opencode)/agents/[^/]+\.md|\.codex/agents/[^/]+\.toml", ()),
-    ("file", r"\.claude/rules/terret\.md|\.github/instructions/terret\.instructions\.md", ()),
+    ("file", r"\.claude/rules/terret(-jobs)?\.md|\.github/instructions/terret(-jobs)?\.instructions\.md", ()),
+    ("file", r"\.(gemini|opencode)/terret-jobs\.md|(\.opencode/plugins|\.pi/extensions)/terret-jobs\.js", ()),
+    ("entry", r"\.pi/APPEND_SYSTEM\.md", ("jobs",)),
     ("entry", r"CLAUDE\.md|GEMINI\.md|\.pi/APPEND_SYSTEM\.md", ("rules",)),
     ("entry", r"\.mcp\.json|\.gemini/settings\.json|\.pi/mcp\.json", ("mcpServers", None)),
     ("entry", r"\.codex/config\.toml", ("mcp_servers", None)),
     ("entry", r"\.codex/config\.toml", ("developer_instructions",)),
     ("entry", r"opencode\.jsonc?", ("mcp", None)),
     ("member", r"opencode\.jsonc?", ("instructions",)),
+    ("member", r"\.codex/hooks\.json", ("hooks", "UserPromptSubmit")),
+    ("member", r"\.codex/hooks\.json", ("hooks", "PostToolUse")),
+    ("member", r"\.gemini/settings\.json", ("hooks", "BeforeAgent")),
+    ("member", r"\.gemini/settings\.json", ("hooks", "AfterTool")),
 )
 _UNSAFE = re.compile(r"[\x00-\x1f\ud800-\udfff]|(^|/)(|\.|\.\.|\.git|\.terret)(/|$)|[^/]{256}", re.IGNORECASE)
 
@@ -52,7 +58,7 @@ class Owned:
     digest: str
     """Of what sync wrote."""
     source: str
-    """The file or folder that this is a projection of."""
+    """The file or folder that this is a projection of, or `terret` for Terret's own tools."""
 
     @property
     def place(self) -> tuple[object, ...]:

@@ -1,7 +1,6 @@
 """Leading each vendor to the rules: every AGENTS.md, and the reusable layer's."""
 
 import contextlib
-import os
 import posixpath
 from collections.abc import Collection
 from pathlib import Path
@@ -12,9 +11,19 @@ from terret.hub.bridges import bridge_kind, imports_rules
 from terret.hub.layout import RULES_FILE
 from terret.hub.rules import Rules
 from terret.hub.sync.markdown import with_root_links
+from terret.hub.sync.own_tools import CODEX_ADVICE, GEMINI_ADVICE
 from terret.hub.sync.shared_file import SharedFile, without_blocks
 from terret.hub.sync.survey import Place
-from terret.hub.sync.wanted import Wanted, entry_item, file_item, link_item, mark, member_item
+from terret.hub.sync.wanted import (
+    BUILT_IN,
+    Wanted,
+    entry_item,
+    file_item,
+    link_item,
+    mark,
+    member_item,
+    opencode_settings,
+)
 from terret.hub.tree import Tree
 
 _BLOCK = ("rules",)
@@ -28,16 +37,13 @@ def want_rules(root: Path, places: list[Place], own_links: Collection[str], want
             _claude(root, place, has_links, own_links, wanted)
         if wanted.among("gemini"):
             _gemini(root, place, wanted)
+        if (place.base or not place.folder) and wanted.among("codex"):
+            _codex(place, wanted)
         if place.base:
             _base(root, place, wanted)
         if place.whole_base and wanted.among("pi"):  # it looks for this file only where it starts
             text, source = _base_text(place.whole_base), place.whole_base[-1].path
             wanted.items.append(entry_item(place.path(".pi/APPEND_SYSTEM.md"), _BLOCK, text, source))
-
-
-def opencode_settings(root: Path, folder: str) -> str:
-    commented = posixpath.join(folder, "opencode.jsonc")
-    return commented if os.path.lexists(root / commented) else commented.removesuffix("c")
 
 
 def _claude(root: Path, place: Place, has_links: bool, own_links: Collection[str], wanted: Wanted) -> None:
@@ -51,9 +57,17 @@ def _claude(root: Path, place: Place, has_links: bool, own_links: Collection[str
         wanted.items.append(entry_item(path, _BLOCK, f"@{RULES_FILE}\n", source))
 
 
+def _codex(place: Place, wanted: Wanted) -> None:
+    # Only the nearest folder's value counts, so each repeats the advice.
+    text = "\n".join(filter(None, [_base_text(place.base), CODEX_ADVICE]))
+    source = place.base[-1].path if place.base else BUILT_IN
+    wanted.items.append(entry_item(place.path(".codex/config.toml"), ("developer_instructions",), text, source))
+
+
 def _gemini(root: Path, place: Place, wanted: Wanted) -> None:
     path, names = place.path("GEMINI.md"), _gemini_file_names(root)
-    sources = [rules.path for rules in place.base]
+    # The advice is an import because Copilot reads GEMINI.md too, but follows none of its imports.
+    sources = [*[GEMINI_ADVICE] * (not place.folder), *(rules.path for rules in place.base)]
     if place.has_rules and RULES_FILE not in names and _needs_import(root, path, wanted):
         sources.append(place.path(RULES_FILE))
     if not sources:
@@ -68,7 +82,8 @@ def _gemini(root: Path, place: Place, wanted: Wanted) -> None:
     else:
         # Without the dot, Gemini CLI ignores a path that starts with `_`.
         imports = "".join(f"@{'' if name.startswith('../') else './'}{name}\n" for name in relative)
-        wanted.items.append(entry_item(path, _BLOCK, imports, sources[-1]))
+        source = BUILT_IN if sources == [GEMINI_ADVICE] else sources[-1]
+        wanted.items.append(entry_item(path, _BLOCK, imports, source))
         return
     wanted.warn("not-delivered", path, f"Gemini CLI does not get {' or '.join(sources)}: {problem}.")
 
@@ -117,8 +132,6 @@ def _base(root: Path, place: Place, wanted: Wanted) -> None:
     elif wanted.among("copilot"):
         path = place.path(".github/instructions/terret.instructions.md")
         wanted.items.append(file_item(path, f"---\napplyTo: '**'\n---\n{marked}", source))
-    if wanted.among("codex"):
-        wanted.items.append(entry_item(place.path(".codex/config.toml"), ("developer_instructions",), text, source))
     if wanted.among("opencode"):
         settings = opencode_settings(root, place.folder)
         wanted.items += [member_item(settings, ("instructions",), rules.path, rules.path) for rules in place.base]

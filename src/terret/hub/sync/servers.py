@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from terret.hub.sync.record import VENDORS
-from terret.hub.sync.rules import opencode_settings
-from terret.hub.sync.wanted import Wanted, entry_item
+from terret.hub.sync.wanted import Wanted, entry_item, opencode_settings
 from terret.skills.records import McpServerRecord
 from terret.skills.selection import withheld_mcp_servers
 from terret.skills.shelf import LOCK_FILE

@@ -33,6 +33,7 @@ class Place:
     skills: tuple[Skill, ...] = ()
     whole_base: tuple[Rules, ...] = ()
     """`base`, with what the folders above have."""
+    is_hub: bool = False
 
     def path(self, name: str) -> str:
         return posixpath.join(self.folder, name)
@@ -67,6 +68,7 @@ def survey(root: Path, wanted: Wanted) -> list[Place]:
             tuple(persona for persona in found.personas if all(persona not in place.personas for place in above)),
             tuple(skill for skill in found.skills if all(skill not in place.skills for place in above)),
             base,
+            folder in hubs,
         )
     return list(places.values())
 

@@ -1,7 +1,10 @@
 """What the vendors should find, before anything on disk is looked at."""
 
+import os
+import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from terret.base.digests import digest_json
@@ -12,6 +15,8 @@ from terret.skills.folder import SkillFolder, digest_content
 MARK = "Written by `terret sync` from"
 """In every whole file that sync writes. A file without it is never replaced or deleted, whatever the record says."""
 LINK_TARGET = "AGENTS.md"
+BUILT_IN = "terret"
+"""The source of what comes from Terret itself, not from a file of the repository."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,11 @@ def digest_value(value: object) -> str:
 
 def mark(source: str) -> str:
     return f"{MARK} {source.encode('unicode_escape').decode()}. Edit that, not this."
+
+
+def opencode_settings(root: Path, folder: str) -> str:
+    commented = posixpath.join(folder, "opencode.jsonc")
+    return commented if os.path.lexists(root / commented) else commented.removesuffix("c")
 
 
 def titles(vendors: Iterable[str]) -> str:
