@@ -1,5 +1,6 @@
-"""Finding the hooks and MCP servers that came with a repository, which a vendor's agent would start unasked."""
+"""Finding what a vendor's agent would load unasked and a run keeps from it: hooks, MCP servers and sync's copies."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from terret.base import approvals
 from terret.base.digests import digest_bytes
 from terret.base.errors import TerretError
 from terret.base.text import read_text
+from terret.hub.sync.own_tools import is_only_syncs
 from terret.runtimes.entry import Entry
 
 APPROVAL = "agent-setting"
@@ -41,6 +43,16 @@ def unapproved_files(entry: Entry, files: Path, root: Path, folder: Path) -> lis
         if active and setting_digest(text) not in approved:
             unapproved.add(relative)
     return sorted(unapproved)
+
+
+def superseded_files(entry: Entry, files: Path, root: Path, folder: Path) -> list[str]:
+    """The files of the copy that hold only what sync wrote for use outside a run, which has its own rules and tools."""
+    found = set()
+    for path in (files / place / name for place in (folder, *folder.parents) for name in entry.synced_files):
+        with contextlib.suppress(TerretError):
+            if (relative := _inside(path, files, root)) and is_only_syncs(path.name, read_text(files / relative)):
+                found.add(relative)
+    return sorted(found)
 
 
 def _prompt_files(entry: Entry, files: Path) -> Iterator[Path]:

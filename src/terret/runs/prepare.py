@@ -17,7 +17,7 @@ from terret.runs.conversation import resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
 from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.key_scan import find_key
-from terret.runs.masking import unapproved_files
+from terret.runs.masking import superseded_files, unapproved_files
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
@@ -75,16 +75,17 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
 def _furnish_and_mask(
     run: Run, plan: Plan, resolution: Resolution, workspace: Workspace, ignored: list[str]
 ) -> Selection:
-    """Takes out of the copy the skills that the lock withholds, and the hooks and servers that are not approved."""
+    """Takes out of the copy withheld skills, unapproved hooks and servers, and what sync wrote that a run replaces."""
     request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
     task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
     selection = select_skills(workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task)
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
     unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder)
+    unannounced = {*selection.masked_paths, *superseded_files(entry, copy.files, workspace.root, workspace.folder)}
     furnish(workspace, copy, resolution.backend, ignored)
-    hold_back(copy, sorted({*unapproved, *selection.masked_paths}))
-    for path in (path for path in unapproved if path not in selection.masked_paths):
+    hold_back(copy, sorted({*unapproved, *unannounced}))
+    for path in (path for path in unapproved if path not in unannounced):
         run.warn(f"{path} was hidden from the agent, as it can start programs. To allow it: terret approve {path}")
     return selection
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from terret.base.errors import TerretError
+from terret.base.text import read_text
 from terret.hub.bridges import bridge_kind
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
@@ -62,11 +63,18 @@ def _claude(wiring: Wiring) -> Setup:
     return Setup(env, {"claudeCode": {"options": options}}, mode="default")
 
 
+def _has_text(file: Path) -> bool:
+    try:
+        return bool(read_text(file).strip())
+    except TerretError:
+        return file.exists()
+
+
 def _claude_reads(rules: Path, places: Sequence[Path]) -> bool:
-    """One file of its own, anywhere on the way, stops it from reading any AGENTS.md unless that file leads there."""
+    """Text in a file of its own, anywhere on the way, stops it from reading any AGENTS.md that is not bridged."""
     if rules.parent not in places:
         return False
-    if not any((place / name).exists() for place in places for name in _CLAUDE_RULES):
+    if not any(_has_text(place / name) for place in places for name in _CLAUDE_RULES):
         return True
     bridge = bridge_kind(rules.with_name("CLAUDE.md"))
     # It drops an import from outside the working folder.
@@ -98,6 +106,7 @@ CATALOGUE = {
                 *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
                 ".claude/skills/*/.claude-plugin/plugin.json",
             ),
+            synced_files=(".claude/rules/terret.md", ".claude/rules/terret-jobs.md", ".mcp.json"),
             prompt_files=(".claude/skills/*/SKILL.md", ".claude/agents/**/*.md", ".claude/commands/**/*.md"),
         ),
     )

@@ -59,5 +59,7 @@ class Entry:
     """Where it finds skills by itself."""
     settings_files: tuple[str, ...] = ()
     """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
+    synced_files: tuple[str, ...] = ()
+    """The files, in the working folder or above, in which `terret sync` gives it what a run gives in its own way."""
     prompt_files: tuple[str, ...] = ()
     """Patterns of the skills and personas that it loads from any folder, whose front matter can start programs."""
