@@ -57,7 +57,9 @@ def find_cases(repository: Path) -> Iterator[Case]:
         query = re.sub(r"\(#\d+\)", "", subject).strip()
         if len(query.split()) < 5 or any(word in query.lower() for word in CHORES):
             continue
-        modified = git(repository, "diff-tree", "-rz", "--name-only", "--diff-filter=M", parent, commit).split("\0")
+        modified = git(repository, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", parent, commit).split(
+            "\0"
+        )
         if 1 <= len(answer := frozenset(filter(is_source, modified))) <= 3:
             yield Case(parent, query, answer)
 

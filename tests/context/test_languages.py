@@ -3,6 +3,7 @@
 import pytest
 
 from terret.base.git import find_repository
+from terret.context import parsing
 from terret.context.compiler import compile_context
 from terret.context.parsing import parse_outline
 
@@ -96,3 +97,11 @@ def test_dependents(user, language):
 
 def test_deep_nesting_is_no_crash():
     assert parse_outline("namespace a {" * 3000 + "}" * 3000 + "int f() {}", "cpp").symbols[0].name == "f"
+
+
+def test_a_large_file_is_read_whole_unless_it_takes_too_long(monkeypatch):
+    source = "".join(f"#[test]\nfn é{n}() {{}}\n" for n in range(5000))
+    found = [(symbol.name, symbol.line) for symbol in parse_outline(source, "rust").symbols]
+    assert found == [(f"é{n}", 2 * n + 1) for n in range(5000)]
+    monkeypatch.setattr(parsing, "_MAX_SECONDS", 0.05)
+    assert parse_outline("int f() {}\n" + "a<\n" * 300_000, "cpp").broken

@@ -120,6 +120,7 @@ def _mapping(value: Any, what: str, keys: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _number(value: Any, key: str, least: int) -> int:
+    value = int(value) if isinstance(value, str) and value.isdecimal() else value
     _require(type(value) is int and least <= value <= 10**7, f"`{key}` must be a whole number from {least} to 10000000")
     return int(value)
 

@@ -4,7 +4,9 @@ Only declarations are walked. Compiling a grammar's tags query takes longer than
 """
 
 import importlib
+import math
 import re
+import time
 from collections.abc import Iterator
 from functools import cache
 
@@ -40,6 +42,8 @@ _FUNCTIONS = {"arrow_function", "function_expression", "generator_function", "fu
 _NAME_FIELDS = ("name", "declarator", "left", "property")
 _MAX_DEPTH = 40
 _MAX_NAME = 200
+_SMALL_BYTES = 64 * 1024
+_MAX_SECONDS = 3.0
 
 _SCRIPT_IMPORT = rb"\b(from|import|require)[ (]*['\"]"
 _IMPORT_WORDS = {
@@ -64,7 +68,8 @@ def _parser(grammar: str) -> Parser:
 
 def parse_outline(text: str, grammar: str) -> Outline:
     source = text.encode(errors="replace")
-    root = _parser(grammar).parse(source).root_node
+    if (root := _parse(source, grammar)) is None:
+        return Outline(broken=True)
     symbols = tuple(_symbols(root, "", 0))
     imports = [
         name
@@ -77,20 +82,38 @@ def parse_outline(text: str, grammar: str) -> Outline:
     return Outline(symbols, tuple(dict.fromkeys(imports)), broken)
 
 
+def _parse(source: bytes, grammar: str) -> Node | None:
+    """None if it takes too long: some text that is no program costs time in the square of its length."""
+    if len(source) < _SMALL_BYTES:
+        return _parser(grammar).parse(source).root_node
+    deadline = time.thread_time() + _MAX_SECONDS
+    root = (
+        _parser(grammar).parse(lambda at, _: source[at : at + 1024] if time.thread_time() < deadline else b"").root_node
+    )
+    in_time = time.thread_time() < deadline
+    deadline = math.inf  # the nodes read their text through the same function
+    return root if in_time else None
+
+
 def _text(node: Node | None) -> str:
     return node.text.decode(errors="replace") if node and node.text else ""
 
 
 def _symbols(scope: Node, parent: str, depth: int) -> Iterator[Symbol]:
+    attributes: list[int] = []
     for node in scope.named_children if depth < _MAX_DEPTH else ():
+        if node.type == "attribute_item":  # Rust puts these beside the definition that they belong to
+            attributes.append(node.start_point[0] + 1)
+            continue
         if node.type in _WRAPPERS:
             yield from _symbols(node, parent, depth + 1)
         elif node.type == "impl_item" and (body := node.child_by_field_name("body")):
             yield from _symbols(body, _type_name(node.child_by_field_name("type")), depth + 1)
         elif node.type in _KINDS and (symbol := _symbol(node, scope, parent)):
-            yield symbol
+            yield symbol._replace(line=attributes[0]) if attributes else symbol
             if symbol.kind != "function" and (body := node.child_by_field_name("body")):
                 yield from _symbols(body, symbol.name, depth + 1)
+        attributes.clear()
 
 
 def _symbol(node: Node, scope: Node, parent: str) -> Symbol | None:

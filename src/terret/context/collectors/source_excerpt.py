@@ -36,10 +36,7 @@ def _excerpt(gathering: Gathering, spot: Spot) -> Item | None:
     if not text.strip() or not most:
         return None
     outline = codebase.outline(spot.path) if spot.line or codebase.files[spot.path].role == "source" else Outline()
-    if spot.line:
-        focus = min(spot.line, len(lines))
-    else:
-        focus = _best_line(lines, outline, gathering.search) if gathering.search else 1
+    focus = min(spot.line, len(lines)) if spot.line else _best_line(lines, outline, gathering.search)
     symbol = outline.symbol_at(focus) if len(lines) > most else None
     start, end = _span(focus, symbol, most) if len(lines) > most else (1, len(lines))
     end = min(end, len(lines))
@@ -59,9 +56,11 @@ def _span(focus: int, symbol: Symbol | None, most: int) -> tuple[int, int]:
     return start, min(start + most - 1, focus + 2 * _LINES_BEFORE)
 
 
-def _best_line(lines: list[str], outline: Outline, search: Search) -> int:
+def _best_line(lines: list[str], outline: Outline, search: Search | None) -> int:
     """A line counts for what it says, and for the name of the definition that it starts."""
     first = outline.symbols[0].line if outline.symbols else 1  # imports name much, and say little
+    if not search:
+        return first
     scores = {first + at: weight for at, weight in search.weigh(lines[first - 1 :]).items()}
     for at, weight in search.weigh([symbol.name for symbol in outline.symbols]).items():
         line = outline.symbols[at].line
