@@ -188,3 +188,13 @@ def test_stats_count_uses_and_the_runs_that_made_them(user, shop, bundle):
     assert bundle(shop, "--stats", code=2)["error"]["code"] == "damaged-store"
     clear_usage(repository)
     assert bundle(shop, "--stats") == []
+
+
+def test_the_copies_that_sync_wrote_stay_out(user):
+    repo = user.repo({"app.py": "def release(): pass\n"})
+    user.terret("init", cwd=repo)
+    user.terret("sync", cwd=repo)
+    found = user.json("context", "implementation-context", "--query", "code reviewer persona diff", cwd=repo)
+    paths = [file["path"] for file in found["files"]]
+    assert any(path.endswith("agents/code-reviewer.md") for path in paths)
+    assert [path for path in paths if path.startswith((".claude/", ".gemini/", ".github/", ".opencode/"))] == []

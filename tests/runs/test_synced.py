@@ -21,11 +21,11 @@ def test_a_run_gets_each_rule_once_and_its_own_tools_in_place_of_syncs(user):
     user.commit(repo)
 
     command = "test -e ../.mcp.json || echo NO-SERVER-$((6*7)); git status -s | sed s/^/CHANGED-$((6*7))/"
-    receipt, (first, last) = run(user, repo / "web", "Go", *CLAUDE, "--no-context", command=command)
+    receipt, (first, last) = run(user, repo / "web", "Follow each RULE, and run a terret job", *CLAUDE, command=command)
 
     marks = ("RULE-base", "RULE-root", "RULE-web", "Run a slow or noisy shell command")
     assert [first.count(mark) for mark in marks] == [1, 1, 1, 1]
-    assert "terret job" not in first and "NO-SERVER-42" in last and "CHANGED-42" not in last
+    assert "terret job run" not in first and "NO-SERVER-42" in last and "CHANGED-42" not in last
     assert (receipt["warnings"], receipt["changedFiles"]) == ([], [])
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from terret.base.database import transaction
 from terret.context.history import Commit, read_history
 from terret.context.index import DamagedIndexError, reading
-from terret.context.listing import Listing, as_text, blob_id, list_files, read_file
+from terret.context.listing import Hide, Listing, as_text, blob_id, list_files, read_file
 from terret.context.outlines import Outline
 from terret.context.roles import GRAMMARS, Exclusion, Role, extension, looks_generated, role_of
 from terret.context.words import count_terms
@@ -45,8 +45,9 @@ class Postings:
 class Codebase:
     """Brings the index up to date on first use. Any member can raise DamagedIndexError."""
 
-    def __init__(self, root: Path, database: sqlite3.Connection) -> None:
+    def __init__(self, root: Path, database: sqlite3.Connection, hide: Hide | None = None) -> None:
         self.root = root
+        self._hide = hide
         self.skipped: dict[str, Exclusion] = {}
         """The files that may not appear in a bundle. Known once `files` has been read."""
         self.unparsed: set[str] = set()
@@ -55,7 +56,7 @@ class Codebase:
 
     @cached_property
     def listing(self) -> Listing:
-        return list_files(self.root)
+        return list_files(self.root, self._hide)
 
     @cached_property
     def history(self) -> list[Commit]:

@@ -17,6 +17,7 @@ from terret.context.codebase import Codebase
 from terret.context.definitions import Definition, Output
 from terret.context.gathering import Gathering, Inputs, Spot
 from terret.context.index import DamagedIndexError, clear_index, open_index
+from terret.context.listing import Hide
 from terret.context.rendering import Format, Omission, Why, render, sections_json
 from terret.context.sections import Section
 
@@ -63,6 +64,7 @@ def compile_context(
     base: str | None = None,
     budget: int | None = None,
     format: Format = "markdown",
+    hide: Hide | None = None,
 ) -> Bundle:
     """The same repository and inputs give the same bundle, of at most `budget` tokens. Raises TerretError.
 
@@ -74,7 +76,7 @@ def compile_context(
         raise TerretError("bad-format", f"There is no format {format!r}.", "Use markdown or xml.")
     definition = find_context(repository, name)
     inputs = _inputs(repository, definition, query or "", paths, task, base)
-    sections, skipped = _collect(repository, definition, inputs)
+    sections, skipped = _collect(repository, definition, inputs, hide)
     fitted = fit(
         sections,
         [output.share for output in definition.output],
@@ -120,13 +122,15 @@ def _spot(repository: Repository, given: str) -> Spot:
     return Spot("" if path == "." else path, line, "named by you")
 
 
-def _collect(repository: Repository, definition: Definition, inputs: Inputs) -> tuple[list[Section], list[Omission]]:
+def _collect(
+    repository: Repository, definition: Definition, inputs: Inputs, hide: Hide | None
+) -> tuple[list[Section], list[Omission]]:
     done: dict[str, Section] = {}
     # A damaged index is rebuilt. If that fails too, as on a full disk, the last try needs no disk.
     for in_memory in (False, False, True):
         try:
             with contextlib.closing(open_index(repository, in_memory=in_memory)) as database:
-                gathering = Gathering(repository, definition, inputs, Codebase(repository.root, database))
+                gathering = Gathering(repository, definition, inputs, Codebase(repository.root, database, hide))
                 for output in definition.output:
                     if not (output.command and output.name in done):
                         done[output.name] = _run(gathering, output)

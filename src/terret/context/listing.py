@@ -4,12 +4,18 @@ import errno
 import hashlib
 import os
 import stat
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from terret.base.errors import TerretError
 from terret.base.git import git, split_paths
 from terret.base.text import encoding_of
 from terret.context.roles import Exclusion, exclusion_by_path
+from terret.hub.sync import RECORD_FILE, projections
+
+Hide = Callable[[Collection[str]], Iterable[str]]
+"""Given all of a worktree's paths, names those that a bundle must not know of."""
 
 MAX_FILE_BYTES = 1024 * 1024
 _MARKED = [f":(attr:linguist-{mark}{value})" for mark in ("generated", "vendored") for value in ("", "=true")]
@@ -25,7 +31,7 @@ class Listing:
     excluded: dict[str, Exclusion]
 
 
-def list_files(root: Path) -> Listing:
+def list_files(root: Path, hide: Hide | None = None) -> Listing:
     blobs: dict[str, str | None] = {}
     dirty, untracked = set(), set()
     for row in split_paths(git(root, "ls-files", "-z", "-v", "-s", "-c", "-m", "-o", "--exclude-standard")):
@@ -46,8 +52,19 @@ def list_files(root: Path) -> Listing:
     if any(path.endswith(".gitattributes") for path in blobs):
         for path in split_paths(git(root, "ls-files", "-z", "-c", "-o", "--exclude-standard", "--", *_MARKED)):
             excluded.setdefault(path, "generated")
+    if RECORD_FILE in blobs:
+        copies = tuple(f"{path}/" for path in _synced_copies(root))
+        excluded |= {path: "generated" for path in blobs if f"{path}/".startswith(copies)}
+    ignored |= set(hide(blobs)) if hide else set()
     kept = {path: blobs[path] for path in sorted(blobs) if path not in excluded and path not in ignored}
     return Listing(kept, frozenset(dirty), frozenset(untracked), excluded)
+
+
+def _synced_copies(root: Path) -> tuple[str, ...]:
+    try:
+        return (RECORD_FILE, *(owned.path for owned in projections(root) if owned.kind in ("file", "skill")))
+    except TerretError:
+        return (RECORD_FILE,)
 
 
 def read_file(root: Path, path: str) -> bytes:

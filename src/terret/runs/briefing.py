@@ -1,8 +1,10 @@
 """The small implementation-context that goes with a run's task, so that the agent need not start by exploring."""
 
+import re
 import threading
 from collections.abc import Collection
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING
 
 from terret.base.git import Repository
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 CONTEXT = "implementation-context"
 BUDGET_TOKENS = 1500
 PATIENCE_SECONDS = 60
+_HARNESS = re.compile(
+    r"(^|/)(\.(agents|claude|codex|gemini|opencode|pi)/|\.github/(agents|skills|instructions)/|_agents/(?!designs/|plans/)"
+    r"|(CLAUDE|GEMINI|SKILL|copilot-instructions)\.md$|\.mcp\.json$|opencode\.jsonc?$)|\.harness$"
+)
 
 
 def start_briefing(run: Run, repository: Repository, query: str, hidden: Collection[str]) -> "Future[Bundle]":
@@ -24,14 +30,22 @@ def start_briefing(run: Run, repository: Repository, query: str, hidden: Collect
         try:
             from terret.context.compiler import compile_context
 
-            task = run.receipt["task"]
-            future.set_result(compile_context(repository, CONTEXT, query=query, task=task, budget=BUDGET_TOKENS))
+            task, hide = run.receipt["task"], partial(_harness_files, hidden)
+            future.set_result(
+                compile_context(repository, CONTEXT, query=query, task=task, budget=BUDGET_TOKENS, hide=hide)
+            )
         except BaseException as error:
             future.set_exception(error)
 
     # A daemon, so that a cancelled run does not wait for the first index of a large repository.
     threading.Thread(target=work, daemon=True).start()
     return future
+
+
+def _harness_files(hidden: Collection[str], paths: Collection[str]) -> list[str]:
+    """Rules and skills reach an agent only by delivery. Quoted here they would come twice, or though withheld."""
+    skills = tuple(path.removesuffix("SKILL.md") for path in paths if path.endswith("/SKILL.md"))
+    return [*hidden, *(path for path in paths if path.startswith(skills) or _HARNESS.search(path))]
 
 
 def count_briefing(run: Run, repository: Repository, bundle: "Bundle") -> None:

@@ -78,7 +78,9 @@ def _furnish_and_mask(
     """Takes out of the copy withheld skills, unapproved hooks and servers, and what sync wrote that a run replaces."""
     request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
     task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
-    selection = select_skills(workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task)
+    selection = select_skills(
+        workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task, servers=False
+    )
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
     unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder)

@@ -59,11 +59,14 @@ class Selection:
     """Files and links to take out of the tree, relative to it. None lies behind a link."""
 
 
-def select_skills(root: Path, files: Path, *, runtime: str | None, folder: Path | None, task: str | None) -> Selection:
+def select_skills(
+    root: Path, files: Path, *, runtime: str | None, folder: Path | None, task: str | None, servers: bool = True
+) -> Selection:
     """Judges the tree `files`, which is `root` or a copy of it, by the lock of `root` and the global lock.
 
     `folder` is absolute or relative to `root`. A condition is not judged if its argument is None. Whatever the project
-    has under a global skill's name takes that skill's place. Raises TerretError if a lock cannot be used.
+    has under a global skill's name takes that skill's place. Without `servers`, the agent gets no MCP server, and so no
+    skill that needs one. Raises TerretError if a lock cannot be used.
     """
     project, home = Shelf(root), global_shelf()
     own = project.records()
@@ -79,7 +82,7 @@ def select_skills(root: Path, files: Path, *, runtime: str | None, folder: Path 
         folder = Path(os.path.relpath(folder.resolve(), tree.root))
     skills = [(shelf, record) for shelf, record in entries if isinstance(record, SkillRecord)]
     found = {record.name: _find(shelf, record, tree) for shelf, record in skills}
-    verdicts = judge(entries, found, Occasion(tree, runtime, folder, task))
+    verdicts = judge(entries, found, Occasion(tree, runtime, folder, task), servers)
     active = tuple(
         _activate(record, content, tree)
         for _, record in skills
@@ -102,12 +105,16 @@ def withheld_mcp_servers(root: Path) -> list[Withheld]:
     return [verdict for server in _servers(shelf) if (verdict := _gate(shelf, server))]
 
 
-def judge(entries: list[tuple[Shelf, Record]], found: dict[str, Installed], occasion: Occasion) -> dict[str, Withheld]:
+def judge(
+    entries: list[tuple[Shelf, Record]], found: dict[str, Installed], occasion: Occasion, servers: bool = True
+) -> dict[str, Withheld]:
     """The entries that are withheld, by name. `found` holds what is installed for each skill."""
     verdicts = {}
     for shelf, record in entries:
         if verdict := _gate(shelf, record) or _state(shelf, record, found) or _fit(record, occasion):
             verdicts[record.name] = verdict
+        elif isinstance(record, McpServerRecord) and not servers:
+            verdicts[record.name] = _withhold(record, "inactive", "is not connected in runs.")
     locked = {record.name for _, record in entries}
 
     def is_met(name: str) -> bool:
