@@ -143,9 +143,10 @@ def test_the_base_rules_are_reported_once_after_sync(user):
     assert [(f["file"], f["rule"]) for f in findings] == [(base, "broken-link")]
 
 
-def test_many_paths_in_one_missing_folder_are_one_warning(user):
-    names = [*(f"docs/old/{n}/a.md" for n in range(5)), *(f"docs/a{n}.md" for n in range(5)), "docs/old/b.log"]
-    root = user.repo({"AGENTS.md": "\n".join(f"- `{n}`" for n in names), "docs/b.md": "", ".gitignore": "*.log"})
+@pytest.mark.parametrize(("name", "folder"), [("docs/old/{}/a.md", "docs/old"), ("docs/api/a{}.md", "docs/api")])
+def test_many_stale_paths_in_one_folder_are_one_warning(user, name, folder):
+    names = [*map(name.format, range(10)), f"{folder}/b.log", "docs/c.md", "docs/d.md"]
+    root = user.repo({"AGENTS.md": "\n".join(f"- `{n}`" for n in names), "docs/api/b.md": "", ".gitignore": "*.log"})
     first, *others = user.json("check", cwd=root)["findings"]
-    assert (first["line"], first["message"]) == (1, "`docs/old/` does not exist, and this file names 5 paths in it.")
-    assert [finding["line"] for finding in others] == [6, 7, 8, 9, 10]
+    assert first["message"] == f"`{names[0]}` does not exist. The same goes for 9 more paths in `{folder}/`."
+    assert [finding["line"] for finding in (first, *others)] == [1, 12, 13]

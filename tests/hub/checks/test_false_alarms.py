@@ -38,6 +38,7 @@ QUIET = [
     "Add a page, e.g. `docs/topic.md`. Create `src/next.ts`. Never use `src/old.ts`. `src/v1.ts` was removed.",
     "Import paths are `packages/web` and `kit/client`. Names are PascalCase (`SideMenu.tsx`).",
     "**Example**: `src/pdf.py`. Read `docs/own.md` if it exists. Each has a `src/plugin.ts`.",
+    "If `docs/own.md` exists, load it.",
     "`make build check` `make -j 4 lint V=1` `make test-unit` `make two` `make run-api` `make <target>` `make`",
     "`make -C docs html` `make -f other.mk x1` `cd /tmp/elsewhere && make x1` `make sure it works`",
     "`npm test` `npm ci` `pnpm install` `yarn why x` `pnpm tsc` `pnpm biome check` `bun test` `npm run build -- -w`",

@@ -39,8 +39,8 @@ class Fault:
     """If git ignores one of these paths, it is made by a build or kept by each user, and this is no fault."""
     if_once: Once | None = None
     """Makes it a suspicion, which counts only if this was so when its line was written."""
-    missing_folder: str = ""
-    """For a stale path, the outermost folder on its way that is missing too, as written."""
+    folder: str = ""
+    """For a stale path, as written: the first folder on its way that is missing too, or else its own."""
 
 
 def fault(

@@ -19,7 +19,7 @@ from terret.hub.checks.references import References
 from terret.hub.checks.registries import Registries, read_registries
 from terret.hub.checks.skill_files import check_persona, check_skill, check_skill_folders
 from terret.hub.checks.stale_commands import StaleCommands
-from terret.hub.checks.stale_paths import StalePaths, by_missing_folder
+from terret.hub.checks.stale_paths import StalePaths, joined_by_folder
 from terret.hub.checks.subjects import RULE_FILES, Subjects, is_set_aside
 from terret.hub.checks.vendors import check_vendors
 from terret.hub.checks.written_documents import Documents
@@ -152,7 +152,7 @@ class _Check:
             elif _TEMPLATE.search(finding.file[len(self._scope) :]):
                 found = Fault(replace(finding, severity="warning"))
             settled.setdefault((finding, found.edit), found)
-        faults = list(by_missing_folder(settled.values()))
+        faults = list(joined_by_folder(settled.values()))
         return sorted(faults, key=lambda found: (found.finding.file, found.finding.line, found.finding.rule))
 
 

@@ -27,7 +27,7 @@ _POINTER = re.compile(r"\b(?:see|read|consult|follow|edit|update|in|under|at|fro
 _IMPORTED = re.compile(r"(?:\bimport.*|_ from)$", re.IGNORECASE)
 _ANY = re.compile(r"\b(?:an?|any|each|every|own)$", re.IGNORECASE)
 _SOURCES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".mts", ".py", ".rs", ".go", ".md", ".mdx", ".json", ".h")
-_MANY = 5
+_MANY = 10
 _BLUEPRINTS = (".example", ".sample", ".template", ".in", ".dist")
 _COMMON_ENDINGS = {ending[1:] for ending in _SOURCES} | {
     "sh",
@@ -125,7 +125,7 @@ class StalePaths:
             message += f" Did it move to {namesakes[0]}?"
         found = fault("stale-path", page.path, line, message, unless_ignored=tuple(places.values()))
         folders = folders_down_to(path.rstrip("/"))[1:-1]
-        yield replace(found, missing_folder=next((f for f in folders if not self._is_here(page, f)), ""))
+        yield replace(found, folder=next((f for f in folders if not self._is_here(page, f)), "".join(folders[-1:])))
 
     def _looks_like_ours(self, page: Page, path: str, tail: str, pointed_at: bool) -> bool:
         """For a path that starts in no known folder: a branch, a package or a user's file can look the same."""
@@ -149,15 +149,16 @@ class StalePaths:
         return any(read_package(self._listing, file).name == name for file in files)
 
 
-def by_missing_folder(faults: Iterable[Fault]) -> Iterator[Fault]:
-    """Many paths of one page that lie in one missing folder are one fault, at the first of them."""
+def joined_by_folder(faults: Iterable[Fault]) -> Iterator[Fault]:
+    """Many stale paths of one page in one folder have one cause, and are reported at the first of them."""
     groups: dict[tuple[str, str], list[Fault]] = {}
     for found in faults:
-        groups.setdefault((found.finding.file, found.missing_folder), []).append(found)
-    for (file, folder), group in groups.items():
+        groups.setdefault((found.finding.file, found.folder), []).append(found)
+    for (_, folder), group in groups.items():
         if folder and len(group) >= _MANY:
-            message = f"`{folder}/` does not exist, and this file names {len(group)} paths in it."
-            yield fault("stale-path", file, min(found.finding.line for found in group), message)
+            first = min((found.finding for found in group), key=lambda finding: finding.line)
+            more = f"The same goes for {len(group) - 1} more paths in `{folder}/`."
+            yield Fault(replace(first, message=f"{first.message} {more}"))
         else:
             yield from group
 

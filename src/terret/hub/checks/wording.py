@@ -68,6 +68,6 @@ def may_be_absent(page: Page, start: int, end: int) -> bool:
     """Whether the sentence says that what it names is gone, forbidden, optional or still to be made."""
     passage = page.passage_at(start)
     after = _SENTENCE_END.split(page.markdown.text[end : min(passage.end, end + _REACH)])[0] if passage else ""
-    return bool(
-        re.search(_ABSENT_BEFORE, words_before(page, start)) or re.match(_ABSENT_AFTER, " ".join(after.split()))
-    )
+    before, after = words_before(page, start), " ".join(after.split())
+    is_condition = before.lower().split()[-1:] in (["if"], ["when"]) and after.startswith(("exists", "is present"))
+    return bool(is_condition or re.search(_ABSENT_BEFORE, before) or re.match(_ABSENT_AFTER, after))
