@@ -9,9 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from terret.jobs import retention
+from terret.base.errors import RefusedError
+from terret.jobs import retention, waiting
 from terret.jobs.recording import Recorder
-from terret.jobs.store import latest_failed_build, latest_failed_tests, list_jobs
+from terret.jobs.store import find_job, latest_failed_build, latest_failed_tests, list_jobs
 from tests.support.user import TERRET, write_files
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
@@ -276,3 +277,12 @@ def test_no_heavy_library_is_loaded(user, repo, words):
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "terret.jobs.summary" in loaded
     assert not loaded & {"asyncio", "pydantic", "yaml", "rich"}
+
+
+def test_waiting_for_a_job_whose_files_are_deleted_says_so(user):
+    repo = user.repo()
+    job_id = user.json("job", "run", "--", "true", cwd=repo)["id"]
+    job = find_job(repo, job_id)
+    user.git(repo, "clean", "-fdxq")
+    with pytest.raises(RefusedError, match="git clean"):
+        waiting.wait_for(job)

@@ -22,7 +22,10 @@ def test_the_three_tools_through_the_official_client(user):
     job = user.json("job", "run", "--", "sh", "-c", "echo 'a.c:3:1: error: no semicolon'; exit 1", cwd=repo, code=1)[
         "id"
     ]
-    tools, (context, added, claimed, result, log) = session(
+    long = user.json("job", "run", "--", "sh", "-c", "yes $(seq 300) | head -300; echo THE-END", cwd=repo)["id"]
+    (repo / "_agents").mkdir()
+    (repo / "_agents/tasks.jsonl").write_text("{broken\n")
+    tools, (context, added, claimed, result, log, long_log, ready) = session(
         user,
         repo,
         ("context", {"query": "--round the total"}),
@@ -30,13 +33,19 @@ def test_the_three_tools_through_the_official_client(user):
         ("task", {"action": "claim"}),
         ("job", {"action": "wait", "id": job}),
         ("job", {"action": "log", "id": job}),
+        ("job", {"action": "log", "id": long}),
+        ("task", {"action": "ready"}),
     )
     assert list(tools) == ["context", "job", "task"]
     assert len(json.dumps([tool.model_dump(exclude_none=True) for tool in tools.values()])) < 2500
     assert not any(failed for failed, _ in (context, added, claimed, result, log))
     assert "invoice.py" in context[1] and "a.c:3" in result[1] and log[1] == "a.c:3:1: error: no semicolon\n"
-    shown = user.json("task", "show", json.loads(added[1])["id"], cwd=repo)
-    assert shown["claimedBy"] == json.loads(claimed[1])["claimedBy"] and shown["status"] == "in_progress"
+    assert long_log[1].endswith("THE-END\n") and len(long_log[1]) <= 60_000
+    assert ready[1].startswith("No task is ready.\nWarning: _agents/tasks.jsonl was not taken in.")
+    shown = user.json("task", "show", json.loads(added[1].splitlines()[0])["id"], cwd=repo)
+    assert (
+        shown["claimedBy"] == json.loads(claimed[1].splitlines()[0])["claimedBy"] and shown["status"] == "in_progress"
+    )
 
 
 def test_outside_a_run_it_starts_no_command(user):
@@ -51,6 +60,14 @@ def test_outside_a_run_it_starts_no_command(user):
 
 
 def test_errors_reach_the_model_with_their_next_step(user):
-    _, results = session(user, user.folder, ("context", {"query": "x"}), ("task", {}), ("job", {"action": "log"}))
-    assert [failed for failed, _ in results] == [True, True, True]
-    assert "git init" in results[0][1] and "git init" in results[1][1] and "needs `id`" in results[2][1]
+    cases = [
+        ("context", {"query": "x"}, "git init"),
+        ("context", {"query": "x" * 200_000}, "too long"),
+        ("context", {"query": "x\0"}, "null byte"),
+        ("task", {}, "git init"),
+        ("job", {"action": "log"}, "needs `id`"),
+        ("job", {"action": "wait", "id": "none"}, "no job"),
+    ]
+    _, results = session(user, user.folder, *(case[:2] for case in cases))
+    for (failed, text), (_, _, expected) in zip(results, cases, strict=True):
+        assert failed and expected in text

@@ -1,7 +1,13 @@
 """The context, jobs and tasks that a run gives its agent."""
 
+import json
+
 import pytest
 
+from terret.runs.manage import discard_run
+from terret.runs.receipt import new_receipt
+from terret.runs.store import Run
+from terret.runs.tasking import claim_task
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
 from tests.support.running import BusyRun
@@ -44,7 +50,10 @@ def test_a_small_context_goes_with_the_task_and_is_counted(user):
 
 def test_tools_work_on_the_copy_and_a_finished_job_is_pushed(user, runtime):
     repo = user.repo(FILES)
-    failing = "sleep 2; hostname > where; echo 'billing/invoice.py:2:5: error: BROKEN-'$((6*7)); exit 3"
+    failing = (
+        "sleep 2; [[ $(env) == *=terret-* ]] || hostname > where; [[ 1 ]] && echo 'a.py:2:5: error: BROKEN-'$((6*7))"
+    )
+    failing += "; exit 3"
     script = user.script(
         {"when": {"step": 0}, "shell": "echo 'def refund_voucher(): pass' > voucher.py"},
         {"when": {"step": 1}, **call(runtime, "context", query="refund voucher")},
@@ -59,6 +68,23 @@ def test_tools_work_on_the_copy_and_a_finished_job_is_pushed(user, runtime):
     assert user.json("job", "list", cwd=repo) == []
 
 
+def test_jobs_that_ended_together_come_in_one_prompt_and_each_has_one_waiter(user):
+    waiters = "grep -lzx 'wai[t]' /proc/[0-9]*/cmdline | wc -l"
+    slow = f"until test -e go; do sleep 0.1; done; sleep 1; echo WAITERS-$({waiters})"
+    script = user.script(
+        *(
+            {"when": {"step": step}, **call("builtin", "job", action="start", command=command)}
+            for step, command in enumerate([slow, "echo FIRST-$((1+1))", "echo SECOND-$((1+1))"])
+        ),
+        {"when": {"step": 3, "last": "Started"}, "shell": f"sleep 1; while [ $({waiters}) -gt 1 ]; do sleep 0.1; done"},
+        {"when": {"step": 4, "last": "FIRST-2"}, "shell": "touch go"},
+        {"say": "Waiting."},
+    )
+    _, requests = run(user, user.repo(), script, "Go", "--no-context", "--timeout", "60")
+    assert "FIRST-2" in requests[5] and "SECOND-2" in requests[5] and "WAITERS-1\n" in requests[-1]
+    assert len(requests) == 8
+
+
 @pytest.mark.parametrize("options", [(), ("--no-sandbox",)], ids=["sandbox", "no-sandbox"])
 def test_a_job_that_never_ends_is_stopped_with_the_run(user, options):
     model = user.steps(call("builtin", "job", action="start", command="echo half > partial.txt; sleep 601 & sleep 602"))
@@ -71,17 +97,19 @@ def test_a_run_holds_its_task_until_the_patch_closes_it(user):
     repo = user.repo({"sub/a.txt": ""})
     task = user.json("task", "add", "Make the file", "--done-when", "test -e sub/made", cwd=repo)["id"]
     later = user.json("task", "add", "Later", "--after", task, cwd=repo)["id"]
+    user.terret("task", "update", task, "--notes", "THE-NOTE", "--decision", "THE-DECISION", cwd=repo)
     refused, requests = run(user, repo, None, "--task", later, code=1)
     assert refused["failure"]["category"] == "policy-denied" and task in refused["failure"]["message"] and not requests
 
     script = user.script(
         {"when": {"step": 0}, **call("builtin", "task", action="done", id=task)},
-        {"when": {"step": 1}, **call("builtin", "task", action="add", text="Follow up", after=[task])},
-        {"when": {"step": 2, "last": "Really"}, "shell": "touch made"},
+        {"when": {"step": 1}, **call("builtin", "task", action="add", text="Follow up", after=[task], files=["a.txt"])},
+        {"when": {"step": 2, "last": "Really"}, "shell": "touch made ' ' $'\\377' ../' '"},
         {"say": "All done."},
     )
-    first, requests = run(user, repo / "sub", script, "--task", task, code=1)
-    assert "Make the file" in requests[0] and "close" in requests[1].rpartition(task)[0][-200:]
+    first, requests = run(user, repo / "sub", script, "--task", task, "--no-context", code=1)
+    assert all(text in requests[0] for text in ("Make the file", "THE-NOTE", "THE-DECISION"))
+    assert "close" in requests[1].rpartition(task)[0][-200:]
     assert first["failure"]["category"] == "verification" and len(first["changedTasks"]) == 1
     assert status(user, repo, task) == ("in_progress", f"run-{first['id']}")
     assert user.json("task", "ready", cwd=repo) == [] and len(user.json("task", "list", cwd=repo)) == 2
@@ -90,7 +118,11 @@ def test_a_run_holds_its_task_until_the_patch_closes_it(user):
     assert status(user, repo, task) == ("in_progress", f"run-{second['id']}")
     assert user.json("runs", "apply", second["id"])["warnings"] == []
     assert status(user, repo, task) == ("closed", None)
-    assert {ready["title"] for ready in user.json("task", "ready", cwd=repo)} == {"Later", "Follow up"}
+    ready = {ready["title"]: ready["files"] for ready in user.json("task", "ready", cwd=repo)}
+    assert ready == {"Later": [], "Follow up": ["sub/a.txt"]}
+
+    again = user.json("run", "More", "--continue", first["id"], "--runtime", "unknown", code=1)
+    assert again["task"] is None
 
 
 def test_a_task_is_offered_again_unless_a_successful_patch_is_applied(user):
@@ -112,5 +144,37 @@ def test_a_task_is_offered_again_unless_a_successful_patch_is_applied(user):
 def test_a_task_that_needed_no_change_closes_on_apply(user):
     repo = user.repo()
     task = user.json("task", "add", "Check", cwd=repo)["id"]
-    run(user, repo, None, "--task", task, "--apply")
-    assert status(user, repo, task) == ("closed", None)
+    other = user.json("task", "add", "Other", cwd=repo)["id"]
+    receipt, _ = run(
+        user, repo, user.steps(call("builtin", "task", action="done", id=other)), "--task", task, "--apply"
+    )
+    assert status(user, repo, task) == status(user, repo, other) == ("closed", None)
+    assert receipt["warnings"] == [f"Applying the patch also closes {other}."]
+
+
+def test_a_condition_from_a_clone_needs_approval_to_run_with_no_sandbox(user):
+    ran = user.folder / "ran"
+    repo = user.repo({"_agents/tasks.jsonl": json.dumps({"id": "t-1", "title": "Cloned", "doneWhen": f"touch {ran}"})})
+    options = ("run", "--task", "t-1", "--no-sandbox", "--model", user.steps())
+    assert user.json(*options, cwd=repo, code=1)["error"]["code"] == "condition-unapproved"
+    assert not ran.exists() and status(user, repo, "t-1") == ("open", None)
+    user.terret("task", "update", "t-1", "--done-when", f"touch {ran}", cwd=repo)
+    assert user.json(*options, "--runtime", "unknown", cwd=repo, code=1)["failure"]["category"] == "runtime-not-ready"
+
+
+def test_a_claim_goes_back_to_the_last_patch_that_still_waits(user):
+    repo = user.repo()
+    task = user.json("task", "add", "Try", cwd=repo)["id"]
+    earlier = None
+    for name in ("a", "b", "c"):
+        receipt = new_receipt(name, "Try", str(repo), "script:none", None) | {"task": task, "phase": "Failed"}
+        receipt["patch"]["state"] = "pending"
+        claim_task(stored := Run(receipt, {}, repo), earlier)
+        stored.save()
+        earlier = stored
+    discard_run("b")
+    discard_run("c")
+    assert status(user, repo, task) == ("in_progress", "run-a")
+    assert "terret runs show a" in user.terret("task", "claim", task, "--as", "ann", cwd=repo, code=1).stderr
+    (repo / ".terret/tasks/tasks.db").write_text("Not a database. " * 100)
+    assert f"terret task release {task} --force" in discard_run("a").receipt["warnings"][0]

@@ -110,3 +110,15 @@ def test_a_ruined_snapshot_and_unknown_data_are_refused(graph, own, tmp_path):
         apply_changes(graph, {"version": 2})
     with refused("damaged-store"):
         apply_changes(graph, {"version": 1, "edits": [{}]})
+
+
+def test_a_continuation_adds_to_a_task_that_the_applied_run_made(graph, run, tmp_path):
+    with run() as (copy, first):
+        found, other = copy.add("Found").id, copy.add("Other").id
+    with open_graph(tmp_path / "working.db") as copy:
+        copy.update(found, add={"decisions": ["Use UTC"], "blockers": [other]})
+        copy.close(other, reason="On the way")
+    apply_changes(graph, first)
+    assert apply_changes(graph, snapshot_changes(tmp_path / "start.db", tmp_path / "working.db")).skipped == ()
+    assert (graph.get(found).decisions, graph.get(found).blockers) == (("Use UTC",), (other,))
+    assert graph.get(other).close_reason == "On the way"

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from terret.cli.output import json_option, note, print_json, say
-from terret.cli.task_shared import approve_typed, details, field_options, from_root, print_rows, project_tasks
+from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks
 from terret.tasks.graph import LEASE_SECONDS
+from terret.tasks.project import from_root
 
 _ORDER = "add ready claim renew release done drop update show list graph sync import export prune"
 
@@ -46,7 +47,7 @@ def add(title: str, files: tuple[str, ...], as_json: bool, **fields: Any) -> Non
     """Add a task, and print its id."""
     with project_tasks() as (repository, graph):
         given = {name: value for name, value in fields.items() if value is not None}
-        task = graph.add(title, files=from_root(repository, files), **given)
+        task = graph.add(title, files=from_root(repository.root, files), **given)
     approve_typed(repository, task.done_when)
     return print_json(task.to_json()) if as_json else say(task.id)
 

@@ -1,6 +1,5 @@
 """What the `terret task` commands share: the graph, the options for a task's fields, and tasks as text."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,11 +41,6 @@ def project_tasks(*, follow: bool = True) -> Iterator[tuple[Repository, TaskGrap
     repository = find_repository(Path.cwd())
     with open_tasks(repository, warn, follow=follow) as graph:
         yield repository, graph
-
-
-def from_root(repository: Repository, paths: Sequence[str]) -> list[str]:
-    """Paths as typed in any folder, written from the top of the worktree so that they hold in every clone."""
-    return [path and os.path.relpath(path, repository.root) for path in paths]
 
 
 def approve_typed(repository: Repository, command: str | None) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
-from terret.cli.task_shared import approve_typed, details, field_options, from_root, print_rows, project_tasks, warn
+from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks, warn
 from terret.tasks import conditions, drawing
 from terret.tasks.graph import SETTABLE_STATUSES
+from terret.tasks.project import from_root
 
 group = click.Group()
 _task_id = click.argument("task_id", metavar="ID")
@@ -90,7 +91,10 @@ def update(task_id: str, as_json: bool, **fields: Any) -> None:
     add = {name: fields.pop(name) for name in sets}
     remove = {name: fields.pop(f"no_{name}") for name in sets}
     with project_tasks() as (repository, graph):
-        add["files"], remove["files"] = from_root(repository, add["files"]), from_root(repository, remove["files"])
+        add["files"], remove["files"] = (
+            from_root(repository.root, add["files"]),
+            from_root(repository.root, remove["files"]),
+        )
         before = graph.get(task_id)
         task = graph.update(task_id, add=add, remove=remove | {"waitsFor": remove["blockers"]}, **fields)
     present = {*before.blockers, *before.waits_for}, before.parents, before.files, before.decisions

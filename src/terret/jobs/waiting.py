@@ -19,12 +19,19 @@ _MAX_TAIL_BYTES = 4 * 1024 * 1024
 def wait_for(job: Job, seconds: float | None = None) -> Summary | None:
     """The job's summary, which takes it out of the inbox. None if it still runs after `seconds`."""
     started = time.monotonic()
-    with JobFolder(job.path) as files:
-        while not (summary := read_summary(job, files)):
-            if seconds is not None and time.monotonic() - started >= seconds:
-                return None
-            time.sleep(0.05)
-        files.take(UNREAD)
+    try:
+        with JobFolder(job.path) as files:
+            while not (summary := read_summary(job, files)):
+                if seconds is not None and time.monotonic() - started >= seconds:
+                    return None
+                time.sleep(0.05)
+            files.take(UNREAD)
+    except FileNotFoundError:
+        raise RefusedError(
+            "job-lost",
+            f"The files of job {job.id} were deleted, as `git clean -x` does. It may still run, with no result.",
+            "Clean first, or add `-e .terret`; then start the job again.",
+        ) from None
     return summary
 
 

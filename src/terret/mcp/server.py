@@ -8,10 +8,9 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from terret.mcp.tools import ToolFailedError, Tools
+from terret.mcp.tools import MAX_RESULT_CHARACTERS, ToolFailedError, Tools
 
 SERVER_NAME = "terret"
-_MAX_RESULT_CHARACTERS = 60_000
 
 
 def build_server(tools: Tools, *, starts_jobs: bool) -> MCPServer:
@@ -32,7 +31,7 @@ def _for_model(tool: Any) -> Callable[..., Awaitable[str]]:
         try:
             text: str = await tool(**arguments)
         except ToolFailedError as error:
-            raise ToolError(str(error)[:_MAX_RESULT_CHARACTERS]) from None
-        return text if len(text) <= _MAX_RESULT_CHARACTERS else f"{text[:_MAX_RESULT_CHARACTERS]}\n[The rest is cut.]"
+            raise ToolError(str(error)[:MAX_RESULT_CHARACTERS]) from None
+        return text if len(text) <= MAX_RESULT_CHARACTERS else f"{text[:MAX_RESULT_CHARACTERS]}\n[The rest is cut.]"
 
     return call

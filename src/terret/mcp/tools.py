@@ -1,6 +1,8 @@
 """What the tools do. A docstring here is a tool's description, which every request pays for, so each is short."""
 
 import json
+import os
+import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -16,7 +18,11 @@ Command = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
 _WAIT_SECONDS = "45"
 """Below the minute after which clients give a call up."""
 _STILL_RUNNING = 124
+_HEADLINES = ("PASSED", "FAILED", "CANCELLED")
+"""How a summary starts. The exit code cannot tell one from an error, since it is the job's own."""
 _LOG_LINES = "200"
+_MAX_UNREPORTED = 32
+MAX_RESULT_CHARACTERS = 60_000
 _TASKS_SHOWN = 20
 
 
@@ -27,9 +33,14 @@ class ToolFailedError(Exception):
 @dataclass
 class Tools:
     command: Command
-    open_tasks: Callable[[], AbstractContextManager[TaskGraph]]
+    open_tasks: Callable[[Callable[[str], None]], AbstractContextManager[TaskGraph]]
+    """It is given a function that takes warnings."""
     holder: str
     """The name under which tasks are claimed."""
+    from_root: Callable[[Sequence[str]], list[str]]
+    """Writes the agent's paths from the top of the worktree."""
+    on_start: Callable[[str], None] = lambda _: None
+    """It is told the id of each job that `job` starts."""
     unreported: list[str] = field(default_factory=list)
     """The jobs that `job` started, and whose result the agent has not had."""
 
@@ -45,12 +56,11 @@ class Tools:
         """Run a slow or noisy shell command in the background, and get its errors instead of its log. Do not poll:
         end your turn, and you will be told the result. Cancel a server before you finish."""
         if action == "start":
-            started = await self._output("job", "start", "--", "sh", "-c", _required("command", command))
-            self.unreported.append(str(json.loads(started)["id"]))
-            return f"Started job {self.unreported[-1]}."
+            return await self._start(_required("command", command))
         if action == "cancel":
+            summary = await self._output("job", "cancel", "--", _required("id", id))
             self._reported(id)
-            return await self._output("job", "cancel", "--", _required("id", id))
+            return summary
         return await self.read_job(action, id)
 
     async def read_job(self, action: Literal["list", "wait", "log"] = "list", id: str = "") -> str:
@@ -58,10 +68,14 @@ class Tools:
         if action == "list":
             return await self._output("job", "list")
         if action == "log":
-            return await self._output("job", "log", "--tail", _LOG_LINES, "--", _required("id", id))
+            log = await self._output("job", "log", "--tail", _LOG_LINES, "--", _required("id", id))
+            mark = "[The start is cut.]\n"
+            return log if len(log) <= MAX_RESULT_CHARACTERS else mark + log[len(mark) - MAX_RESULT_CHARACTERS :]
         code, text = await self.command(["job", "wait", "--timeout", _WAIT_SECONDS, "--", _required("id", id)])
-        if code != _STILL_RUNNING or "still running" not in text:
+        if text.startswith(_HEADLINES):
             self._reported(id)
+        elif code not in (0, _STILL_RUNNING):
+            raise ToolFailedError(text)
         return text
 
     async def task(
@@ -74,24 +88,43 @@ class Tools:
     ) -> str:
         """The project's task graph. `text` is the title to add, the decision to note, or why it is done. `after` are
         the ids of tasks that come first."""
+        warnings: list[str] = []
         try:
-            with self.open_tasks() as graph:
-                if action in ("ready", "list"):
-                    return _listing(graph.ready(0) if action == "ready" else graph.list())
-                if action == "add":
-                    return _card(graph.add(_required("text", text), blockers=after, files=files))
-                if action == "claim":
-                    return _card(graph.claim(id or None, self.holder))
-                task_id = _required("id", id)
-                if action == "note":
-                    additions = {"decisions": [text] * bool(text), "blockers": after, "files": files}
-                    return _card(graph.update(task_id, add=additions))
-                if action == "release":
-                    return _card(graph.release(task_id, self.holder))
-                # A completion condition never runs from here: that would be a shell outside the agent's own rules.
-                return _card(graph.close(task_id, reason=text) if action == "done" else graph.get(task_id))
+            with self.open_tasks(warnings.append) as graph:
+                answer = self._act(graph, action, id, text, after, self.from_root(files))
         except TerretError as error:
-            raise ToolFailedError(f"{error.message} {error.next}") from None
+            raise ToolFailedError(_warned(f"{error.message} {error.next}", warnings)) from None
+        return _warned(answer, warnings)
+
+    def _act(
+        self, graph: TaskGraph, action: str, task_id: str, text: str, after: Sequence[str], files: Sequence[str]
+    ) -> str:
+        if action == "ready":
+            return _listing(graph.ready(0)) or "No task is ready."
+        if action == "list":
+            return _listing(graph.list()) or "No task is open."
+        if action == "add":
+            return _card(graph.add(_required("text", text), blockers=after, files=files))
+        if action == "claim":
+            return _card(graph.claim(task_id or None, self.holder))
+        _required("id", task_id)
+        if action == "note":
+            additions = {"decisions": [text] * bool(text), "blockers": after, "files": files}
+            return _card(graph.update(task_id, add=additions))
+        if action == "release":
+            return _card(graph.release(task_id, self.holder))
+        # A completion condition never runs from here: that would be a shell outside the agent's own rules.
+        return _card(graph.close(task_id, reason=text) if action == "done" else graph.get(task_id))
+
+    async def _start(self, command: str) -> str:
+        if len(self.unreported) >= _MAX_UNREPORTED:
+            raise ToolFailedError(f"{_MAX_UNREPORTED} jobs are outstanding. Wait for one, or cancel one.")
+        # Models write for bash, which their other shell tool is.
+        shell = "bash" if shutil.which("bash", path=os.defpath) else "sh"
+        job_id = str(json.loads(await self._output("job", "start", "--", shell, "-c", command))["id"])
+        self.unreported.append(job_id)
+        self.on_start(job_id)
+        return f"Started job {job_id}."
 
     async def _output(self, *arguments: str) -> str:
         code, text = await self.command(arguments)
@@ -113,7 +146,11 @@ def _required(name: str, value: str) -> str:
 def _listing(tasks: Sequence[Task]) -> str:
     lines = [f"{task.id} P{task.priority} {task.status}: {task.title}" for task in tasks[:_TASKS_SHOWN]]
     rest = len(tasks) - len(lines)
-    return "\n".join([*lines, *[f"And {rest:,} more."] * bool(rest)]) or "No such task."
+    return "\n".join([*lines, *[f"And {rest:,} more."] * bool(rest)])
+
+
+def _warned(text: str, warnings: Sequence[str]) -> str:
+    return "\n".join([text, *(f"Warning: {warning}" for warning in warnings)])
 
 
 def _card(task: Task) -> str:

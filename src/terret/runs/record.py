@@ -74,11 +74,13 @@ def close_run(run: Run, phase: Phase) -> None:
 
 
 def give_up_claim(run: Run) -> None:
-    """The claim goes back to the run that this one continued, if that one's patch still waits."""
-    earlier = None
+    """The claim goes back to the last of the runs that this one continued whose patch still waits, if any."""
+    earlier, waiting = run, None
     with contextlib.suppress(TerretError, KeyError):
-        earlier = read_run(run.details["claimFrom"])
-    release_task(run, earlier if earlier and earlier.receipt["patch"]["state"] == "pending" else None)
+        while waiting is None:
+            earlier = read_run(earlier.details["claimFrom"])
+            waiting = earlier if earlier.receipt["patch"]["state"] == "pending" else None
+    release_task(run, waiting)
 
 
 def recover_runs() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from terret.backends.sandbox import Limits
 from terret.backends.surroundings import SandboxSettings, resolve_includes
-from terret.base.errors import TerretError
+from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_repository
 from terret.base.settings import load_settings
 from terret.runs.manage import find_run, patch_of
@@ -88,11 +88,12 @@ def make_plan(request: RunRequest) -> Plan:
     if any("\ud800" <= character <= "\udfff" for character in request.prompt):
         raise TerretError("bad-encoding", "The task is not UTF-8 text.", "Convert it, for example with `iconv`.")
     earlier = _continued_run(request.continues) if request.continues else None
+    inherits_task = request.task is None
     if earlier:
         request = _inherit(request, earlier)
     request = _locate(request)
     repository = find_repository(request.folder)
-    request, condition = _with_task(request, repository)
+    request, condition = _with_task(request, repository, inherits_task)
     settings: dict[str, Any] = load_settings(repository.main_root)
     model = request.model or settings.get("model")
     if not model:
@@ -110,18 +111,34 @@ def make_plan(request: RunRequest) -> Plan:
     return Plan(request, repository, model, timeout, settings.get("runtime"), sandbox, earlier, condition)
 
 
-def _with_task(request: RunRequest, repository: Repository) -> tuple[RunRequest, str | None]:
+def _with_task(request: RunRequest, repository: Repository, inherited: bool) -> tuple[RunRequest, str | None]:
     """Puts the task into the prompt, which a continuation has had already, and returns its condition."""
     if request.task is None:
         return request, None
+    from terret.tasks.conditions import is_approved
     from terret.tasks.project import open_tasks
 
     with open_tasks(repository) as graph:
+        if inherited and request.task not in (task.id for task in graph.list()):
+            return replace(request, task=None), None  # closed since, which must not strand the earlier run's work
         task = graph.get(request.task)
+    if task.done_when and not request.sandboxed and not is_approved(repository, task.done_when):
+        raise RefusedError(
+            "condition-unapproved",
+            f"The condition of {task.id} is not approved, and with --no-sandbox it would run with your rights.",
+            f"Leave out --no-sandbox, or read it with `terret task show {task.id}` and approve it by typing it: "
+            f"`terret task update {task.id} --done-when CMD`.",
+        )
     if request.continues and request.prompt.strip():
         return request, task.done_when
-    condition = task.done_when and f"It is done when this passes, at the top of the repository: {task.done_when}"
-    parts = [f"{task.id}: {task.title}", task.description, condition, request.prompt.strip()]
+    parts = [
+        f"{task.id}: {task.title}",
+        task.description,
+        task.notes and f"Notes: {task.notes}",
+        "\n".join(f"Decision: {decision}" for decision in task.decisions),
+        task.done_when and f"It is done when this passes, at the top of the repository: {task.done_when}",
+        request.prompt.strip(),
+    ]
     return replace(request, prompt="\n\n".join(filter(None, parts))), task.done_when
 
 

@@ -5,6 +5,7 @@ import contextlib
 import shlex
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from terret.backends.own_python import module_command
@@ -15,8 +16,10 @@ from terret.gateway.wire import Exchange, Handler
 from terret.mcp.tools import Tools
 from terret.runs.store import Run
 from terret.runs.tasking import claim_name, open_snapshot
+from terret.tasks.project import from_root
 
-_MAX_OUTPUT_BYTES = 1024 * 1024
+_MAX_OUTPUT_BYTES = 5 * 1024 * 1024
+"""More than `job log --tail` prints, so that the end of a log arrives."""
 _MAX_REPORT_CHARACTERS = 20_000
 _MAX_COMMANDS = 16
 _PATIENCE_SECONDS = 600
@@ -29,12 +32,22 @@ def _http_handler(tools: Tools) -> contextlib.AbstractAsyncContextManager[Handle
     return http_handler(tools)
 
 
+def _shortened(summary: str) -> str:
+    if len(summary) <= _MAX_REPORT_CHARACTERS:
+        return summary
+    return f"{summary[:_MAX_REPORT_CHARACTERS]}\n[The rest is cut. The job tool's `wait` gives it.]"
+
+
 class RunTools:
-    def __init__(self, run: Run, process: Process, backend: Backend) -> None:
+    def __init__(self, run: Run, process: Process, backend: Backend, hidden: Sequence[str]) -> None:
+        """`hidden` names the variables of the runtime's environment that commands do not get."""
         self._process = process
         self._terret = module_command("terret", backend)
+        self._prelude = "".join(f"unset {shlex.quote(name)}; " for name in hidden)
         self._slots = asyncio.Semaphore(_MAX_COMMANDS)
-        self._tools = Tools(self._limited_command, partial(open_snapshot, run), claim_name(run.id))
+        self._waits: dict[str, asyncio.Task[tuple[int, str]]] = {}
+        paths = partial(from_root, Path(run.receipt["repository"]), folder=Path(run.details["folder"]))
+        self._tools = Tools(self._limited_command, lambda _: open_snapshot(run), claim_name(run.id), paths, self._watch)
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[Handler]:
@@ -55,7 +68,8 @@ class RunTools:
         try:
             yield handle
         finally:
-            server.cancel()
+            for task in (server, *self._waits.values()):
+                task.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await server
 
@@ -64,27 +78,27 @@ class RunTools:
         unreported = self._tools.unreported
         if not unreported:
             return None
-        waits = {
-            job: asyncio.create_task(self._command(["job", "wait", "--", job])) for job in unreported[:_MAX_COMMANDS]
-        }
-        try:
-            await asyncio.wait(waits.values(), timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-            results = {job: wait.result()[1] for job, wait in waits.items() if wait.done()}
-        finally:
-            for wait in waits.values():
-                wait.cancel()
+        waits = {job: self._waits[job] for job in unreported}
+        await asyncio.wait(waits.values(), timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        results = {job: wait.result()[1].strip() for job, wait in waits.items() if wait.done()}
         if not results:
             return f"Still running: job {', '.join(waits)}. Cancel what will never end; end your turn to go on waiting."
         unreported[:] = [job for job in unreported if job not in results]
-        text = "\n\n".join(f"Job {job}: {result[:_MAX_REPORT_CHARACTERS].strip()}" for job, result in results.items())
+        text = "\n\n".join(f"Job {job}: {_shortened(result)}" for job, result in results.items())
         return f"{fence(text, 'the results of background jobs that have finished')}\nGo on with the task."
+
+    def _watch(self, job: str) -> None:
+        """One waiter for a job's whole life, so that all which end during a turn are reported in one prompt."""
+        unreported = self._tools.unreported
+        self._waits = {other: wait for other, wait in self._waits.items() if other in unreported or not wait.done()}
+        self._waits[job] = asyncio.create_task(self._command(["job", "wait", "--", job]))
 
     async def _limited_command(self, arguments: Sequence[str]) -> tuple[int, str]:
         async with self._slots:
             return await self._command(arguments)
 
     async def _command(self, arguments: Sequence[str]) -> tuple[int, str]:
-        script = f"{shlex.join([*self._terret, *arguments])} </dev/null; printf '\\n%d' $?; exit\n"
+        script = f"{self._prelude}{shlex.join([*self._terret, *arguments])} </dev/null; printf '\\n%d' $?; exit\n"
         output = b""
         with contextlib.suppress(OSError):
             reader, writer = await asyncio.open_connection(sock=self._process.open_shell())

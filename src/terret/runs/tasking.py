@@ -29,8 +29,9 @@ def claim_task(run: Run, earlier: Run | None) -> None:
     try:
         with _real_graph(run) as graph:
             if earlier and graph.get(task).claimed_by == claim_name(earlier.id):
-                graph.hand_over(task, claim_name(earlier.id), claim_name(run.id))
                 run.details["claimFrom"] = earlier.id
+                run.save()  # first, so that the claim finds its way back even if Terret is killed
+                graph.hand_over(task, claim_name(earlier.id), claim_name(run.id))
             else:
                 graph.claim(task, claim_name(run.id), None)
     except TerretError as error:
@@ -39,12 +40,19 @@ def claim_task(run: Run, earlier: Run | None) -> None:
 
 def release_task(run: Run, back_to: Run | None = None) -> None:
     """Ends the run's claim if it has one, or gives it back to the earlier run whose patch still waits."""
-    if task := run.receipt["task"]:
-        with contextlib.suppress(TerretError, OSError), _real_graph(run) as graph:
+    if (task := run.receipt["task"]) is None:
+        return
+    try:
+        with _real_graph(run) as graph:
+            if graph.get(task).claimed_by != claim_name(run.id):
+                return
             if back_to:
                 graph.hand_over(task, claim_name(run.id), claim_name(back_to.id))
-            elif graph.get(task).claimed_by == claim_name(run.id):
+            else:
                 graph.release(task, claim_name(run.id))
+    except (TerretError, OSError) as error:
+        if getattr(error, "code", None) != "unknown-task":
+            run.warn(f"The claim on {task} may remain: {error} End it with `terret task release {task} --force`.")
 
 
 @contextlib.contextmanager
@@ -73,7 +81,11 @@ def changed_tasks(run: Run) -> list[str]:
     changes = _changes(run)
     for refusal in changes.get("refused", []):
         run.warn(refusal)
-    return [edit["id"] for edit in changes.get("edits", [])]
+    edits = changes.get("edits", [])
+    # No diff shows this, and it frees whatever waits for those tasks.
+    if closed := [edit["id"] for edit in edits if not edit["new"] and edit["values"].get("status") == "closed"]:
+        run.warn(f"Applying the patch also closes {', '.join(closed)}.")
+    return [edit["id"] for edit in edits]
 
 
 def settle_tasks(run: Run) -> None:
@@ -88,7 +100,8 @@ def settle_tasks(run: Run) -> None:
             for skipped in apply_changes(graph, changes).skipped if (changes := _changes(run)) else ():
                 run.warn(skipped)
             if task and run.receipt["phase"] == "Succeeded":
-                graph.update(task, add={"files": run.receipt["changedFiles"][:_MAX_FILES_NOTED]})
+                files = [path for path in run.receipt["changedFiles"] if path.strip() and path.isprintable()]
+                graph.update(task, add={"files": files[:_MAX_FILES_NOTED]})
                 graph.close(task, reason=f"done by run {run.id}", passed=run.details["condition"], holder=holder)
     except TerretError as error:
         run.warn(f"The files are applied, but not all of the task changes. {error.message} {error.next}")

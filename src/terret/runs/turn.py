@@ -81,7 +81,8 @@ class Turn:
         )
         # A role that lists its tools gets those alone.
         if self.ready.permissions.tools is None:
-            self._tools = RunTools(self.run, self.process, self.resolution.backend)
+            holds_token = [name for name, value in self.setup.env.items() if token in value]
+            self._tools = RunTools(self.run, self.process, self.resolution.backend, holds_token)
             headers = [{"name": "Authorization", "value": f"Bearer {token}"}]
             self._servers = [{"type": "http", "name": "terret", "url": door.url + TOOLS_ROUTE, "headers": headers}]
         transport = await PipeTransport.open(self.process.popen)

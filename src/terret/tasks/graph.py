@@ -271,7 +271,8 @@ def _not_holder(task: Task, holder: str | None) -> RefusedError:
         return RefusedError(
             "task-claimed",
             f"{task.id} is held by {task.claimed_by}.",
-            f"Apply or discard that run's patch, or run `terret task release {task.id} --force`.",
+            f"See `terret runs show {str(task.claimed_by).removeprefix('run-')}`, then apply or discard its patch; "
+            f"or run `terret task release {task.id} --force`.",
         )
     if task.claimed_by:
         message = f"{task.id} is claimed by {task.claimed_by} until {task.claim_expires_at}."

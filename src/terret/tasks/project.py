@@ -1,7 +1,9 @@
 """A repository's graph: one store for all its worktrees, which follows each worktree's `_agents/tasks.jsonl`."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.base.git import Repository
@@ -30,3 +32,8 @@ def open_tasks(
             except TerretError as error:
                 warn(f"{SHARED_FILE} was not taken in. {error.message} {error.next}")
         yield graph
+
+
+def from_root(root: Path, paths: Sequence[str], folder: Path = Path()) -> list[str]:
+    """Paths as typed in `folder`, written from the top of the worktree so that they hold in every clone."""
+    return [path and os.path.relpath(folder / path, root) for path in paths]

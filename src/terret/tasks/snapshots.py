@@ -119,7 +119,12 @@ def _apply_fields(graph: TaskGraph, edit: Mapping[str, Any], own_task: str | Non
             reasons = forbidden(Record(task_id, {}, {}), values, own_task)
             skipped += dict.fromkeys(reasons.values())
             store.save(graph.database, [new_record(task_id, {k: v for k, v in values.items() if k not in reasons})])
-        return record is None
+            return True
+        if record.pruned:
+            return False
+        # An earlier run that this one continued made the task, so only what was added since is news.
+        fresh = {key for key in values if key not in record.values or (key, values[key]) == ("status", "closed")}
+        values = {key: values[key] for key in fresh if key not in record.stamps}
     if record is None or record.pruned:
         skipped.append(f"{task_id} is no longer here.")
         return False
