@@ -63,6 +63,8 @@ def diff(run_id: str, as_json: bool) -> None:
     """Print a run's patch. Piped, it is exact and fits `git apply`."""
     run = manage.find_run(run_id)
     patch = manage.patch_of(run)
+    if tasks := run.receipt["changedTasks"]:
+        note(f"Applying it also adds or edits these tasks: {' '.join(tasks)}")
     source: IO[bytes]
     with open(patch, "rb") if patch else io.BytesIO() as source:
         if as_json:
