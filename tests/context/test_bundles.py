@@ -98,14 +98,38 @@ def test_secrets_inside_files_are_blanked_in_excerpts_and_diffs(user, shop):
 
 
 @pytest.mark.parametrize(
-    "line", ["postgres://app:hunter22@db/x", "api_key: hunter22abc", '"clientSecret": "hunter22"', "Bearer hunter22abc"]
+    "line",
+    [
+        "postgres://app:hunter22@db/x",
+        "api_key: hunter22abc",
+        '"clientSecret": "hunter22"',
+        "Bearer hunter22abc",
+        "SECRET_KEY_BASE: hunter22abc",
+        "DB_PASS=hunter22abc",
+        "password: hunter22&x$y",
+        "Server=x;Password=hunter22;User=sa",
+        "/?api_key=hunter22&page=1",
+        "secret = `hunter22`",
+        "<password>hunter22</password>",
+        'env["API_KEY"] = "hunter22"',
+    ],
 )
 def test_a_secret_is_known_by_its_place(line):
     assert "hunter22" not in redact(line)
 
 
 @pytest.mark.parametrize(
-    "line", ["token = next_token()", "password = settings.password", 'token = "${TOKEN}"', "https://example.org:80/a@b"]
+    "line",
+    [
+        "token = next_token()",
+        "password = settings.password",
+        'token = "${TOKEN}"',
+        "https://example.org:80/a@b",
+        "token = base64Token;",
+        'first_pass = "tokenize"',
+        "<password>${env.PASSWORD}</password>",
+        "token: `${prefix}-name`",
+    ],
 )
 def test_ordinary_code_is_not_blanked(line):
     assert redact(line) == line

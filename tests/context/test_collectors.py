@@ -86,3 +86,26 @@ def test_capabilities_hold_only_active_skills(user, shop, bundle):
     assert "skill tidy: Tidies code." in bundle(shop, "active-capabilities")["text"]
     user.terret("skill", "disable", "tidy", cwd=shop)
     assert "tidy" not in bundle(shop, "active-capabilities")["text"]
+
+
+def test_an_attribute_cannot_hide_a_change_from_a_review(user, shop, bundle):
+    write_files(shop, {".gitattributes": "*.py -diff\n", "shop/limits.py": "walrus = 1\n"})
+    assert "+walrus = 1" in bundle(shop, "git-diff-context")["text"]
+
+
+def test_a_file_that_was_binary_shows_only_its_new_text(user, bundle):
+    repo = user.repo({"notes": "\0walrus\n"})
+    write_files(repo, {"notes": "plain\n"})
+    text = bundle(repo, "git-diff-context")["text"]
+    assert "+plain" in text
+    assert "walrus" not in text
+
+
+def test_a_named_file_that_cannot_be_used_is_explained(user, shop, bundle):
+    write_files(shop, {"uv.lock": "x", ".gitignore": "local.py\n", "local.py": "walrus = 1\n"})
+    text = bundle(shop, "implementation-context", "--path", "uv.lock", "--path", "local.py", "--path", "shop")["text"]
+    assert "uv.lock is left out: generated." in text
+    assert "local.py is left out: ignored" in text
+    assert "shop is left out" not in text
+    assert "imports can be traced" in bundle(shop, "dependency-impact", "--path", "README.md")["text"]
+    assert "--query" not in bundle(shop, "change-review")["text"]

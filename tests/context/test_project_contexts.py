@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -95,3 +96,20 @@ def test_the_documented_example_works(user, shop, bundle):
     write_files(shop, {"migrations/001_orders.sql": "create table orders ();"})
     user.terret("approve", "_agents/contexts/schema-change", "--yes", cwd=shop)
     assert "## Migrations\n- Output\n```\n001_orders.sql" in bundle(shop, "schema-change", "--query", "orders")["text"]
+
+
+def test_a_script_that_imports_its_neighbour_stays_approved(user, shop, bundle):
+    command = f"{sys.executable} {FOLDER}/run.py"
+    define(shop, f"[{{collector: mine, command: {command}}}]", run_py="import part", part_py="print('walrus')")
+    user.terret("approve", FOLDER, "--yes", cwd=shop)
+    for _ in range(2):
+        assert "walrus" in bundle(shop, "own", env={"PYTHONDONTWRITEBYTECODE": ""})["text"]
+
+
+def test_revoking_covers_the_versions_that_were_approved_earlier(user, shop, bundle):
+    define(shop, "[{collector: mine, command: echo one}]")
+    user.terret("approve", f"{FOLDER}/context.yaml", "--yes", cwd=shop)
+    define(shop, "[{collector: mine, command: echo two}]")
+    user.terret("approve", FOLDER, "--revoke", cwd=shop)
+    define(shop, "[{collector: mine, command: echo one}]")
+    assert bundle(shop, "own", code=1)["error"]["code"] == "approval-needed"

@@ -1,5 +1,6 @@
 """`terret approve`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -9,13 +10,13 @@ from terret.base.errors import RefusedError
 from terret.base.text import read_text
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
 from terret.context.catalogue import APPROVAL as CONTEXT_APPROVAL
-from terret.context.catalogue import context_at
+from terret.context.catalogue import PROJECT_FOLDER, context_at
 from terret.runs.masking import APPROVAL, setting_digest
 
 
 @click.command("approve")
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--revoke", is_flag=True, help="Withdraw the approval.")
+@click.option("--revoke", is_flag=True, help="Withdraw the approval, of earlier versions too.")
 @yes_option
 @json_option
 def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
@@ -25,7 +26,10 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
     folder in _agents/contexts, whose commands and template `terret context` may then run. The approval holds until
     the content changes.
     """
+    subject = os.path.abspath(file)
     if context := context_at(file):
+        top = next(up for up in (Path(subject), *Path(subject).parents) if up.parent.match(PROJECT_FOLDER))
+        subject = str(top.resolve())
         kind, digest = CONTEXT_APPROVAL, context.digest
         texts = {name: data.decode(errors="backslashreplace") for name, data in context.files.items()}
         question = f"Let `terret context {context.definition.name}` run this on your machine, with no sandbox?"
@@ -36,14 +40,17 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
         question = f"Let agents load {file}, and start what it names, in their sandbox?"
         otherwise = "Runs go on hiding it from the agent."
     if revoke:
-        approvals.revoke(kind, digest)
+        # Earlier versions too, or a checkout of one would bring its approval back.
+        earlier = [old for old, approval in approvals.approved(kind).items() if approval.get("subject") == subject]
+        for each in {digest, *earlier}:
+            approvals.revoke(kind, each)
     else:
         for name, text in texts.items():
             lines = [f"  | {one_line(line)}" for line in text.rstrip("\n").split("\n")]
             note("\n".join([one_line(name)] * bool(name) + lines))
         if not confirm(question, yes=yes):
             raise RefusedError("declined", f"{file} was not approved.", otherwise)
-        approvals.approve(kind, digest, str(file.absolute()))
+        approvals.approve(kind, digest, subject)
     if as_json:
         return print_json({"file": str(file), "digest": digest, "approved": not revoke})
     return say(f"{file} is {'no longer ' * revoke}approved.")

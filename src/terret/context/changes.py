@@ -15,7 +15,8 @@ _TRUNKS = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 # Spelled out, so that the user's settings change no byte and start no program.
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules", "-M", "-O/dev/null")
-_HUNKS = ("-U3", "--inter-hunk-context=0", "--diff-algorithm=histogram", "--indent-heuristic")
+# With --text, a `-diff` attribute cannot keep a change from its reviewer.
+_HUNKS = ("--text", "-U3", "--inter-hunk-context=0", "--diff-algorithm=histogram", "--indent-heuristic")
 _ROLE_ORDER = ("source", "test", "example", "data", "doc", "fixture")
 
 
@@ -71,12 +72,17 @@ def diff_lines(codebase: Codebase, base: str | None, change: Change) -> list[str
     if change.status == "deleted":
         return []
     if not base or change.status == "added":
-        text = codebase.text(change.path)
-        return [f"+{line}" for line in text.removesuffix("\n").split("\n")] if text else []
+        return _as_added(codebase.text(change.path))
     env = OFFLINE | {"GIT_LITERAL_PATHSPECS": "1", "GIT_DIFF_OPTS": ""}
     output = git(codebase.root, *_DIFF, *_HUNKS, base, "--", change.old_path, change.path, env=env)
+    if b"\0" in output:  # it was binary, or is UTF-16
+        return _as_added(codebase.text(change.path))
     hunks = re.search(r"^@@ .*", output.decode(errors="replace"), re.MULTILINE | re.DOTALL)
     return [line.removesuffix("\r") or " " for line in hunks[0].removesuffix("\n").split("\n")] if hunks else []
+
+
+def _as_added(text: str) -> list[str]:
+    return [f"+{line}" for line in text.removesuffix("\n").split("\n")] if text else []
 
 
 def _find_base(root: Path, revision: str | None) -> str | None:

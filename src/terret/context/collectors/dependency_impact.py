@@ -14,8 +14,7 @@ def collect(gathering: Gathering) -> Section:
     graph, targets = _targets(gathering)
     limit, files = gathering.limits["maxFiles"], gathering.codebase.files
     if not targets:
-        note = Item("No source file is named or changed. Pass --path or --query.")
-        return Section("dependency-impact", "Dependencies", [note])
+        return Section("dependency-impact", "Dependencies", [Item(_why_nothing(gathering))])
     items = []
     for target in targets[: max(1, limit // 4)]:
         uses, users = graph.dependencies(target), graph.dependents(target)
@@ -37,6 +36,12 @@ def collect(gathering: Gathering) -> Section:
         if len(items) >= limit:
             break
     return Section("dependency-impact", "Dependencies", items[:limit], beyond + len(items[limit:]))
+
+
+def _why_nothing(gathering: Gathering) -> str:
+    if gathering.inputs.paths or gathering.inputs.query or len(gathering.definition.output) > 1:
+        return "There is no file here whose imports can be traced."
+    return "No source file is named or changed. Pass --path or --query."
 
 
 def _targets(gathering: Gathering) -> tuple[Graph, list[str]]:

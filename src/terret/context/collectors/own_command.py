@@ -24,6 +24,8 @@ def collect(gathering: Gathering, name: str, command: str) -> Section:
         "TERRET_PATHS": "\n".join(spot.path or "." for spot in inputs.paths),
         "TERRET_TASK": inputs.task or "",
         "TERRET_BASE": inputs.base or "",
+        # A cache written into the context's folder would end its approval.
+        "PYTHONDONTWRITEBYTECODE": "1",
     }
     seconds = gathering.limits["maxCommandSeconds"]
     with subprocess.Popen(

@@ -26,7 +26,18 @@ def collect(gathering: Gathering) -> Section:
         elif item := _excerpt(gathering, spot):
             items.append(item)
             shown.append((spot.path, range(item.fields["line"], item.fields["line"] + len(item.lines))))
-    return Section("source-excerpt", "Excerpts", items, beyond)
+    return Section("source-excerpt", "Excerpts", [*_left_out(gathering), *items], beyond)
+
+
+def _left_out(gathering: Gathering) -> list[Item]:
+    """Says why a file that was asked for by name is missing."""
+    codebase = gathering.codebase
+    named = dict.fromkeys(spot.path for spot in gathering.inputs.paths)
+    return [
+        Item(f"{path} is left out: {codebase.skipped.get(path, 'ignored, or not a file of the project')}.", path=path)
+        for path in named
+        if path not in codebase.files and not (codebase.root / path).is_dir()
+    ]
 
 
 def _excerpt(gathering: Gathering, spot: Spot) -> Item | None:
