@@ -44,12 +44,12 @@ def command(check: bool, runtimes: tuple[str, ...], clear: bool, as_json: bool) 
         changes = [asdict(change) for change in outcome.changes]
         print_json({"runtimes": outcome.vendors, "changes": changes, **findings_document(outcome.findings)})
     else:
-        _print(outcome, check)
+        _print(outcome, check, clear)
     if outcome.failed or (check and outcome.changes):
         sys.exit(1)
 
 
-def _print(outcome: "Outcome", check: bool) -> None:
+def _print(outcome: "Outcome", check: bool, clear: bool) -> None:
     for change in outcome.changes:
         entry = f" ({'.'.join(change.key)})" if change.key else ""
         say(one_line(f"{change.action:<7}{change.path}{entry}"))
@@ -57,7 +57,9 @@ def _print(outcome: "Outcome", check: bool) -> None:
         place = "" if finding.file == "." else f"{finding.file}: "
         note(one_line(f"{finding.severity.capitalize()}: {place}{finding.message}"))
     changes = counted(len(outcome.changes), "change")
-    if check and outcome.changes:
+    if check and clear:
+        say(f"`terret sync --clear` would make {changes}.")
+    elif check and outcome.changes:
         say(f"Out of date: `terret sync` would make {changes}.")
     elif outcome.failed:
         say("Not in sync: see the errors above.")

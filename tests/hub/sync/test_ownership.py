@@ -18,6 +18,7 @@ from tests.hub.sync.project import (
     install_server,
     install_skill,
     manifest,
+    persona,
     skill,
     snapshot,
     sync,
@@ -251,3 +252,42 @@ def test_refresh_acts_only_after_a_first_sync_and_projections_name_their_sources
 def test_asking_what_sync_owns_loads_no_parser():
     code = "import sys, terret.hub.sync; print({'yaml', 'tomlkit', 'markdown_it'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_what_git_ignores_is_not_copied_into_files_to_commit(user):
+    repo = user.repo({**HUB, ".gitignore": ".env\n/private.md\n/_agents/skills/release/key\n"})
+    secrets = {".env": "walrus", "_agents/skills/release/key": "walrus", "private.md": persona("p", prompt="walrus")}
+    write_files(repo, secrets)
+    links = {"_harness/AGENTS.md": "../../.env", "agents/reviewer.md": "../../private.md", "skills/release/b": "key"}
+    for path, target in links.items():
+        (repo / "_agents" / path).unlink(missing_ok=True)
+        (repo / "_agents" / path).symlink_to(target)
+    outcome = sync(user, repo)
+    assert {path for path, data in snapshot(repo).items() if isinstance(data, bytes) and b"walrus" in data} == {
+        *secrets
+    }
+    assert (repo / ".claude/skills/release/SKILL.md").exists()
+    assert told(outcome, "not-delivered").count("git ignores") == 3
+
+
+def test_a_skill_that_git_ignores_as_a_whole_is_still_copied(user):
+    repo = user.repo({".gitignore": ".agents\n.claude\n"})
+    write_files(repo / ".agents/skills/mine", {"SKILL.md": skill("mine"), "notes.md": "Notes.\n"})
+    sync(user, repo)
+    assert (repo / ".claude/skills/mine/notes.md").exists()
+
+
+def test_an_edited_hook_is_drift_and_gets_no_twin(user):
+    repo = user.repo(HUB)
+    sync(user, repo)
+    hooks = repo / ".codex/hooks.json"
+    hooks.write_text(edited := hooks.read_text().replace('"type"', '"timeout": 5, "type"'))
+    assert "hooks.PostToolUse" in told(sync(user, repo, code=1), "edited")
+    assert "yours to keep" in told(sync(user, repo, "--clear"), "edited")
+    assert hooks.read_text() == edited
+
+
+def test_checking_a_clear_names_that_command(user):
+    repo = user.repo(HUB)
+    sync(user, repo)
+    assert "`terret sync --clear` would" in user.terret("sync", "--clear", "--check", cwd=repo, code=1).stdout

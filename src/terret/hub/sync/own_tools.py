@@ -7,7 +7,17 @@ import json
 from pathlib import Path
 
 from terret.hub.sync.survey import Place
-from terret.hub.sync.wanted import BUILT_IN, MARK, Item, Wanted, entry_item, file_item, member_item, opencode_settings
+from terret.hub.sync.wanted import (
+    BUILT_IN,
+    HOOK_COMMAND,
+    MARK,
+    Item,
+    Wanted,
+    entry_item,
+    file_item,
+    member_item,
+    opencode_settings,
+)
 
 GEMINI_ADVICE = ".gemini/terret-jobs.md"
 _OPENCODE_ADVICE = ".opencode/terret-jobs.md"
@@ -141,5 +151,5 @@ def _advice(path: str, text: str, front_matter: str = "") -> Item:
 
 def _hook(path: str, event: str) -> Item:
     # Unread input would break the agent's pipe. Any change to this line makes each user of Codex trust it again.
-    command = f"cat >/dev/null; terret hook inbox {event} 2>/dev/null; exit 0"
+    command = f"cat >/dev/null; {HOOK_COMMAND} {event} 2>/dev/null; exit 0"
     return member_item(path, ("hooks", event), {"hooks": [{"type": "command", "command": command}]}, BUILT_IN)

@@ -12,7 +12,7 @@ from terret.base.files import write_atomic
 from terret.base.text import read_bytes
 from terret.hub.sync.json_text import JsonText, Steps
 from terret.hub.sync.record import Key, Owned
-from terret.hub.sync.wanted import digest_value
+from terret.hub.sync.wanted import HOOK_COMMAND, digest_value
 
 _BLOCK = re.compile(r"^<!-- terret sync: (\w+) -->\n(.*?)^<!-- terret sync: end -->(?:\n|\Z)", re.MULTILINE | re.DOTALL)
 _ABSENT = object()
@@ -102,7 +102,11 @@ class SharedFile:
         if not isinstance(value, list):
             raise self._refuse(f"`{'.'.join(owned.key)}` is not a list")
         digests = [digest_value(item) for item in value]
-        return (*owned.key, digests.index(owned.digest)) if owned.digest in digests else None
+        if owned.digest in digests:
+            return (*owned.key, digests.index(owned.digest))
+        # A hook that a person edited is still known by its command.
+        edited = [at for at, item in enumerate(value) if owned.key[0] == "hooks" and HOOK_COMMAND in str(item)]
+        return (*owned.key, edited[0]) if edited else None
 
     def _at(self, steps: Steps) -> Any:
         value: Any = self._document.data

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.hub.links import edit_text
+from terret.hub.sync.ignored import leads_to_ignored, without_ignored
 from terret.hub.sync.markdown import with_front_matter, with_root_links
 from terret.hub.sync.record import Owned
 from terret.hub.sync.survey import Place
@@ -46,14 +47,16 @@ def want_skills(
                 wanted.warn("not-delivered", source, f"An installed skill is also named `{name}`. Rename this one.")
             elif real is None or any(Path(masked).is_relative_to(source) for masked in selection.masked_paths):
                 wanted.warn("not-delivered", source, "This is outside the repository, or a copy of a withheld skill.")
-            else:
+            elif not leads_to_ignored(root, f"{source}/{SKILL_ENTRY_FILE}", wanted):
                 _own(tree, place, name, source, wanted)
 
 
 def _own(tree: Tree, place: Place, name: str, source: str, wanted: Wanted) -> None:
     """A skill that is written in this repository."""
     try:
-        skill = _portable(read_skill_folder(tree.root / source), name, source)
+        skill = _portable(
+            without_ignored(tree.root, read_skill_folder(tree.root / source), source, wanted), name, source
+        )
     except TerretError as error:
         wanted.warn("not-delivered", source, f"No agent gets this skill. {error.message} {error.next}")
         return

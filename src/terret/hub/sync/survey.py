@@ -12,6 +12,7 @@ from terret.hub.layout import HUB_FOLDER, RULES_FILE, find_hubs, folders_down_to
 from terret.hub.offers import Skill
 from terret.hub.personas import Persona
 from terret.hub.rules import Rules
+from terret.hub.sync.ignored import leads_to_ignored
 from terret.hub.sync.wanted import Wanted
 from terret.skills.folder import SKILL_ENTRY_FILE
 from terret.skills.vendor_folders import VENDOR_FOLDERS
@@ -60,12 +61,17 @@ def survey(root: Path, wanted: Wanted) -> list[Place]:
                 wanted.warn("not-delivered", own, message)
             continue
         above = [places[step] for step in folders_down_to(folder)[:-1] if step in places]
-        base = tuple(rules for rules in found.rules if in_hub_folder(rules.path))
+        base = tuple(
+            rules
+            for rules in found.rules
+            if in_hub_folder(rules.path) and not leads_to_ignored(root, rules.path, wanted)
+        )
+        personas = [persona for persona in found.personas if not leads_to_ignored(root, persona.path, wanted)]
         places[folder] = Place(
             folder,
             has_rules,
             tuple(rules for rules in base if all(rules not in place.base for place in above)),
-            tuple(persona for persona in found.personas if all(persona not in place.personas for place in above)),
+            tuple(persona for persona in personas if all(persona not in place.personas for place in above)),
             tuple(skill for skill in found.skills if all(skill not in place.skills for place in above)),
             base,
             folder in hubs,

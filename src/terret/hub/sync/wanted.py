@@ -15,6 +15,7 @@ from terret.skills.folder import SkillFolder, digest_content
 MARK = "Written by `terret sync` from"
 """In every whole file that sync writes. A file without it is never replaced or deleted, whatever the record says."""
 LINK_TARGET = "AGENTS.md"
+HOOK_COMMAND = "terret hook inbox"
 BUILT_IN = "terret"
 """The source of what comes from Terret itself, not from a file of the repository."""
 
