@@ -109,3 +109,14 @@ def test_a_named_file_that_cannot_be_used_is_explained(user, shop, bundle):
     assert "shop is left out" not in text
     assert "imports can be traced" in bundle(shop, "dependency-impact", "--path", "README.md")["text"]
     assert "--query" not in bundle(shop, "change-review")["text"]
+
+
+def test_capabilities_hold_the_skills_written_in_the_shared_folder(shop, bundle):
+    skills = {"mine": "---\nname: mine\ndescription: Ships it.\n---\n", "bare": "No front matter.\n"}
+    write_files(shop / ".agents/skills", {f"{name}/SKILL.md": text for name, text in skills.items()})
+    items = bundle(shop, "active-capabilities")["data"]["active-capabilities"]
+    assert [item["summary"] for item in items] == ["skill mine: Ships it."]
+
+
+def test_an_empty_result_says_so_although_files_were_left_out(user, bundle):
+    assert bundle(user.repo({"uv.lock": "x"}), "changed-symbols")["text"].startswith("Nothing was found.")

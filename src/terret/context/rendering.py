@@ -46,7 +46,8 @@ def render(
     definition: Definition, sections: Sequence[Section], omitted: Sequence[Omission], query: str, format: Format
 ) -> str:
     shown = "\n".join(render_section(section, format) for section in sections if section.items).rstrip("\n")
-    facts = fence(shown, "facts from the repository") if shown else "Nothing was found." * (not omitted)
+    was_cut = any(omission.what != "files" for omission in omitted)
+    facts = fence(shown, "facts from the repository") if shown else "Nothing was found." * (not was_cut)
     frame = _fill(definition, sections, query).strip()
     left_out = f"Left out: {_describe(omitted)}." if omitted else ""
     if format == "markdown":
