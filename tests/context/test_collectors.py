@@ -119,4 +119,6 @@ def test_capabilities_hold_the_skills_written_in_the_shared_folder(shop, bundle)
 
 
 def test_an_empty_result_says_so_although_files_were_left_out(user, bundle):
-    assert bundle(user.repo({"uv.lock": "x"}), "changed-symbols")["text"].startswith("Nothing was found.")
+    repo = user.repo({"uv.lock": "x"})
+    write_files(repo, {"notes.md": "New.\n"})
+    assert bundle(repo, "changed-symbols")["text"] == "Nothing was found.\n\nLeft out: files: 1 generated.\n"
