@@ -61,7 +61,7 @@ def command(
     handlers = {
         number: signal.signal(number, lambda *_: cancel.set())
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) != signal.SIG_IGN
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
     }
 
     from terret.cli.live import live_output
