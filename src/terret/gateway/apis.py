@@ -4,3 +4,4 @@ from typing import Literal
 
 Api = Literal["anthropic", "openai", "openai-chat", "google"]
 APIS: tuple[Api, ...] = ("anthropic", "openai", "openai-chat", "google")
+TOOLS_ROUTE = "/mcp"

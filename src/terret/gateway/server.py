@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 
 from terret.base.errors import RunError
 from terret.gateway.answers import error_body
+from terret.gateway.apis import TOOLS_ROUTE
 from terret.gateway.calls import Call, Rejection, Route, asking_for_usage, find_route, read_call
 from terret.gateway.demand import demand_of, with_cap
 from terret.gateway.evidence import Budget, Evidence, WatchedSkill
@@ -23,7 +24,6 @@ from terret.gateway.source import Cut, Source, Unreachable
 from terret.gateway.wire import Exchange, Handler, serve
 from terret.gateway.witness import Witness
 
-TOOLS_ROUTE = "/mcp"
 MAX_REQUESTS = 2000
 MAX_SCRIPTED_REQUESTS = 200
 _MAX_IN_FLIGHT = 32
@@ -74,7 +74,7 @@ class Gateway:
     async def serving(self, listener: socket.socket, tools: Handler | None = None) -> AsyncIterator[None]:
         """Serves on a listening TCP socket, which stays the caller's. At the end, requests are cut and settled.
 
-        `tools` answers the route /mcp, for a client that has the token.
+        `tools` answers /mcp and the routes below it, for a client that has the token.
         """
         source: Source
         if isinstance(self._model.source, Endpoint):
@@ -94,7 +94,7 @@ class Gateway:
     async def _handle(self, source: Source, tools: Handler | None, exchange: Exchange) -> None:
         route = find_route(exchange.target)
         try:
-            if tools and exchange.target == TOOLS_ROUTE and self._authorized(exchange):
+            if tools and f"{exchange.target}/".startswith(f"{TOOLS_ROUTE}/") and self._authorized(exchange):
                 async with self._tool_slots:
                     await tools(exchange)
                 return

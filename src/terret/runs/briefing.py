@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from terret.base.git import Repository
+from terret.runs.receipt import SentContext
 from terret.runs.store import Run
 
 if TYPE_CHECKING:
@@ -40,6 +41,20 @@ def start_briefing(run: Run, repository: Repository, query: str, hidden: Collect
     # A daemon, so that a cancelled run does not wait for the first index of a large repository.
     threading.Thread(target=work, daemon=True).start()
     return future
+
+
+def briefing_text(run: Run, briefing: "Future[Bundle]") -> str:
+    """A run goes on without its context, with a warning, if that failed or is not ready."""
+    try:
+        bundle = briefing.result(0)
+    except Exception as error:
+        why = "the repository is still being indexed" if isinstance(error, TimeoutError) else error
+        run.warn(f"No context was sent with the task: {why}")
+        return ""
+    run.briefing = bundle
+    files = list(bundle.files)
+    run.receipt["context"] = SentContext(name=bundle.name, estimatedTokens=bundle.estimated_tokens, files=files)
+    return bundle.text
 
 
 def _harness_files(hidden: Collection[str], paths: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ from terret.gateway.models import Model, resolve_model
 from terret.runs.briefing import count_briefing
 from terret.runs.events import RECORDING, EventStream, Listener
 from terret.runs.execute import execute
+from terret.runs.execution import Execution, Executor
 from terret.runs.prepare import prepare
 from terret.runs.receipt import Phase, new_receipt
 from terret.runs.record import close_run, keep_work, recover_runs
@@ -21,7 +22,7 @@ from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
 
 
-def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event) -> Run:
+def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event, executor: Executor = execute) -> Run:
     """Carries a task through all five steps, and returns the finished run. Setting `cancel` stops it.
 
     Bad input raises TerretError and stores nothing. Every other ending has a receipt.
@@ -41,7 +42,7 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
         try:
             if isinstance(model, RunError):
                 raise model
-            _steps(run, plan, model, EventStream(run, recording, listener), watch)
+            _steps(run, plan, model, EventStream(run, recording, listener), watch, executor)
             phase = "Failed" if run.receipt["failure"] else "Succeeded"
         except (RunError, OSError) as error:
             phase = _record_failure(run, error, watch)
@@ -69,7 +70,7 @@ def _new_run(plan: Plan, model: Model | RunError) -> Run:
     return run
 
 
-def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch) -> None:
+def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch, executor: Executor) -> None:
     resolution = resolve(run, plan, model)
     claim_task(run, plan.earlier)
     ready = prepare(run, plan, resolution)
@@ -78,7 +79,7 @@ def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch
             raise CancelledRunError
         place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
         events.step("execute", f"Run {run.id}: {resolution.runtime.entry.title} on {model.spec}, {place}")
-        execute(run, plan, resolution, ready, events, watch)
+        executor(Execution(run, plan, resolution, ready, events, watch))
     except RunError as error:
         run.fail(error)
         raise

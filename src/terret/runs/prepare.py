@@ -1,7 +1,7 @@
 """Prepare: copy the workspace, check the locks again, and assemble what the agent is told."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from terret.base.files import remove_tree
 from terret.base.git import GitError
 from terret.context.index import copy_index
 from terret.control.admission import Permissions
+from terret.gateway.apis import TOOLS_ROUTE
 from terret.hub.discovery import discover
 from terret.runs.conversation import resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
@@ -35,6 +36,8 @@ class Preparation:
     """The conversation to go on from."""
     hidden: Sequence[str]
     """Files that reach the agent in another way or must not reach it, and so stay out of its context."""
+    servers: Mapping[str, str]
+    """The gateway's route to each MCP server, by name."""
 
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
@@ -59,6 +62,7 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
     parts = [
         situation(request.sandboxed, permissions.read_only),
+        resolution.system_prompt,
         persona_text(persona) if persona else "",
         rules_text(discovery.rules, lambda path: entry.reads_rules(copy.files / path, places)),
         *delivery.texts,
@@ -69,7 +73,10 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     if permissions.tools is None:
         copy_index(plan.repository, copy.files)
     run.details["mountPoints"] = ignored
-    return Preparation(surroundings, permissions, "\n\n".join(filter(None, parts)), delivery, session_id, hidden)
+    # A role that lists its tools gets those alone.
+    servers = {"terret": TOOLS_ROUTE} if permissions.tools is None else {}
+    instructions = "\n\n".join(filter(None, parts))
+    return Preparation(surroundings, permissions, instructions, delivery, session_id, hidden, servers)
 
 
 def _furnish_and_mask(

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,10 @@ class RunRequest:
     max_cost: float | None = None
     max_tokens: int | None = None
     sandboxed: bool = True
+    agent: str | None = None
+    allow_hosts: tuple[str, ...] = ()
+    follow_up: Callable[[Run, str], str | None] | None = None
+    """Is given each final answer, and returns a further prompt for the same conversation, if any."""
 
 
 @dataclass(frozen=True)

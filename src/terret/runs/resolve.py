@@ -26,6 +26,13 @@ class Resolution:
     revision: "Revision | None"
     permissions: Permissions
     backend: Backend
+    hosts: tuple[str, ...] = ()
+    """What the agent may reach through the gateway's proxy: `HOST`, `*.DOMAIN`, either with an optional `:PORT`."""
+    subscription: bool = False
+    """The runtime uses the user's own login, and its model traffic bypasses the gateway."""
+    unmetered: str | None = None
+    """The policy's reason for allowing this runtime to go unmetered."""
+    system_prompt: str = ""
 
 
 def resolve(run: Run, plan: Plan, model: Model) -> Resolution:

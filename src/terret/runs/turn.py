@@ -4,205 +4,145 @@ import asyncio
 import contextlib
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from terret.backends.sandbox import Door, Process
 from terret.base.errors import RunError
-from terret.gateway.evidence import Evidence
-from terret.gateway.server import TOOLS_ROUTE, Gateway
-from terret.runs.briefing import PATIENCE_SECONDS
+from terret.runs.briefing import PATIENCE_SECONDS, briefing_text
 from terret.runs.conversation import recap
-from terret.runs.events import EventStream
-from terret.runs.prepare import Preparation
-from terret.runs.receipt import SentContext, Usage
+from terret.runs.execution import Execution
+from terret.runs.launch import Launched
+from terret.runs.outcome import Outcome
 from terret.runs.redaction import redact
-from terret.runs.request import Plan
-from terret.runs.resolve import Resolution
-from terret.runs.run_tools import RunTools
-from terret.runs.store import Run
-from terret.runs.watch import POLL_SECONDS, Watch
+from terret.runs.services import Services
+from terret.runs.watch import POLL_SECONDS
 from terret.runtimes.acp_driver import AcpDriver, AgentError, SessionOptions
 from terret.runtimes.acp_transport import PipeTransport
-from terret.runtimes.entry import Setup
 
 if TYPE_CHECKING:
     from terret.context.compiler import Bundle
 
-_STARTUP_SECONDS = 180
-_GRACE_SECONDS = 2.0
+STARTUP_SECONDS = 180
+GRACE_SECONDS = 2.0
 """How long an agent gets to save its conversation before it is killed."""
 
 
-@dataclass
-class Outcome:
-    prompted: bool = False
-    stop_reason: str | None = None
-    error: str = ""
-    """What the agent said of its own failure."""
-    exit_code: int | None = None
-    """Set if the agent's process ended by itself, during the turn."""
-    interruption: RunError | None = None
-    evidence: Evidence = field(default_factory=Evidence)
+async def open_session(execution: Execution, agent: Launched, driver: AcpDriver) -> bool:
+    """Returns whether the earlier conversation, if there is one, was loaded."""
+    setup, loaded = agent.setup, False
+    await driver.initialize()
+    options = SessionOptions(cwd=str(agent.wiring.cwd), mcpServers=setup.servers, _meta=setup.session_meta)
+    if execution.ready.session_id:
+        with contextlib.suppress(AgentError):
+            await driver.load_session(execution.ready.session_id, options)
+            loaded = True
+    if not loaded:
+        await driver.new_session(options)
+    if setup.mode:
+        await driver.set_mode(setup.mode)
+    execution.run.details["sessionId"] = driver.session_id or ""
+    return loaded
 
 
-@dataclass
+async def exit_code(agent: Launched) -> int | None:
+    """Gives the agent a moment to end by itself."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    while agent.process.popen.poll() is None and time.monotonic() < deadline:
+        await asyncio.sleep(0.005)
+    return agent.process.popen.returncode
+
+
 class Turn:
-    run: Run
-    plan: Plan
-    resolution: Resolution
-    ready: Preparation
-    setup: Setup
-    process: Process
-    events: EventStream
-    watch: Watch
-    briefing: "Future[Bundle] | None"
-    outcome: Outcome = field(default_factory=Outcome)
-    _tools: RunTools | None = None
-    _servers: list[dict[str, object]] = field(default_factory=list)
-    _answering: bool = False
+    def __init__(self, execution: Execution, agent: Launched, briefing: "Future[Bundle] | None") -> None:
+        self._execution = execution
+        self._agent = agent
+        self._briefing = briefing
+        self._outcome = Outcome()
+        self._answering = False
 
-    def hold(self, door: Door, token: str) -> Outcome:
-        asyncio.run(self._hold(door, token))
-        return self.outcome
+    def hold(self) -> Outcome:
+        asyncio.run(self._hold())
+        return self._outcome
 
-    async def _hold(self, door: Door, token: str) -> None:
-        listener = door.listener()
+    async def _hold(self) -> None:
+        execution, agent, outcome = self._execution, self._agent, self._outcome
+        listener = agent.door.listener()
         if listener is None:
-            self.outcome.exit_code = await self._exit_code()
+            outcome.exit_code = await exit_code(agent)
             return
-        gateway = Gateway(
-            self.resolution.model,
-            token,
-            self.resolution.budget,
-            [*self.ready.delivery.watched.values()],
-            on_change=self._note_evidence,
-            workspace=str(self.ready.surroundings.cwd),
-        )
-        # A role that lists its tools gets those alone.
-        if self.ready.permissions.tools is None:
-            holds_token = [name for name, value in self.setup.env.items() if token in value]
-            self._tools = RunTools(self.run, self.process, self.resolution.backend, holds_token)
-            headers = [{"name": "Authorization", "value": f"Bearer {token}"}]
-            self._servers = [{"type": "http", "name": "terret", "url": door.url + TOOLS_ROUTE, "headers": headers}]
-        transport = await PipeTransport.open(self.process.popen)
-        driver = AcpDriver(transport, self.events.emit)
+        services = Services(execution, agent)
+        transport = await PipeTransport.open(agent.process.popen)
+        driver = AcpDriver(transport, execution.events.emit)
         try:
-            async with contextlib.AsyncExitStack() as stack:
-                handler = await stack.enter_async_context(self._tools.serving()) if self._tools else None
-                await stack.enter_async_context(gateway.serving(listener, handler))
-                await self._supervise(driver, gateway)
-                self.outcome.error = self.outcome.error or ("" if self.outcome.stop_reason else transport.noise.strip())
+            async with services.serving(listener):
+                await self._supervise(driver, services)
+                outcome.error = outcome.error or ("" if outcome.stop_reason else transport.noise.strip())
                 transport.end_input()
-                await self._exit_code()
-                self.process.kill()
+                await exit_code(agent)
+                agent.process.kill()
         finally:
-            self.run.receipt["result"] = driver.result.strip()
-            self.outcome.evidence = gateway.evidence
-            self._note_evidence(gateway.evidence)
+            execution.run.receipt["result"] = driver.result.strip()
+            outcome.evidence = services.gateway.evidence
             await driver.close()
 
-    async def _supervise(self, driver: AcpDriver, gateway: Gateway) -> None:
-        outcome, started = self.outcome, time.monotonic()
-        talk = asyncio.create_task(self._talk(driver))
+    async def _supervise(self, driver: AcpDriver, services: Services) -> None:
+        outcome, watch, process, started = self._outcome, self._execution.watch, self._agent.process, time.monotonic()
+        talk = asyncio.create_task(self._talk(driver, services))
         while not outcome.interruption:
             if (await asyncio.wait([talk], timeout=POLL_SECONDS))[0]:
                 return talk.result()
-            outcome.interruption = gateway.evidence.fatal or self.watch.reason_to_stop(self.process)
-            if not outcome.prompted and time.monotonic() - started > _STARTUP_SECONDS:
-                message = f"{self.resolution.runtime.entry.title} did not answer within {_STARTUP_SECONDS} seconds."
+            outcome.interruption = services.gateway.evidence.fatal or watch.reason_to_stop(process)
+            if not outcome.prompted and time.monotonic() - started > STARTUP_SECONDS:
+                title = self._execution.resolution.runtime.entry.title
+                message = f"{title} did not answer within {STARTUP_SECONDS} seconds."
                 outcome.interruption = RunError("startup", message, "Run `terret doctor`.")
-        if self._answering and not self.watch.over_limit:
+        if self._answering and not watch.over_limit:
             await driver.cancel()
-            await asyncio.wait([talk], timeout=_GRACE_SECONDS)
-        if not talk.done() and (self._answering or self.watch.over_limit or not outcome.prompted):
-            self.process.kill()
+            await asyncio.wait([talk], timeout=GRACE_SECONDS)
+        if not talk.done() and (self._answering or watch.over_limit or not outcome.prompted):
+            process.kill()
         talk.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await talk
         return None
 
-    async def _talk(self, driver: AcpDriver) -> None:
+    async def _talk(self, driver: AcpDriver, services: Services) -> None:
+        outcome = self._outcome
         try:
-            await driver.initialize()
-            prompt = await self._open_session(driver)
-            if self.setup.mode:
-                await driver.set_mode(self.setup.mode)
-            self.run.details["sessionId"] = driver.session_id or ""
-            next_prompt: str | None = "\n\n".join(filter(None, [prompt, await self._context()]))
-            self.outcome.prompted = True
-            while next_prompt:
-                self._answering, self.outcome.stop_reason = True, None
-                self.outcome.stop_reason = await driver.prompt(redact(next_prompt, self.run.secrets))
+            prompt: str | None = await self._first_prompt(await open_session(self._execution, self._agent, driver))
+            outcome.prompted = True
+            while prompt:
+                self._answering, outcome.stop_reason = True, None
+                outcome.stop_reason = await driver.prompt(redact(prompt, self._execution.run.secrets))
                 self._answering = False
-                next_prompt = await self._job_report()
+                prompt = await self._next_prompt(driver, services)
         except AgentError as error:
-            self.outcome.error = str(error)
-            if not self.outcome.error:
-                self.outcome.exit_code = await self._exit_code()
+            outcome.error = str(error)
+            if not outcome.error:
+                outcome.exit_code = await exit_code(self._agent)
 
-    async def _job_report(self) -> str | None:
-        if self._tools is None or self.outcome.stop_reason != "end_turn" or self.outcome.interruption:
+    async def _first_prompt(self, loaded: bool) -> str:
+        """It retells an earlier run whose conversation could not be loaded."""
+        run, plan = self._execution.run, self._execution.plan
+        prompt, context = plan.request.prompt, ""
+        if plan.earlier and not loaded:
+            run.warn(
+                f"The conversation of run {plan.earlier.id} could not be loaded; the agent got its task and answer."
+            )
+            prompt = recap(plan.earlier, prompt)
+        if self._briefing:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while not self._briefing.done() and time.monotonic() < deadline:
+                await asyncio.sleep(0.005)
+            context = briefing_text(run, self._briefing)
+        return "\n\n".join(filter(None, ["" if loaded else self._agent.setup.preamble, prompt, context]))
+
+    async def _next_prompt(self, driver: AcpDriver, services: Services) -> str | None:
+        if self._outcome.stop_reason != "end_turn" or self._outcome.interruption:
             return None
-        if report := await self._tools.next_report():
-            self.events.step("jobs", "Telling the agent about its background jobs")
-        return report
-
-    async def _context(self) -> str:
-        """A run goes on without its context, with a warning, if that fails or takes too long."""
-        if self.briefing is None:
-            return ""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not self.briefing.done() and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
-        try:
-            bundle = self.briefing.result(0)
-        except Exception as error:
-            why = "the repository is still being indexed" if isinstance(error, TimeoutError) else error
-            self.run.warn(f"No context was sent with the task: {why}")
-            return ""
-        self.run.briefing = bundle
-        files = list(bundle.files)
-        self.run.receipt["context"] = SentContext(
-            name=bundle.name, estimatedTokens=bundle.estimated_tokens, files=files
-        )
-        return bundle.text
-
-    async def _open_session(self, driver: AcpDriver) -> str:
-        """Returns the prompt, which retells an earlier run whose conversation could not be loaded."""
-        prompt = self.plan.request.prompt
-        meta = {**self.setup.session_meta, "systemPrompt": {"append": self.ready.instructions}}
-        options = SessionOptions(cwd=str(self.ready.surroundings.cwd), mcpServers=self._servers, _meta=meta)
-        if self.ready.session_id:
-            with contextlib.suppress(AgentError):
-                await driver.load_session(self.ready.session_id, options)
-                return prompt
-        await driver.new_session(options)
-        if (earlier := self.plan.earlier) is None:
-            return prompt
-        self.run.warn(f"The conversation of run {earlier.id} could not be loaded; the agent got its task and answer.")
-        return recap(earlier, prompt)
-
-    async def _exit_code(self) -> int | None:
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while self.process.popen.poll() is None and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
-        return self.process.popen.returncode
-
-    def _note_evidence(self, evidence: Evidence) -> None:
-        """Saves at once, so that what was spent is known even if Terret is killed."""
-        receipt = self.run.receipt
-        receipt["usage"] = Usage(
-            state="metered" if evidence.metered else "unavailable",
-            inputTokens=evidence.input_tokens,
-            outputTokens=evidence.output_tokens,
-            cachedTokens=evidence.cached_tokens,
-            costUsd=evidence.cost_usd,
-        )
-        receipt["observed"]["models"] = list(evidence.models)
-        for skill in receipt["observed"]["skills"]:
-            skill["state"] = evidence.skills.get(skill["name"], "unseen")
-        for warning in evidence.warnings:
-            self.run.warn(warning)
-        self.run.save()
-        self.events.emit("usage", dict(receipt["usage"]))
+        if services.tools and (report := await services.tools.next_report()):
+            self._execution.events.step("jobs", "Telling the agent about its background jobs")
+            return report
+        follow_up = self._execution.plan.request.follow_up
+        if follow_up is None or services.gateway.evidence.last_error:
+            return None
+        return follow_up(self._execution.run, driver.result)

@@ -8,8 +8,16 @@ from terret.gateway.models import Api
 
 
 @dataclass(frozen=True)
+class ToolServer:
+    """An MCP server as the agent reaches it: streamable HTTP on the gateway's port, with the run's token as bearer."""
+
+    name: str
+    url: str
+
+
+@dataclass(frozen=True)
 class Wiring:
-    """What a run gives its agent."""
+    """What a run gives its agent. Paths are as the agent sees them."""
 
     gateway_url: str
     token: str
@@ -17,6 +25,17 @@ class Wiring:
     model: str
     tools: tuple[str, ...] | None
     """The standard tools that the role may use. None means all."""
+    instructions: str = ""
+    servers: tuple[ToolServer, ...] = ()
+    home: Path = Path()
+    cwd: Path = Path()
+    command: tuple[str, ...] = ()
+    """What starts the runtime."""
+
+    @property
+    def acp_servers(self) -> list[dict[str, object]]:
+        headers = [{"name": "Authorization", "value": f"Bearer {self.token}"}]
+        return [{"type": "http", "name": s.name, "url": s.url, "headers": headers} for s in self.servers]
 
 
 @dataclass(frozen=True)
@@ -27,6 +46,13 @@ class Setup:
     session_meta: Mapping[str, object] = field(default_factory=dict)
     mode: str | None = None
     """The ACP session mode to select."""
+    arguments: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    """What to write into its home, by relative path."""
+    servers: list[dict[str, object]] = field(default_factory=list)
+    """The `mcpServers` of its session."""
+    preamble: str = ""
+    """Goes before a conversation's first prompt, for an agent that takes instructions in no other way."""
 
 
 @dataclass(frozen=True)

@@ -132,9 +132,10 @@ def _package(entry: Entry) -> NodePackage:
 
 def _npm_install(name: str, package: NodePackage, folder: Path) -> None:
     folder.mkdir()
-    manifest = {"name": name, "private": True, "dependencies": {package.name: package.version}}
+    lock = (Path(__file__).with_name("locks") / f"{name}.json").read_text()
+    manifest = {"name": name, "private": True, "dependencies": json.loads(lock)["packages"][""]["dependencies"]}
     (folder / "package.json").write_text(json.dumps(manifest))
-    shutil.copyfile(Path(__file__).with_name("locks") / f"{name}.json", folder / "package-lock.json")
+    (folder / "package-lock.json").write_text(lock)
     done = subprocess.run(
         ["npm", "ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--loglevel=error"],
         cwd=folder,

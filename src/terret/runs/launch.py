@@ -1,0 +1,73 @@
+"""Starting a runtime in its sandbox, wired to a gateway, and making sure that it ends."""
+
+import contextlib
+import secrets
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from terret.backends.own_python import package_mounts
+from terret.backends.sandbox import Door, Launch, Process
+from terret.runs.execution import Execution
+from terret.runs.logs import keep_log
+from terret.runtimes.command import runtime_command
+from terret.runtimes.entry import Setup, ToolServer, Wiring
+
+RUNTIME_LOG = "runtime.log"
+
+
+@dataclass
+class Launched:
+    door: Door
+    wiring: Wiring
+    setup: Setup
+    process: Process
+    last_lines: str = ""
+    """The end of what it printed, once it is gone."""
+
+
+@contextlib.contextmanager
+def launched(
+    execution: Execution, adjust: Callable[[Launch, Wiring], Launch] = lambda launch, _: launch
+) -> Iterator[Launched]:
+    """`adjust` lets a driver add what its own contract needs. The sandbox dies with the calling thread."""
+    run, resolution, ready = execution.run, execution.resolution, execution.ready
+    runtime, backend, surroundings = resolution.runtime, resolution.backend, ready.surroundings
+    token = f"terret-{secrets.token_urlsafe(32)}"
+    run.secrets += (token,)
+    argv, mounts = runtime_command(runtime, backend, resolution.api)
+    with contextlib.closing(backend.open_door()) as door, open(run.scratch / RUNTIME_LOG, "a+b") as log:
+        wiring = Wiring(
+            *(door.url, token, resolution.api, resolution.model.name, ready.permissions.tools),
+            instructions=ready.instructions,
+            servers=tuple(ToolServer(name, door.url + route) for name, route in ready.servers.items()),
+            home=backend.seen(surroundings.home),
+            cwd=surroundings.cwd,
+            command=tuple(argv),
+        )
+        setup = runtime.entry.setup(wiring)
+        mounts = [*mounts, *package_mounts(), *ready.delivery.mounts]
+        launch = adjust(surroundings.launch([*argv, *setup.arguments], setup.env, mounts), wiring)
+        for path, text in setup.files.items():
+            (surroundings.home.source / path).parent.mkdir(parents=True, exist_ok=True)
+            (surroundings.home.source / path).write_text(text, encoding="utf-8")
+        run.save()
+        execution.watch.start_clock("The run")
+        agent = Launched(door, wiring, setup, backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door))
+        try:
+            _record_start(execution)
+            yield agent
+        finally:
+            agent.process.kill()
+            agent.last_lines = keep_log(run, log, RUNTIME_LOG)
+
+
+def _record_start(execution: Execution) -> None:
+    run, resolution, permissions = execution.run, execution.resolution, execution.ready.permissions
+    receipt, enforced = run.receipt, resolution.backend.enforced
+    receipt["recorded"]["digest"] = resolution.runtime.digest
+    receipt["enforced"] = [*enforced, *["read-only"] * (bool(enforced) and permissions.read_only)]
+    receipt["claimed"] = ["toolFilter"] * (permissions.tools is not None)
+    if not enforced:
+        run.warn("There was no sandbox: the agent had your rights, and could reach your files and the network.")
+    run.save()
