@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/go/bin:$(CURDIR)/.tools/rust/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-model lint format environment
+.PHONY: demo test test-slow test-all test-model lint format environment
 
 demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:NAME uses a real model.
 	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
@@ -13,6 +13,8 @@ test: lint  ## Lint, types, import rules and the tests.
 test-slow: environment  ## The tests that install packages and build real projects.
 	@scripts/install-tools node go rust
 	$(BIN)/pytest -n auto -m slow
+
+test-all: test test-slow  ## Both of those, with all seven vendors' agents.
 
 test-model: environment  ## One turn with a real model on loopback; see docs/development.md.
 	$(BIN)/pytest -m real_model
