@@ -1,0 +1,1 @@
+"""The one long-running process: it executes applied AgentRuns, fires schedules and holds chat sessions."""
