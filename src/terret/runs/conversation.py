@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from terret.base.files import crosses_link, remove_tree
@@ -10,24 +11,41 @@ from terret.runs.store import Run
 _MAX_BYTES = 256 * 1024 * 1024
 
 
-def keep_conversation(run: Run, home: Path, folder: str) -> None:
-    """Stores the regular files under `folder` of an agent's home. The agent wrote them, so no link is followed."""
+def keep_conversation(run: Run, home: Path, patterns: Sequence[str]) -> None:
     remove_tree(run.conversation)
-    if crosses_link(home, folder):
-        return
     room = _MAX_BYTES
-    for parent, _, names in os.walk(home / folder):
-        for source in (Path(parent, name) for name in names):
-            if source.is_symlink() or not source.is_file() or not os.access(source, os.R_OK):
-                continue
-            room -= source.stat().st_size
-            if room < 0:
-                remove_tree(run.conversation)
-                run.warn("The conversation is too large to keep; `--continue` will go on from the files alone.")
-                return
-            target = run.conversation / source.relative_to(home)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+    for source in _regular_files(home, patterns):
+        room -= source.stat().st_size
+        if room < 0:
+            remove_tree(run.conversation)
+            run.warn("The conversation is too large to keep; `--continue` will go on from the files alone.")
+            return
+        target = run.conversation / source.relative_to(home)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
+
+
+def _regular_files(home: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    """The agent wrote them, so no link is followed."""
+    for top in (path for pattern in patterns for path in home.glob(pattern)):
+        if not crosses_link(home, top.relative_to(home).as_posix()):
+            below = (Path(parent, name) for parent, _, names in os.walk(top) for name in names)
+            yield from (f for f in (top, *below) if not f.is_symlink() and f.is_file() and os.access(f, os.R_OK))
+
+
+def write_home_files(home: Path, files: Mapping[str, str]) -> None:
+    """Replaces whatever an agent left at those paths, or on the way to them, and follows no link."""
+    for name, text in files.items():
+        for folder in (home / part for part in reversed(Path(name).parents[:-1])):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        path = home / name
+        if path.is_dir() and not path.is_symlink():
+            remove_tree(path)
+        path.unlink(missing_ok=True)
+        path.write_text(text, encoding="utf-8")
+        path.chmod(0o700 if text.startswith("#!") else 0o600)
 
 
 def resume_conversation(earlier: Run, runtime: str, home: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,9 +54,9 @@ class Delivery:
                 self.run.warn(skill.warning)
 
     def offer(
-        self, discovery: Discovery, selection: Selection, root: Path, folder: Path, own_folder: str | None
+        self, discovery: Discovery, selection: Selection, root: Path, folder: Path, own_folders: Sequence[str]
     ) -> None:
-        """Offers each name once. The agent sees the copy at `root`, and reads `own_folder` by itself."""
+        """Offers each name once. The agent sees the copy at `root`, and reads `own_folders` by itself."""
         for withheld in selection.withheld:
             if withheld.reason in _UNEXPECTED:
                 self.run.warn(f"Left out: {withheld.message}")
@@ -74,7 +74,7 @@ class Delivery:
             self._watch(skill, content.digest)
             # An installed skill that git ignores in part is whole only in its staged copy.
             place = self._stage(name, content) if name in locked and not locked[name].in_tree else root / source
-            copies = [posixpath.join(p, own_folder, name) for p in places] if own_folder else []
+            copies = [posixpath.join(p, own, name) for p in places for own in own_folders]
             if not self._is_served(copies, source, content):
                 offers.append((name, skill.description, place / SKILL_ENTRY_FILE))
         self.texts.append(offers_text(offers))

@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from terret.backends.own_python import module_command
+from terret.backends.own_python import interpreter, module_command
 from terret.backends.sandbox import Backend, Mount
+from terret.base.errors import RunError
 from terret.gateway.models import Api
+from terret.runtimes.entry import NodePackage, Package, PythonPackage
 from terret.runtimes.installation import Runtime
+from terret.runtimes.packages import files_folder
 
 _BUILTIN_MODULE = "terret.runtimes.builtin"
 _SDKS: dict[Api, str] = {
@@ -25,14 +28,47 @@ def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[
     if package is None:
         _compile_bytecode(api)
         return module_command(_BUILTIN_MODULE, backend), []
-    assert runtime.folder is not None and runtime.node is not None
-    files = Mount(runtime.folder / "node_modules", Path("/terret/runtime/node_modules"))
+    files = _files_mount(runtime, package)
+    seen = backend.seen(files)
+    if isinstance(package, PythonPackage):
+        assert runtime.python is not None
+        return [str(seen / "bin/python"), "-I", "-B", "-m", package.module], [files, *_python_mounts(runtime.python)]
+    assert runtime.node is not None
     mounts = [files, Mount(runtime.node, runtime.node)]
     # Some builds keep libnode and ICU in shared libraries beside the executable.
     libraries = runtime.node.parents[1] / "lib"
     if any(libraries.glob("libnode.*")):
         mounts.append(Mount(libraries, libraries))
-    return [str(runtime.node), str(backend.seen(files) / package.name / package.script)], mounts
+    if package.executables:
+        return [str(seen / _executable(package, files.source))], mounts
+    return [str(runtime.node), str(seen / package.name / package.script)], mounts
+
+
+def seen_files(runtime: Runtime, backend: Backend) -> Path:
+    """Where a runtime finds its own installed files."""
+    package = runtime.entry.package
+    return backend.seen(_files_mount(runtime, package)) if package else Path()
+
+
+def _files_mount(runtime: Runtime, package: Package) -> Mount:
+    assert runtime.folder is not None
+    return Mount(files_folder(package, runtime.folder), files_folder(package, Path("/terret/runtime")))
+
+
+def _python_mounts(python: Path) -> list[Mount]:
+    """Terret's own and the system's are there already."""
+    if python == interpreter() or python.is_relative_to("/usr"):
+        return []
+    return [Mount(path, path) for path in (python, python.parents[1] / "lib")]
+
+
+def _executable(package: NodePackage, files: Path) -> str:
+    machine = os.uname().machine
+    arch = {"x86_64": "x64", "aarch64": "arm64"}.get(machine, machine)
+    for path in (pattern.format(os=sys.platform, arch=arch) for pattern in package.executables):
+        if (files / path).is_file():
+            return path
+    raise RunError("startup", f"{package.name} has no build for this machine.", "Use another runtime.")
 
 
 def _compile_bytecode(api: Api) -> None:

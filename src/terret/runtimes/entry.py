@@ -3,8 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from terret.gateway.models import Api
+
+Claim = Literal["persona", "toolFilter", "mcp", "resume"]
+ALL_CLAIMS: tuple[Claim, ...] = ("persona", "toolFilter", "mcp", "resume")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,9 @@ class Wiring:
     cwd: Path = Path()
     command: tuple[str, ...] = ()
     """What starts the runtime."""
+    installed: Path = Path()
+    """Its `node_modules`, or its virtual environment."""
+    node: Path | None = None
 
     @property
     def acp_servers(self) -> list[dict[str, object]]:
@@ -48,7 +55,7 @@ class Setup:
     """The ACP session mode to select."""
     arguments: tuple[str, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)
-    """What to write into its home, by relative path."""
+    """What to write into its home, by relative path. A text that starts with `#!` becomes executable."""
     servers: list[dict[str, object]] = field(default_factory=list)
     """The `mcpServers` of its session."""
     preamble: str = ""
@@ -61,9 +68,38 @@ class NodePackage:
 
     name: str
     version: str
-    script: str
-    """From the package's folder."""
-    min_node: int
+    script: str = ""
+    """What Node.js runs, from the package's folder."""
+    min_node: int = 18
+    executables: tuple[str, ...] = ()
+    """In place of a script: the first of these under `node_modules`. `{os}` and `{arch}` are as Node.js names them."""
+    companions: Mapping[str, str] = field(default_factory=dict)
+    """The versions of further packages to install beside it."""
+
+
+@dataclass(frozen=True)
+class PythonPackage:
+    """A Python package in its own virtual environment, pinned with hashes by `locks/ENTRY.txt`."""
+
+    name: str
+    version: str
+    module: str
+    extras: tuple[str, ...]
+    pythons: tuple[str, ...]
+    """The versions that it runs on, such as `3.12`, oldest first."""
+
+
+Package = NodePackage | PythonPackage
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What a run needs its agent to honour."""
+
+    tools: tuple[str, ...] | None = None
+    servers: bool = False
+    persona: bool = False
+    resume: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,18 +110,40 @@ class Entry:
     contract: str = "acp/1"
     apis: tuple[Api, ...]
     """The model APIs that it speaks. A scripted model is served in the first."""
-    package: NodePackage | None = None
+    package: Package | None = None
     """None for the runtime that ships with Terret."""
     setup: Callable[[Wiring], Setup]
-    conversation: str
-    """The folder of its home that holds the conversation."""
+    conversation: tuple[str, ...]
+    """Patterns of the files and folders of its home that hold the conversation."""
+    claims: tuple[Claim, ...] = ALL_CLAIMS
+    """What its setup honours. Nothing outside the agent enforces these."""
+    tools_problem: Callable[[tuple[str, ...]], str | None] = lambda _tools: None
+    """For an agent that takes only some tool lists: why not this one, as the rest of a sentence about the agent."""
     reads_rules: Callable[[Path, Sequence[Path]], bool] = lambda _file, _places: False
     """Whether it loads an AGENTS.md by itself, given the working folder and then each folder above it."""
-    skills_folder: str | None = None
-    """Where it finds skills by itself."""
+    skills_folders: tuple[str, ...] = ()
+    """Where it finds skills by itself, in the working folder or above."""
     settings_files: tuple[str, ...] = ()
     """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
     synced_files: tuple[str, ...] = ()
     """The files, in the working folder or above, in which `terret sync` gives it what a run gives in its own way."""
     prompt_files: tuple[str, ...] = ()
     """Patterns of the skills and personas that it loads from any folder, whose front matter can start programs."""
+
+    @property
+    def skills_folder(self) -> tuple[str, ...]:
+        return self.skills_folders
+
+    def cannot_honour(self, ask: Ask) -> str | None:
+        """A sentence that says what it would silently drop, if anything."""
+        needs: list[tuple[Claim, bool, str]] = [
+            ("persona", ask.persona, "take a persona"),
+            ("toolFilter", ask.tools is not None, "be limited to a list of tools"),
+            ("mcp", ask.servers, "use MCP servers"),
+            ("resume", ask.resume, "resume a conversation"),
+        ]
+        for claim, asked, action in needs:
+            if asked and claim not in self.claims:
+                return f"{self.title} cannot {action}."
+        problem = None if ask.tools is None else self.tools_problem(ask.tools)
+        return problem and f"{self.title} {problem}."

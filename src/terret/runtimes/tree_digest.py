@@ -9,10 +9,12 @@ from pathlib import Path
 from terret.base.digests import digest_file, digest_json
 
 
-def tree_digest(folder: Path) -> str:
+def tree_digest(folder: Path, bytecode: bool = True) -> str:
     """Covers every file's path, bytes and executable bit, and every link's target."""
     entries = {}
     for path, status in _walk(str(folder)):
+        if not bytecode and os.path.basename(os.path.dirname(path)) == "__pycache__":
+            continue
         content = (
             digest_file(Path(path)) if stat.S_ISREG(status.st_mode) else os.path.islink(path) and os.readlink(path)
         )
@@ -33,5 +35,5 @@ def _walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
             for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
                     yield entry.path, entry.stat(follow_symlinks=False)
-                elif entry.name != "__pycache__":
+                else:
                     pending.append(entry.path)

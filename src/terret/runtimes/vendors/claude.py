@@ -67,9 +67,9 @@ ENTRY = Entry(
     apis=("anthropic",),
     package=NodePackage("@agentclientprotocol/claude-agent-acp", "0.101.0", "dist/index.js", min_node=22),
     setup=_setup,
-    conversation=".claude/projects",
+    conversation=(".claude/projects",),
     reads_rules=_reads,
-    skills_folder=".claude/skills",
+    skills_folders=(".claude/skills",),
     settings_files=(
         *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
         ".claude/skills/*/.claude-plugin/plugin.json",

@@ -30,5 +30,5 @@ ENTRY = Entry(
     owner="Terret",
     apis=("openai-chat", "anthropic", "openai", "google"),
     setup=_setup,
-    conversation=".terret-agent",
+    conversation=(".terret-agent",),
 )
