@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from terret.backends.own_python import package_mounts
 from terret.backends.sandbox import Door, Launch, Process
+from terret.runs.conversation import write_home_files
 from terret.runs.execution import Execution
 from terret.runs.logs import keep_log
-from terret.runtimes.command import runtime_command
+from terret.runtimes.command import runtime_command, seen_files
 from terret.runtimes.entry import Setup, ToolServer, Wiring
 
 RUNTIME_LOG = "runtime.log"
@@ -44,13 +45,13 @@ def launched(
             home=backend.seen(surroundings.home),
             cwd=surroundings.cwd,
             command=tuple(argv),
+            installed=seen_files(runtime, backend),
+            node=runtime.node,
         )
         setup = runtime.entry.setup(wiring)
         mounts = [*mounts, *package_mounts(), *ready.delivery.mounts]
         launch = adjust(surroundings.launch([*argv, *setup.arguments], setup.env, mounts), wiring)
-        for path, text in setup.files.items():
-            (surroundings.home.source / path).parent.mkdir(parents=True, exist_ok=True)
-            (surroundings.home.source / path).write_text(text, encoding="utf-8")
+        write_home_files(surroundings.home.source, setup.files)
         run.save()
         execution.watch.start_clock("The run")
         agent = Launched(door, wiring, setup, backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door))
