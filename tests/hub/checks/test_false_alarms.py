@@ -118,6 +118,12 @@ def test_symbolic_links_that_lead_nowhere_or_outside(user, found):
     assert found(root) == ["CLAUDE.md:1 error unreadable-file", "GEMINI.md:1 warning unreadable-file"]
 
 
+def test_an_ignored_file_is_not_read_through_a_link(user, found):
+    root = user.repo({".gitignore": ".env\n", ".env": "[a](secret.md)"}, commit=False)
+    (root / "AGENTS.md").symlink_to(".env")
+    assert found(root) == ["AGENTS.md:1 warning unreadable-file"]
+
+
 def test_a_skill_copied_for_each_vendor_is_reported_once(found):
     copies = {f"{vendor}/skills/a/SKILL.md": skill("a", '""') for vendor in (".claude", ".agents", ".gemini")}
     assert found(copies) == [".agents/skills/a/SKILL.md:3 error skill-description"]

@@ -39,6 +39,10 @@ class Listing:
     def is_sparse(self, path: str) -> bool:
         return path in self._sparse or path in self._sparse_folders
 
+    def is_private(self, path: str) -> bool:
+        """Whether git ignores this file and does not track it."""
+        return path not in self._files and bool(self.ignored([path]))
+
     def is_opaque(self, path: str) -> bool:
         """Whether `path` is in git's state, in a submodule or behind a link, so that its absence says nothing."""
         return path.split("/")[0] in _PRIVATE or any(

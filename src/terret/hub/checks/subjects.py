@@ -110,6 +110,10 @@ class Subjects:
                 self.faults.append(self._bad_link(path, place is None))
                 return None
             real = place.relative_to(tree.root).as_posix()
+            if self.listing.is_private(real):  # findings quote what they read, and end up in logs
+                message = f"This links to {real}, which git ignores, so other checkouts lack it."
+                self.faults.append(fault("unreadable-file", path, 1, message, certain=False))
+                return None
         elif not self.listing.exists(path) or self.listing.is_sparse(path):
             return None
         if real not in self.pages:
