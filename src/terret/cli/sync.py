@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option("--clear", is_flag=True, help="Remove all that sync wrote.")
 @json_option
 def command(check: bool, runtimes: tuple[str, ...], clear: bool, as_json: bool) -> None:
-    """Give each vendor's agent the rules, skills, personas and MCP servers.
+    """Give each vendor's agent the rules, skills, personas and servers.
 
     Sync writes the files that each agent reads by itself. It also adds `terret mcp`, and advice and hooks for
     background jobs. It changes only what it wrote, and approves nothing.
