@@ -1,7 +1,7 @@
 """Choosing a run's runtime, and deciding whether it can honour what the run asks. These functions do no I/O."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from terret.base.errors import RunError
 from terret.gateway.models import Api, Model
@@ -9,9 +9,6 @@ from terret.language.ir import STANDARD_TOOLS
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 from terret.runtimes.entry import Entry
 from terret.runtimes.installation import Runtime
-
-if TYPE_CHECKING:
-    from terret.language.revision import Revision
 
 _WRITING_TOOLS = {"workspace.edit", "workspace.write"}
 
@@ -69,28 +66,3 @@ def admit(runtime: Runtime, model: Model) -> Api:
             "runtime-not-ready", f"{entry.title} {runtime.problem}.", f"Run `terret runtime add {entry.name}`."
         )
     return model.api or entry.apis[0]
-
-
-def role_permissions(revision: "Revision") -> Permissions:
-    """Refuses a harness that asks for more than a run can deliver."""
-    if revision.workflow.form != "session":
-        raise RunError(
-            "harness",
-            f"Harness `{revision.harness}` has a {revision.workflow.form} workflow, which no runtime here executes.",
-            "Use a `session` workflow.",
-        )
-    (role,) = revision.roles
-    for tool in role.tools:
-        if tool.name not in STANDARD_TOOLS:
-            raise RunError(
-                "harness",
-                f"Agent `{role.name}` requires tool `{tool.name}`, but no runtime exposes {tool.contract}.",
-                f"Require only the standard tools: {', '.join(STANDARD_TOOLS)}.",
-            )
-    for server in role.mcp_servers:
-        raise RunError(
-            "harness",
-            f"Agent `{role.name}` connects MCP server `{server.name}`, which a run cannot connect.",
-            "Remove the `connect mcp` line.",
-        )
-    return Permissions(tuple(tool.name for tool in role.tools) or None)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from terret.backends.local import local_backend
 from terret.backends.sandbox import Backend
-from terret.control.admission import Choice, Permissions, admit, choose_runtime, chosen_entry, role_permissions
+from terret.control.admission import Choice, Permissions, admit, choose_runtime, chosen_entry
 from terret.gateway.evidence import Budget
 from terret.gateway.models import Api, Model, check_budget
 from terret.runs.receipt import LockedSource, Requested, Support
 from terret.runs.request import Plan
 from terret.runs.store import Run
+from terret.runs.workflows.roles import role_permissions
 from terret.runtimes.installation import CONFORMANCE, Runtime, inspect_runtime
 
 if TYPE_CHECKING:

@@ -1,0 +1,35 @@
+"""What a harness's role may do."""
+
+from typing import TYPE_CHECKING
+
+from terret.base.errors import RunError
+from terret.control.admission import Permissions
+from terret.language.ir import STANDARD_TOOLS
+
+if TYPE_CHECKING:
+    from terret.language.revision import Revision
+
+
+def role_permissions(revision: "Revision") -> Permissions:
+    """Refuses a harness that asks for more than a run can deliver."""
+    if revision.workflow.form != "session":
+        raise RunError(
+            "harness",
+            f"Harness `{revision.harness}` has a {revision.workflow.form} workflow, which no runtime here executes.",
+            "Use a `session` workflow.",
+        )
+    (role,) = revision.roles
+    for tool in role.tools:
+        if tool.name not in STANDARD_TOOLS:
+            raise RunError(
+                "harness",
+                f"Agent `{role.name}` requires tool `{tool.name}`, but no runtime exposes {tool.contract}.",
+                f"Require only the standard tools: {', '.join(STANDARD_TOOLS)}.",
+            )
+    for server in role.mcp_servers:
+        raise RunError(
+            "harness",
+            f"Agent `{role.name}` connects MCP server `{server.name}`, which a run cannot connect.",
+            "Remove the `connect mcp` line.",
+        )
+    return Permissions(tuple(tool.name for tool in role.tools) or None)
