@@ -1,0 +1,48 @@
+"""A runtime under the name that runs ask for, with all that an operator decides by."""
+
+from dataclasses import dataclass
+
+from terret.backends.sandbox import Mount
+from terret.runtimes.conformance import Check, Verdict, stored_checks, verdict_of
+from terret.runtimes.entry import Entry
+from terret.runtimes.installation import Runtime, inspect_runtime
+
+ACP, ONE_SHOT, SESSION = "acp/1", "v1alpha1", "v1alpha2"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registered(Runtime):
+    name: str
+    """Differs from the entry's where a catalogue runtime was approved under another name."""
+    kind: str
+    """`builtin`, `catalogue`, `command` or `image`."""
+    owner: str
+    claims: tuple[str, ...]
+    """What it says that it can do. Terret passes such requests on, and does not enforce them."""
+    fault: tuple[str, str] | None = None
+    """What is wrong and what to do, where the state does not say it."""
+    files: tuple[Mount, ...] = ()
+    """What a user's own command needs to see."""
+    session_port: int | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self.fault[0] if self.fault else super().problem
+
+    @property
+    def advice(self) -> str:
+        return self.fault[1] if self.fault else f"Run `terret runtime add {self.name}`."
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return stored_checks(self.entry.name, self.digest if self.state in ("ready", "not-approved") else None)
+
+    @property
+    def conformance(self) -> Verdict:
+        return verdict_of(self.checks)
+
+
+def from_catalogue(entry: Entry, name: str, thorough: bool = False) -> Registered:
+    kind = "catalogue" if entry.package else "builtin"
+    claims = ("persona", "toolFilter", "resume", "mcp")
+    return Registered(**vars(inspect_runtime(entry, thorough)), name=name, kind=kind, owner=entry.owner, claims=claims)
