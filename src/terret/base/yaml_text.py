@@ -25,12 +25,25 @@ def parse_yaml(text: str, name: str) -> Any:
         _check_size(yaml.parse(text, yaml.SafeLoader), name)
         return yaml.safe_load(text)
     except _FAULTS as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{name}:{mark.line + 1}" if mark else name
-        problem = getattr(error, "problem", None) or error
-        raise TerretError(
-            "bad-yaml", f"{place} is not valid YAML: {problem}.", "Correct it; quote text that contains `: ` or `#`."
-        ) from None
+        raise _bad_yaml(error, name) from None
+
+
+def parse_documents(text: str, name: str) -> list[tuple[Any, yaml.Node]]:
+    """Each document's value, and the tree as it was written, which knows its lines."""
+    try:
+        _check_size(yaml.parse(text, yaml.SafeLoader), name)
+        return list(zip(yaml.safe_load_all(text), yaml.compose_all(text, yaml.SafeLoader), strict=True))
+    except _FAULTS as error:
+        raise _bad_yaml(error, name) from None
+
+
+def _bad_yaml(error: Exception, name: str) -> TerretError:
+    mark = getattr(error, "problem_mark", None)
+    place = f"{name}:{mark.line + 1}" if mark else name
+    problem = getattr(error, "problem", None) or error
+    return TerretError(
+        "bad-yaml", f"{place} is not valid YAML: {problem}.", "Correct it; quote text that contains `: ` or `#`."
+    )
 
 
 def _check_size(events: Iterable[yaml.Event], name: str) -> None:
