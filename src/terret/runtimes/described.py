@@ -10,8 +10,8 @@ from terret.base.digests import digest_file, digest_json
 from terret.base.files import remove_tree
 from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
-from terret.runtimes.description import FILES_FOLDER, Spec, contract_of, described_entry
-from terret.runtimes.registered import ACP, ONE_SHOT, SESSION, Registered
+from terret.runtimes.description import FILES_FOLDER, Spec, described_entry
+from terret.runtimes.registered import SESSION, Registered
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
 _APPROVAL = "runtime"
@@ -29,7 +29,6 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
         name=name,
         kind="image" if "image" in spec else "command",
         owner=entry.owner,
-        claims=_claims(spec),
         files=tuple(Mount(Path(os.path.realpath(p)), FILES_FOLDER / Path(p).name) for p in spec.get("files", [])),
         session_port=spec.get("session", {}).get("port", _DEFAULT_PORT) if entry.contract == SESSION else None,
     )
@@ -67,14 +66,6 @@ def forget_described(name: str) -> None:
     """Withdraws its approval. Its files are the user's, and stay."""
     _revoke(name)
     remove_tree(_folder(name))
-
-
-def _claims(spec: Spec) -> tuple[str, ...]:
-    """Every ACP runtime is given instructions in some way. No one-shot adapter is resumed on this backend."""
-    contract, claims = contract_of(spec), list(spec.get("capabilities", []))
-    if contract == ACP:
-        claims += ["persona", *["resume"] * ("conversation" in spec)]
-    return tuple(claim for claim in dict.fromkeys(claims) if (contract, claim) != (ONE_SHOT, "resume"))
 
 
 def _digest(path: Path, known: dict[str, list[str]]) -> object:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from terret.runtimes.catalogue import CATALOGUE
-from terret.runtimes.entry import Entry, Setup, Wiring
+from terret.runtimes.entry import ALL_CLAIMS, Claim, Entry, Setup, Wiring
 from terret.runtimes.registered import ACP, ONE_SHOT, SESSION
 
 Spec = Mapping[str, Any]
@@ -38,6 +38,7 @@ def locate(spec: Spec, folder: Path) -> dict[str, Any]:
 
 def described_entry(name: str, spec: Spec) -> Entry:
     contract = contract_of(spec)
+    conversation = SESSION_STATE if contract == SESSION else spec.get("conversation")
     return Entry(
         name=name,
         title=f"Runtime {name}",
@@ -45,9 +46,18 @@ def described_entry(name: str, spec: Spec) -> Entry:
         contract=contract,
         apis=tuple(spec.get("apis") or ["openai-chat"]),
         setup=partial(_setup, spec),
-        conversation=SESSION_STATE if contract == SESSION else spec.get("conversation", ""),
+        conversation=(conversation,) if conversation else (),
+        claims=_claims(spec),
         settings_files=tuple(spec.get("settingsFiles", [])),
     )
+
+
+def _claims(spec: Spec) -> tuple[Claim, ...]:
+    """Every ACP runtime is given instructions in some way. No one-shot adapter is resumed on this machine."""
+    contract, claims = contract_of(spec), set(spec.get("capabilities", []))
+    if contract == ACP:
+        claims |= {"persona", *["resume"] * ("conversation" in spec)}
+    return tuple(claim for claim in ALL_CLAIMS if claim in claims and (contract, claim) != (ONE_SHOT, "resume"))
 
 
 def _setup(spec: Spec, wiring: Wiring) -> Setup:

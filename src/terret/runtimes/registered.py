@@ -17,8 +17,6 @@ class Registered(Runtime):
     kind: str
     """`builtin`, `catalogue`, `command` or `image`."""
     owner: str
-    claims: tuple[str, ...]
-    """What it says that it can do. Terret passes such requests on, and does not enforce them."""
     fault: tuple[str, str] | None = None
     """What is wrong and what to do, where the state does not say it."""
     files: tuple[Mount, ...] = ()
@@ -28,6 +26,10 @@ class Registered(Runtime):
     @property
     def problem(self) -> str | None:
         return self.fault[0] if self.fault else super().problem
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return self.entry.claims
 
     @property
     def advice(self) -> str:
@@ -44,5 +46,4 @@ class Registered(Runtime):
 
 def from_catalogue(entry: Entry, name: str, thorough: bool = False) -> Registered:
     kind = "catalogue" if entry.package else "builtin"
-    claims = ("persona", "toolFilter", "resume", "mcp")
-    return Registered(**vars(inspect_runtime(entry, thorough)), name=name, kind=kind, owner=entry.owner, claims=claims)
+    return Registered(**vars(inspect_runtime(entry, thorough)), name=name, kind=kind, owner=entry.owner)
