@@ -1,15 +1,20 @@
 """The client side of the Agent Client Protocol: one session with any agent that speaks it."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
+from terret.base.terminal import strip_escapes
+from terret.runtimes.acp_permissions import choose, objection
 from terret.runtimes.acp_transport import PipeTransport
 
 _MAX_RESULT_CHARACTERS = 200_000
 _MAX_TITLE_CHARACTERS = 300
+_MAX_OPEN_TOOLS = 1000
+_MAX_REFUSAL_WARNINGS = 20
 
 Emit = Callable[[str, dict[str, Any]], None]
 
@@ -27,10 +32,24 @@ class AgentError(Exception):
 class AcpDriver:
     """Reads updates as plain JSON, so that an agent on a newer schema than ours is still understood."""
 
-    def __init__(self, transport: PipeTransport, emit: Emit) -> None:
+    def __init__(
+        self,
+        transport: PipeTransport,
+        emit: Emit,
+        *,
+        tools: Collection[str] | None = None,
+        notices: str | None = None,
+        warn: Callable[[str], None] = lambda _message: None,
+    ) -> None:
+        """`tools` and `notices` are as in `Wiring` and `Setup`. `warn` is told of the first refusals."""
         self._connection = Connection(self._handle, transport)
         self._emit = emit
+        self._permitted = tools
+        self._notices = notices
+        self._warn = warn
+        self._refusals = 0
         self._prompted = False
+        self._cancelled = False
         self._new_message = False
         self._message_id: object = None
         self._tools: dict[str, dict[str, Any]] = {}
@@ -62,7 +81,7 @@ class AcpDriver:
 
     async def prompt(self, text: str) -> str:
         """Runs one turn and returns its stop reason."""
-        self._prompted = True
+        self._prompted, self._cancelled = True, False
         self.result = ""
         answer = await self._request(
             "session/prompt", sessionId=self.session_id, prompt=[{"type": "text", "text": text}]
@@ -70,6 +89,7 @@ class AcpDriver:
         return str(answer.get("stopReason"))
 
     async def cancel(self) -> None:
+        self._cancelled = True
         try:
             await self._connection.send_notification("session/cancel", {"sessionId": self.session_id})
         except ConnectionError:
@@ -90,7 +110,7 @@ class AcpDriver:
     async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
         params = _mapping(params)
         if method == "session/request_permission":
-            return _allow(params.get("options"))
+            return {"outcome": self._decide(_mapping(params.get("toolCall")), params.get("options"))}
         if not is_notification:
             raise RequestError.method_not_found(method)
         # Updates that come before the prompt replay a loaded session.
@@ -98,43 +118,66 @@ class AcpDriver:
             self._update(_mapping(params.get("update")))
         return None
 
+    def _decide(self, call: dict[str, Any], options: object) -> dict[str, object]:
+        """Nobody is there to ask. The sandbox is the boundary, so all that the run's tools cover gets a yes."""
+        if self._cancelled:
+            return {"outcome": "cancelled"}
+        tool = self._updated_tool(call)
+        reason = objection(tool["kind"], self._permitted)
+        if reason is None and (outcome := choose(options, "allow"))["outcome"] == "selected":
+            return outcome
+        title = " ".join(strip_escapes(tool["title"]).split()) or tool["kind"]
+        text = f"The agent was refused `{title}`: {reason or 'it asked in a way that only a person can answer'}."
+        self._emit("refusal", {"id": tool["id"], "title": tool["title"], "kind": tool["kind"], "text": text})
+        self._refusals += 1
+        if self._refusals <= _MAX_REFUSAL_WARNINGS:
+            self._warn(text)
+        elif self._refusals == _MAX_REFUSAL_WARNINGS + 1:
+            self._warn("The agent was refused more often; the run's recording has each time.")
+        return choose(options, "reject")
+
     def _update(self, update: dict[str, Any]) -> None:
         kind = update.get("sessionUpdate")
         text = _mapping(update.get("content")).get("text")
         if kind == "agent_message_chunk" and isinstance(text, str) and text:
-            if self.result and (self._new_message or update.get("messageId") != self._message_id):
-                self.result = ""
-                if not self._new_message:
-                    self._emit("text", {"text": "\n"})
-            self.result = (self.result + text)[-_MAX_RESULT_CHARACTERS:]
-            self._new_message, self._message_id = False, update.get("messageId")
-            self._emit("text", {"text": text})
+            if self._notices and re.fullmatch(self._notices, text, re.DOTALL):
+                self._new_message = True
+                self._emit("notice", {"text": text[:_MAX_TITLE_CHARACTERS]})
+            else:
+                self._message(update, text)
         elif kind in ("tool_call", "tool_call_update"):
             self._new_message |= kind == "tool_call"
             self._tool(update)
 
+    def _message(self, update: dict[str, Any], text: str) -> None:
+        # Gemini CLI marks the first text of an answer that replaces a broken one.
+        another = update.get("messageId") != self._message_id or _mapping(update.get("_meta")).get("reset") is True
+        if self.result and (self._new_message or another):
+            self.result = ""
+            if not self._new_message:
+                self._emit("text", {"text": "\n"})
+        self.result = (self.result + text)[-_MAX_RESULT_CHARACTERS:]
+        self._new_message, self._message_id = False, update.get("messageId")
+        self._emit("text", {"text": text})
+
     def _tool(self, update: dict[str, Any]) -> None:
-        identity = str(update.get("toolCallId"))[:_MAX_TITLE_CHARACTERS]
-        if update["sessionUpdate"] == "tool_call_update" and identity not in self._tools:
+        tool = self._updated_tool(update)
+        before = self._tools.get(tool["id"])
+        if before is None and update["sessionUpdate"] == "tool_call_update":
             return
-        before = self._tools.get(identity, {"id": identity, "title": "", "kind": "other", "status": "pending"})
+        self._tools[tool["id"]] = tool
+        if tool != before:
+            self._emit("tool", tool)
+        if tool["status"] in ("completed", "failed"):
+            del self._tools[tool["id"]]
+        elif len(self._tools) > _MAX_OPEN_TOOLS:
+            del self._tools[next(iter(self._tools))]
+
+    def _updated_tool(self, update: dict[str, Any]) -> dict[str, Any]:
+        identity = str(update.get("toolCallId"))[:_MAX_TITLE_CHARACTERS]
+        known = self._tools.get(identity, {"id": identity, "title": "", "kind": "other", "status": "pending"})
         changes = {key: update[key] for key in ("title", "kind", "status") if isinstance(update.get(key), str)}
-        after = before | {key: value[:_MAX_TITLE_CHARACTERS] for key, value in changes.items()}
-        self._tools[identity] = after
-        if after != before:
-            self._emit("tool", after)
-        if after["status"] in ("completed", "failed"):
-            del self._tools[identity]
-
-
-def _allow(options: object) -> object:
-    """The sandbox is the boundary, not the agent's own questions, so each gets a yes."""
-    choices = [_mapping(option) for option in options] if isinstance(options, list) else []
-    for kind in ("allow_once", "allow_always"):
-        for choice in choices:
-            if choice.get("kind") == kind:
-                return {"outcome": {"outcome": "selected", "optionId": choice.get("optionId")}}
-    return {"outcome": {"outcome": "cancelled"}}
+        return known | {key: value[:_MAX_TITLE_CHARACTERS] for key, value in changes.items()}
 
 
 def _mapping(value: object) -> dict[str, Any]:
