@@ -28,6 +28,7 @@ _MIGRATIONS = [
         "CREATE INDEX runs_by_project ON runs (project, started_at)",
         "CREATE INDEX runs_by_phase ON runs (phase)",
     ],
+    ["ALTER TABLE runs ADD COLUMN session TEXT", "CREATE INDEX runs_by_session ON runs (session, started_at)"],
 ]
 
 
@@ -52,6 +53,10 @@ class Details(TypedDict, total=False):
     mountPoints: list[str]
     """Set once the copy is ready for the agent, and so may hold its work."""
     sessionId: str
+    session: str | None
+    """The chat session of which this is a live stretch. Such a run is in no list, and does not expire."""
+    connected: bool
+    """The stretch got as far as taking turns."""
     includes: list[str]
     """The earlier runs whose changes are part of this run's patch."""
 
@@ -68,6 +73,10 @@ class Run:
     @property
     def id(self) -> str:
         return self.receipt["id"]
+
+    @property
+    def session(self) -> str | None:
+        return self.details.get("session")
 
     @property
     def finished(self) -> bool:
@@ -126,7 +135,7 @@ class Run:
         texts = (json.dumps(redact(part, self.secrets)) for part in (receipt, self.details))
         row = (self.id, receipt["startedAt"], bytes(self.project), receipt["phase"], receipt["patch"]["state"], *texts)
         with _database() as database:
-            database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self.session))
 
     def delete(self) -> None:
         remove_tree(self.folder)
@@ -161,8 +170,13 @@ def read_run(prefix: str) -> Run:
 
 
 def newest_runs(project: Path | None, limit: int | None) -> list[Run]:
-    where, values = ("WHERE project = ?", [bytes(project)]) if project else ("", [])
-    return _select(f"{where} ORDER BY started_at DESC LIMIT ?", *values, limit or -1)
+    where, values = ("AND project = ?", [bytes(project)]) if project else ("", [])
+    return _select(f"WHERE session IS NULL {where} ORDER BY started_at DESC LIMIT ?", *values, limit or -1)
+
+
+def session_stretches(name: str | None) -> list[Run]:
+    """Those of one session, or of all, the newest first."""
+    return _select("WHERE session = coalesce(?, session) ORDER BY started_at DESC", name)
 
 
 def unfinished_runs() -> list[Run]:
@@ -172,7 +186,7 @@ def unfinished_runs() -> list[Run]:
 def finished_runs_beyond(newest: int, started_before: str, patch_pending: bool) -> list[Run]:
     """Finished runs that are not among the `newest`, or that started before a time."""
     return _select(
-        "WHERE id IN (SELECT id FROM runs WHERE phase NOT IN (?, ?) AND (patch_state = 'pending') = ?"
+        "WHERE session IS NULL AND id IN (SELECT id FROM runs WHERE phase NOT IN (?, ?) AND (patch_state = 'pending') = ?"
         " AND (started_at < ? OR id NOT IN (SELECT id FROM runs ORDER BY started_at DESC LIMIT ?)))",
         *(*UNFINISHED, patch_pending, started_before, newest),
     )
