@@ -47,7 +47,7 @@ def runtime_status(resource: Resource) -> dict[str, Any]:
     ready = {
         "type": "Ready",
         "status": str(runtime.problem is None),
-        "reason": "NoCluster" if runtime.kind == "image" else runtime.state.title().replace("-", ""),
+        "reason": runtime.state.title().replace("-", ""),
         "message": f"It {runtime.problem}. {runtime.advice}" if runtime.problem else "It is approved.",
     }
     return {

@@ -4,14 +4,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from terret.backends.sandbox import Mount
+from terret.backends.sandbox import Backend, Mount
 from terret.base import approvals
 from terret.base.digests import digest_file, digest_json
+from terret.base.errors import RunError
 from terret.base.files import remove_tree
 from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.runtimes.description import FILES_FOLDER, Spec, described_entry
-from terret.runtimes.registered import SESSION, Registered
+from terret.runtimes.registered import ACP, SESSION, Registered
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
 _APPROVAL = "runtime"
@@ -34,7 +35,7 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
     )
     if "image" in spec:
         fault = ("is an image, which needs a cluster", "To run it on this machine, describe it with `command`.")
-        return replace(runtime, digest=spec["image"].rpartition("@")[2], fault=fault)
+        return replace(runtime, state="no-cluster", digest=spec["image"].rpartition("@")[2], fault=fault)
     advice = "Correct `files` in its manifest, and apply that again."
     if wide := next((mount.source for mount in runtime.files if _is_private(mount.source)), None):
         return replace(runtime, fault=(f"names {wide}, which would show it your home or Terret's", advice))
@@ -50,6 +51,14 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
     problem = "has a description or files that changed after it was approved" if approved else "is not approved"
     fault = (problem, f"Run `terret runtime add {name}`.")
     return replace(runtime, state="changed" if approved else "not-approved", digest=digest, fault=fault)
+
+
+def described_command(runtime: Registered, backend: Backend) -> tuple[list[str], list[Mount]]:
+    """Its setup gives all the words of its command, since they may hold placeholders."""
+    if not backend.enforced and (runtime.files or runtime.entry.contract != ACP):
+        message = f"{runtime.entry.title} expects files at paths that only the sandbox can give."
+        raise RunError("policy-denied", message, "Leave out --no-sandbox.")
+    return [], list(runtime.files)
 
 
 def approve_described(runtime: Registered) -> None:
