@@ -60,6 +60,8 @@ class Setup:
     """The `mcpServers` of its session."""
     preamble: str = ""
     """Goes before a conversation's first prompt, for an agent that takes instructions in no other way."""
+    notices: str | None = None
+    """A regular expression for the whole chunks of a message that the agent writes itself, and no model."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class NodePackage:
     """In place of a script: the first of these under `node_modules`. `{os}` and `{arch}` are as Node.js names them."""
     companions: Mapping[str, str] = field(default_factory=dict)
     """The versions of further packages to install beside it."""
+    unpack: Callable[[Path], None] = lambda _node_modules: None
+    """Does once, after npm, what the program would otherwise do in each fresh home. It runs none of the package."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ def install_package(name: str, package: Package, folder: Path) -> Path:
     if isinstance(package, NodePackage):
         node = find_node(package.min_node)
         _npm_install(name, package, folder)
+        package.unpack(files_folder(package, folder))
         return node
     python = _find_python(package)
     _venv_install(name, package, folder, python)
