@@ -14,6 +14,7 @@ from terret.cli.output import note, print_json
 # Each name is a module of this package that defines `command`.
 _SECTIONS = {
     "Run an agent": ("run", "runs", "runtime"),
+    "Keep agents running": ("controller", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
