@@ -71,7 +71,13 @@ class Turn:
             return
         services = Services(execution, agent)
         transport = await PipeTransport.open(agent.process.popen)
-        driver = AcpDriver(transport, execution.events.emit)
+        driver = AcpDriver(
+            transport,
+            execution.events.emit,
+            tools=agent.wiring.tools,
+            notices=agent.setup.notices,
+            warn=execution.run.warn,
+        )
         try:
             async with services.serving(listener):
                 await self._supervise(driver, services)
