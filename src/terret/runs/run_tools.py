@@ -73,13 +73,13 @@ class RunTools:
             with contextlib.suppress(asyncio.CancelledError):
                 await server
 
-    async def next_report(self) -> str | None:
+    async def next_report(self, patience: float | None = _PATIENCE_SECONDS) -> str | None:
         """Waits for a job whose result the agent has not had, if there is one, and returns the prompt about it."""
         unreported = self._tools.unreported
         if not unreported:
             return None
         waits = {job: self._waits[job] for job in unreported}
-        await asyncio.wait(waits.values(), timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(waits.values(), timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         results = {job: wait.result()[1].strip() for job, wait in waits.items() if wait.done()}
         if not results:
             return f"Still running: job {', '.join(waits)}. Cancel what will never end; end your turn to go on waiting."
