@@ -11,6 +11,8 @@ from terret.base.text import read_text
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
 from terret.context.catalogue import APPROVAL as CONTEXT_APPROVAL
 from terret.context.catalogue import PROJECT_FOLDER, context_at
+from terret.mcp.connections import APPROVAL as URL_APPROVAL
+from terret.mcp.connections import urls_of
 from terret.runs.masking import APPROVAL, setting_digest
 
 
@@ -23,9 +25,11 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
     """Approve a repository's hooks, MCP servers or own context.
 
     FILE is an agent's own setting, such as .claude/settings.json or .mcp.json, which runs may then load. Or it is a
-    folder in _agents/contexts, whose commands and template `terret context` may then run. The approval holds until
-    the content changes.
+    folder in _agents/contexts, whose commands and template `terret context` may then run. Or it is a .harness
+    file, whose MCP servers' URLs runs may then call. The approval holds until the content or the URL changes.
     """
+    if file.suffix == ".harness":
+        return _approve_urls(file, revoke, yes, as_json)
     subject = os.path.abspath(file)
     if context := context_at(file):
         top = next(up for up in (Path(subject), *Path(subject).parents) if up.parent.match(PROJECT_FOLDER))
@@ -40,10 +44,7 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
         question = f"Let agents load {file}, and start what it names, in their sandbox?"
         otherwise = "Runs go on hiding it from the agent."
     if revoke:
-        # Earlier versions too, or a checkout of one would bring its approval back.
-        earlier = [old for old, approval in approvals.approved(kind).items() if approval.get("subject") == subject]
-        for each in {digest, *earlier}:
-            approvals.revoke(kind, each)
+        _revoke(kind, [digest], subject)
     else:
         for name, text in texts.items():
             lines = [f"  | {one_line(line)}" for line in text.rstrip("\n").split("\n")]
@@ -54,3 +55,33 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
     if as_json:
         return print_json({"file": str(file), "digest": digest, "approved": not revoke})
     return say(f"{file} is {'no longer ' * revoke}approved.")
+
+
+def _approve_urls(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
+    subject = os.path.abspath(file)
+    connections, problems = urls_of(file)
+    if revoke:
+        _revoke(URL_APPROVAL, [connection.digest for connection in connections], subject)
+    elif not connections:
+        advice = "A server with a command needs no approval, as it runs in the sandbox."
+        raise problems[0] if problems else RefusedError("nothing-to-approve", f"{file} connects no URL.", advice)
+    else:
+        for problem in problems:
+            note(f"Left out: {problem.message}")
+        for connection in connections:
+            note(f"  {connection.name}: {one_line(connection.shown)}")
+        if not confirm("Let agents use these servers, and send them whatever they can read?", yes=yes):
+            raise RefusedError("declined", f"{file} was not approved.", "Runs go on refusing to connect them.")
+        for connection in connections:
+            approvals.approve(URL_APPROVAL, connection.digest, subject)
+    if as_json:
+        servers = [{"name": connection.name, "url": connection.shown} for connection in connections]
+        return print_json({"file": str(file), "digest": None, "approved": not revoke, "servers": servers})
+    return say(f"The URLs of {file} are {'no longer ' * revoke}approved.")
+
+
+def _revoke(kind: str, digests: list[str], subject: str) -> None:
+    """Earlier versions too, or a checkout of one would bring its approval back."""
+    earlier = [old for old, approval in approvals.approved(kind).items() if approval.get("subject") == subject]
+    for each in {*digests, *earlier}:
+        approvals.revoke(kind, each)

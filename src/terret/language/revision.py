@@ -1,7 +1,7 @@
 """Resolving a `.harness` file to one frozen revision, whose id covers all that a run takes from it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
@@ -36,6 +36,16 @@ class Revision:
         """The digest of all the fields."""
         return digest_json({"format": _FORMAT, **asdict(self)})
 
+    def of_role(self, role: Role) -> "Revision":
+        """A session of one role of a state machine, with that role's skills under the same locks."""
+        return replace(
+            self,
+            workflow=Workflow(self.workflow.name, "session", role.name),
+            roles=(role,),
+            skills=tuple(skill for skill in self.skills if skill.name in role.skills),
+            source_locks=tuple(lock for lock in self.source_locks if lock.skill in role.skills),
+        )
+
 
 def resolve_harness(
     file: Path | str,
@@ -48,7 +58,7 @@ def resolve_harness(
 
     Sources are relative to `source_root`, which has no default. Every failure is a RunError of category `harness`.
     """
-    bundle = _compile(Path(file))
+    bundle = compile_bundle(Path(file))
     name, deployed = _select(bundle, str(file), deployment, harness)
     selected = next(candidate for candidate in bundle.harnesses if candidate.name == name)
     return Revision(
@@ -64,7 +74,7 @@ def resolve_harness(
     )
 
 
-def _compile(file: Path) -> Bundle:
+def compile_bundle(file: Path) -> Bundle:
     try:
         compilation = compile_file(file)
     except TerretError as failure:

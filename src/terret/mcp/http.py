@@ -5,15 +5,20 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
+from mcp.server import MCPServer, Server
+
 from terret.gateway.wire import Exchange, Handler
 from terret.mcp.server import build_server
 from terret.mcp.tools import Tools
 
 
+def http_handler(tools: Tools) -> contextlib.AbstractAsyncContextManager[Handler]:
+    return served(build_server(tools, starts_jobs=True))
+
+
 @contextlib.asynccontextmanager
-async def http_handler(tools: Tools) -> AsyncIterator[Handler]:
-    """Yields the handler for the route /mcp. The gateway has checked the token."""
-    server = build_server(tools, starts_jobs=True)
+async def served(server: MCPServer | Server[Any]) -> AsyncIterator[Handler]:
+    """Yields the handler for a server's route. The gateway has checked the token."""
     app = server.streamable_http_app(json_response=True, stateless_http=True)
 
     async def handle(exchange: Exchange) -> None:

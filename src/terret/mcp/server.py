@@ -13,10 +13,14 @@ from terret.mcp.tools import MAX_RESULT_CHARACTERS, ToolFailedError, Tools
 SERVER_NAME = "terret"
 
 
-def build_server(tools: Tools, *, starts_jobs: bool) -> MCPServer:
-    # The SDK would set up logging for the whole process, onto the terminal that shows a run.
+def keep_logs_quiet() -> None:
+    """The SDK would set up logging for the whole process, onto the terminal that shows a run."""
     if not logging.getLogger().handlers:
         logging.getLogger().addHandler(logging.NullHandler())
+
+
+def build_server(tools: Tools, *, starts_jobs: bool) -> MCPServer:
+    keep_logs_quiet()
     server = MCPServer(SERVER_NAME)
     offered = {"context": tools.context, "job": tools.job if starts_jobs else tools.read_job, "task": tools.task}
     for name, tool in offered.items():

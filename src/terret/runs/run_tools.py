@@ -32,6 +32,11 @@ def _http_handler(tools: Tools) -> contextlib.AbstractAsyncContextManager[Handle
     return http_handler(tools)
 
 
+def without_variables(names: Sequence[str]) -> str:
+    """What a shell of the sandbox runs first, so that its command does not inherit the run's token."""
+    return "".join(f"unset {shlex.quote(name)}; " for name in names)
+
+
 def _shortened(summary: str) -> str:
     if len(summary) <= _MAX_REPORT_CHARACTERS:
         return summary
@@ -43,7 +48,7 @@ class RunTools:
         """`hidden` names the variables of the runtime's environment that commands do not get."""
         self._process = process
         self._terret = module_command("terret", backend)
-        self._prelude = "".join(f"unset {shlex.quote(name)}; " for name in hidden)
+        self._prelude = without_variables(hidden)
         self._slots = asyncio.Semaphore(_MAX_COMMANDS)
         self._waits: dict[str, asyncio.Task[tuple[int, str]]] = {}
         paths = partial(from_root, Path(run.receipt["repository"]), folder=Path(run.details["folder"]))

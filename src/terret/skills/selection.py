@@ -57,6 +57,8 @@ class Selection:
     withheld: tuple[Withheld, ...] = ()
     masked_paths: tuple[str, ...] = ()
     """Files and links to take out of the tree, relative to it. None lies behind a link."""
+    servers: tuple[McpServerRecord, ...] = ()
+    """The MCP servers that the active skills need."""
 
 
 def select_skills(
@@ -91,7 +93,9 @@ def select_skills(
     withheld = [record for _, record in skills if record.name in verdicts]
     places = {*_copies_of(withheld, found, active, tree), *(p for skill in active for p in _unverified(skill, tree))}
     masked = sorted({path for place in places for path in tree.files_at(place)})
-    return Selection(active, tuple(verdicts[record.name] for record in withheld), tuple(masked))
+    needed = {name for _, record in skills if record.name not in verdicts for name in record.dependencies}
+    used = tuple(record for _, record in entries if isinstance(record, McpServerRecord) and record.name in needed)
+    return Selection(active, tuple(verdicts[record.name] for record in withheld), tuple(masked), used)
 
 
 def trusted_mcp_servers(root: Path) -> list[McpServerRecord]:
@@ -114,7 +118,9 @@ def judge(
         if verdict := _gate(shelf, record) or _state(shelf, record, found) or _fit(record, occasion):
             verdicts[record.name] = verdict
         elif isinstance(record, McpServerRecord) and not servers:
-            verdicts[record.name] = _withhold(record, "inactive", "is not connected in runs.")
+            verdicts[record.name] = _withhold(
+                record, "inactive", "is not connected for an agent whose tools are limited."
+            )
     locked = {record.name for _, record in entries}
 
     def is_met(name: str) -> bool:

@@ -12,12 +12,16 @@ if TYPE_CHECKING:
 
 def role_permissions(revision: "Revision") -> Permissions:
     """Refuses a harness that asks for more than a run can deliver."""
-    if revision.workflow.form != "session":
+    if program := revision.workflow.program:
         raise RunError(
             "harness",
-            f"Harness `{revision.harness}` has a {revision.workflow.form} workflow, which no runtime here executes.",
-            "Use a `session` workflow.",
+            f"Harness `{revision.harness}` has a program workflow ({program.language}, {program.path}), which no "
+            "runtime here executes.",
+            "Use a `session` workflow for one agent, or a `state-machine` for several.",
         )
+    if revision.workflow.form != "session":
+        message = f"Harness `{revision.harness}` is a state machine, and one agent is needed here."
+        raise RunError("harness", message, "Use a `session` workflow, or `terret run`.")
     (role,) = revision.roles
     for tool in role.tools:
         if tool.name not in STANDARD_TOOLS:

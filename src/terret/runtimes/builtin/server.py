@@ -105,7 +105,8 @@ class BuiltinAgent:
             try:
                 if not isinstance(server, schema.HttpMcpServer):
                     raise ToolError("only HTTP is spoken.")
-                remote += await Server(server.url, {header.name: header.value for header in server.headers}).tools()
+                headers = {header.name: header.value for header in server.headers}
+                remote += await Server(server.name, server.url, headers).tools()
             except ToolError as error:
                 raise RequestError(_INVALID_PARAMS, f"MCP server {server.name} cannot be used: {error}") from None
         if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):

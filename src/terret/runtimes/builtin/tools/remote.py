@@ -3,15 +3,18 @@
 The SDK's client would add a third to this runtime's start, for three requests.
 """
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
-from terret.runtimes.builtin.tools.results import Result, ToolError
+from terret.runtimes.builtin.tools.results import Result, ToolError, clip
 
 _PROTOCOL = "2025-06-18"
 _SECONDS = 600
+_MAX_CHARACTERS = 61_000
+"""Room for the longest result of Terret's own tools."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,18 @@ class RemoteTool:
 
     async def call(self, arguments: dict[str, Any]) -> Result:
         answer = await self.server.request("tools/call", name=self.name, arguments=arguments)
-        return Result("\n".join(part.get("text", "") for part in answer["content"]), bool(answer.get("isError")))
+        text = "\n".join(map(_as_text, answer["content"])) or json.dumps(answer.get("structuredContent", "Done."))
+        return Result(clip(text, _MAX_CHARACTERS), bool(answer.get("isError")))
+
+
+def _as_text(part: dict[str, Any]) -> str:
+    text = part.get("resource", part).get("text")
+    return text if isinstance(text, str) else f"[{part.get('uri') or part['type']}: not text, so it is left out]"
 
 
 class Server:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
+    def __init__(self, name: str, url: str, headers: dict[str, str]) -> None:
+        self.name = name
         self._url = url
         headers = headers | {"accept": "application/json, text/event-stream", "mcp-protocol-version": _PROTOCOL}
         # Plain HTTP on loopback needs no certificates, which are slow to load.

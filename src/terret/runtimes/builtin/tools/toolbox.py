@@ -1,7 +1,9 @@
 """The tools as the model sees them: names, schemas, and calls that never raise."""
 
 import asyncio
+import itertools
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -18,6 +20,7 @@ Kind = Literal["read", "edit", "search", "execute", "other"]
 
 _TITLE_CHARS = 120
 _ERROR_CHARS = 4_000
+_NAME_CHARS = 64
 
 
 class Tool(BaseModel):
@@ -117,7 +120,7 @@ _TOOLS: dict[str, type[Tool]] = {
 
 class Toolbox:
     def __init__(self, folder: Path, names: Sequence[str], shell: Shell, remote: Sequence[RemoteTool] = ()) -> None:
-        self._remote = {tool.name: tool for tool in remote if tool.name not in _TOOLS}
+        self._remote = _by_name(remote)
         self.folder = folder
         self.names = [*names, *self._remote]
         self.shell = shell
@@ -141,6 +144,17 @@ class Toolbox:
             result = Result(clip(f"Error: {_explain(name, error)}", _ERROR_CHARS), failed=True)
         # A file name that is not UTF-8 would make the whole request impossible to encode.
         return Result(result.text.encode(errors="replace").decode(), result.failed)
+
+
+def _by_name(tools: Sequence[RemoteTool]) -> dict[str, RemoteTool]:
+    """A tool keeps its name, as far as providers allow. If that is taken, its server's name goes before it."""
+    named: dict[str, RemoteTool] = {}
+    for tool in tools:
+        numbered = (f"mcp{number}_{tool.name}" for number in itertools.count(2))
+        wishes = itertools.chain([tool.name, f"{tool.server.name}_{tool.name}"], numbered)
+        names = (re.sub(r"[^\w-]|^(?![A-Za-z_])", "_", wish, flags=re.ASCII)[:_NAME_CHARS] for wish in wishes)
+        named[next(name for name in names if name not in named and name not in _TOOLS)] = tool
+    return named
 
 
 def headline(name: str, arguments: dict[str, Any]) -> tuple[Kind, str]:
