@@ -36,6 +36,7 @@ class Resolved(TypedDict):
     model: str
     scripted: bool
     persona: str | None
+    mcpServers: list[str]
 
 
 class Recorded(TypedDict):
@@ -82,6 +83,14 @@ class SentContext(TypedDict):
     files: list[str]
 
 
+class MemoryUse(TypedDict):
+    given: int
+    digest: str | None
+    added: int
+    forgotten: int
+    evicted: int
+
+
 class Verification(TypedDict):
     command: str
     passed: bool
@@ -99,6 +108,7 @@ class Receipt(TypedDict):
     continues: str | None
     task: str | None
     context: SentContext | None
+    memory: MemoryUse | None
     startedAt: str
     finishedAt: str | None
     result: str
@@ -137,6 +147,7 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         continues=continues,
         task=None,
         context=None,
+        memory=None,
         startedAt=timestamp(),
         finishedAt=None,
         result="",
@@ -148,7 +159,14 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         failure=None,
         requested=Requested(source="none", runtime=None),
         resolved=Resolved(
-            runtime=None, contract=None, revision=None, sourceLocks=[], model=model, scripted=False, persona=None
+            runtime=None,
+            contract=None,
+            revision=None,
+            sourceLocks=[],
+            model=model,
+            scripted=False,
+            persona=None,
+            mcpServers=[],
         ),
         recorded=Recorded(digest=None),
         support=Support(owner=None, conformance=None),
