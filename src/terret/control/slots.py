@@ -1,0 +1,48 @@
+"""A policy's limit on concurrent runs, across processes. A slot is a locked file, so a killed run frees its own."""
+
+import fcntl
+import os
+from pathlib import Path
+from typing import IO
+
+from terret.base.errors import TerretError
+from terret.base.files import locked
+from terret.base.locations import home_folder
+from terret.control.governance import load_governance
+from terret.control.policy import Policy
+
+
+def take_slot(policy: Policy) -> IO[str] | None:
+    """An open file that holds one of the policy's slots until it is closed, or None if all are taken."""
+    assert policy.name is not None and policy.max_concurrent is not None
+    folder = home_folder("slots", policy.name)
+    with locked(folder / "lock"):
+        if sum(_is_held(path) for path in folder.glob("*.slot")) >= policy.max_concurrent:
+            return None
+        slot = open(folder / f"{os.urandom(8).hex()}.slot", "x")  # noqa: SIM115
+        fcntl.flock(slot, fcntl.LOCK_EX)
+        return slot
+
+
+def has_room(agent_name: str | None) -> bool:
+    """Whether a run of this Agent would start, or be refused, without waiting."""
+    try:
+        policy = load_governance(agent_name).policy
+    except TerretError:
+        return True
+    if policy.name is None or policy.max_concurrent is None:
+        return True
+    folder = home_folder("slots", policy.name)
+    with locked(folder / "lock"):
+        return sum(_is_held(path) for path in folder.glob("*.slot")) < policy.max_concurrent
+
+
+def _is_held(path: Path) -> bool:
+    """Removes the file of a slot that has been given up."""
+    with open(path) as slot:
+        try:
+            fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    path.unlink()
+    return False

@@ -1,0 +1,36 @@
+"""What an AgentRun, or the run that a Schedule describes, asks of the pipeline."""
+
+from terret.base.errors import RunError
+from terret.control.durations import seconds
+from terret.control.policy import permitted_tools
+from terret.control.store import Resource, require_resource
+from terret.runs.request import RunRequest
+
+
+def request_for(resource: Resource) -> RunRequest:
+    """Raises TerretError if its Agent is missing, and RunError if it asks for a Secret that is not the Agent's."""
+    assert resource.folder is not None
+    spec, budget = resource.spec, resource.spec.get("budget", {})
+    agent = require_resource("Agent", spec["agentRef"])
+    secret = spec.get("authSecretRef")
+    if secret and secret not in (reference.get("secret") for reference in agent.spec.get("authRefs", [])):
+        raise RunError(
+            "policy-denied",
+            f"Secret {secret} is not among the authRefs of Agent {agent.name}.",
+            "Leave authSecretRef out, or add the Secret to the Agent.",
+        )
+    return RunRequest(
+        prompt=spec["task"],
+        folder=resource.folder,
+        agent=agent.name,
+        runtime=spec.get("runtimeRef"),
+        model=spec.get("model"),
+        system_prompt=spec.get("systemPrompt", ""),
+        tools=permitted_tools(spec["toolPolicy"]) if "toolPolicy" in spec else None,
+        timeout=seconds(spec.get("timeout")),
+        verify=spec.get("verify"),
+        max_cost=budget.get("maxCostUsd"),
+        max_tokens=budget.get("maxTokens"),
+        allow_hosts=tuple(spec.get("allowHosts", ())),
+        adapter_args=tuple(spec.get("args", ())),
+    )
