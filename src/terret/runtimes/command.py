@@ -32,7 +32,7 @@ def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[
     seen = backend.seen(files)
     if isinstance(package, PythonPackage):
         assert runtime.python is not None
-        return [str(seen / "bin/python"), "-I", "-B", "-m", package.module], [files, *_python_mounts(runtime.python)]
+        return [str(seen / "bin/python"), "-I", "-B"], [files, *_python_mounts(runtime.python)]
     assert runtime.node is not None
     mounts = [files, Mount(runtime.node, runtime.node)]
     # Some builds keep libnode and ICU in shared libraries beside the executable.

@@ -83,11 +83,13 @@ class NodePackage:
 
 @dataclass(frozen=True)
 class PythonPackage:
-    """A Python package in its own virtual environment, pinned with hashes by `locks/ENTRY.txt`."""
+    """A Python package in its own virtual environment, pinned with hashes by `locks/ENTRY.txt`.
+
+    `Setup.arguments` tell its Python what to run.
+    """
 
     name: str
     version: str
-    module: str
     extras: tuple[str, ...]
     pythons: tuple[str, ...]
     """The versions that it runs on, such as `3.12`, oldest first."""
@@ -127,6 +129,8 @@ class Entry:
     """Whether it loads an AGENTS.md by itself, given the working folder and then each folder above it."""
     skills_folders: tuple[str, ...] = ()
     """Where it finds skills by itself, in the working folder or above."""
+    skills_are_a_tool: bool = False
+    """Whether it offers those through a tool, which a tool list takes away."""
     settings_files: tuple[str, ...] = ()
     """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
     synced_files: tuple[str, ...] = ()
@@ -134,9 +138,8 @@ class Entry:
     prompt_files: tuple[str, ...] = ()
     """Patterns of the skills and personas that it loads from any folder, whose front matter can start programs."""
 
-    @property
-    def skills_folder(self) -> tuple[str, ...]:
-        return self.skills_folders
+    def own_skills_folders(self, tools: tuple[str, ...] | None) -> tuple[str, ...]:
+        return () if self.skills_are_a_tool and tools is not None else self.skills_folders
 
     def cannot_honour(self, ask: Ask) -> str | None:
         """A sentence that says what it would silently drop, if anything."""

@@ -70,6 +70,7 @@ ENTRY = Entry(
     conversation=(".claude/projects",),
     reads_rules=_reads,
     skills_folders=(".claude/skills",),
+    skills_are_a_tool=True,
     settings_files=(
         *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
         ".claude/skills/*/.claude-plugin/plugin.json",
