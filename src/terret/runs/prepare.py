@@ -12,8 +12,9 @@ from terret.base.files import remove_tree
 from terret.base.git import GitError
 from terret.context.index import copy_index
 from terret.control.admission import Permissions
-from terret.gateway.apis import TOOLS_ROUTE
 from terret.hub.discovery import discover
+from terret.mcp.connections import Connection
+from terret.runs.connections import all_connections, role_connections, routes
 from terret.runs.conversation import resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
 from terret.runs.instructions import persona_text, rules_text, situation
@@ -38,10 +39,13 @@ class Preparation:
     """Files that reach the agent in another way or must not reach it, and so stay out of its context."""
     servers: Mapping[str, str]
     """The gateway's route to each MCP server, by name."""
+    connections: Sequence[Connection]
+    """Those of the servers that are not Terret's own."""
 
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     request, entry, backend, copy = plan.request, resolution.runtime.entry, resolution.backend, run.agent_copy
+    of_role = role_connections(resolution.revision, request.harness)
     delivery = Delivery(run, backend)
     if resolution.revision:
         delivery.inline(resolution.revision, request.source_root)
@@ -58,7 +62,8 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
 
     permissions = resolution.permissions.within(persona.standard_tools) if persona else resolution.permissions
     surroundings = Surroundings(workspace, copy, backend, plan.sandbox, permissions.read_only)
-    delivery.offer(discovery, selection, surroundings.root, workspace.folder, entry.skills_folder)
+    own_folders = entry.own_skills_folders(permissions.tools)
+    delivery.offer(discovery, selection, surroundings.root, workspace.folder, own_folders)
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
     parts = [
         situation(request.sandboxed, permissions.read_only),
@@ -73,10 +78,10 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     if permissions.tools is None:
         copy_index(plan.repository, copy.files)
     run.details["mountPoints"] = ignored
-    # A role that lists its tools gets those alone.
-    servers = {"terret": TOOLS_ROUTE} if permissions.tools is None else {}
+    connections = all_connections(run, of_role, selection.servers, permissions.tools is None)
+    servers = routes(connections, permissions.tools is None)
     instructions = "\n\n".join(filter(None, parts))
-    return Preparation(surroundings, permissions, instructions, delivery, session_id, hidden, servers)
+    return Preparation(surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections)
 
 
 def _furnish_and_mask(
@@ -85,8 +90,9 @@ def _furnish_and_mask(
     """Takes out of the copy withheld skills, unapproved hooks and servers, and what sync wrote that a run replaces."""
     request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
     task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
+    servers = resolution.permissions.tools is None and "mcp" in entry.claims
     selection = select_skills(
-        workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task, servers=False
+        workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task, servers=servers
     )
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
