@@ -53,6 +53,8 @@ class Details(TypedDict, total=False):
     mountPoints: list[str]
     """Set once the copy is ready for the agent, and so may hold its work."""
     sessionId: str
+    memoryOf: str
+    """The uid of the Agent whose memory the conversation holds."""
     session: str | None
     """The chat session of which this is a live stretch. Such a run is in no list, and does not expire."""
     connected: bool
@@ -186,7 +188,8 @@ def unfinished_runs() -> list[Run]:
 def finished_runs_beyond(newest: int, started_before: str, patch_pending: bool) -> list[Run]:
     """Finished runs that are not among the `newest`, or that started before a time."""
     return _select(
-        "WHERE session IS NULL AND id IN (SELECT id FROM runs WHERE phase NOT IN (?, ?) AND (patch_state = 'pending') = ?"
+        "WHERE session IS NULL AND id IN (SELECT id FROM runs WHERE phase NOT IN (?, ?)"
+        " AND (patch_state = 'pending') = ?"
         " AND (started_at < ? OR id NOT IN (SELECT id FROM runs ORDER BY started_at DESC LIMIT ?)))",
         *(*UNFINISHED, patch_pending, started_before, newest),
     )
