@@ -1,0 +1,18 @@
+# A FIXTURE: one run on the reference adapter. Apply runtime.yaml and approve it first. See docs/adapters.md.
+apiVersion: terret.dev/v1alpha1
+kind: Agent
+metadata:
+  name: reference-agent
+  labels: {terret.dev/fixture: "true"}
+spec:
+  runtimeRef: reference-adapter
+  model: script:model.yaml
+---
+apiVersion: terret.dev/v1alpha1
+kind: AgentRun
+metadata:
+  name: reference-smoke
+  labels: {terret.dev/fixture: "true"}
+spec:
+  agentRef: reference-agent
+  task: Prove the path from a manifest to a receipt.

@@ -1,0 +1,120 @@
+"""Adding, checking and removing a runtime of any kind."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from terret.base.errors import RefusedError, RunError, TerretError
+from terret.control.default_policy import permit_runtime, withdraw_runtime
+from terret.control.registry import find_runtime
+from terret.control.store import Resource, delete_resource, get_resource, put_resources
+from terret.runs.conformance.suite import run_suite
+from terret.runtimes.catalogue import CATALOGUE
+from terret.runtimes.described import approve_described, forget_described
+from terret.runtimes.installation import approve_runtime, install_runtime, remove_runtime
+from terret.runtimes.logins import login_of
+from terret.runtimes.registered import Registered
+
+Progress = Callable[[str], None]
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,98}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Addition:
+    name: str
+    alias: str | None = None
+    """A further name for a runtime of the catalogue."""
+    subscription: bool = False
+    force: bool = False
+    """Approves it even if the conformance checks fail or cannot run."""
+
+
+def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Registered], bool]) -> Registered:
+    """`confirm` is asked only if the digest is not approved yet."""
+    runtime = find_runtime(addition.name)
+    _check_addition(addition, runtime)
+    if package := runtime.entry.package:
+        if runtime.state not in ("ready", "not-approved"):
+            progress(f"Installing {package.name} {package.version}…")
+        install_runtime(runtime.entry)
+    runtime = find_runtime(addition.name, thorough=runtime.kind == "command")
+    if not _can_run(runtime):
+        raise RefusedError("runtime-not-ready", f"{runtime.entry.title} {runtime.problem}.", runtime.advice)
+    if runtime.conformance != "conformant":
+        _prove(runtime, addition.force, progress)
+    if runtime.state != "ready":
+        if not confirm(runtime):
+            advice = f"`terret runtime remove {runtime.name}` deletes it."
+            raise RefusedError("declined", f"{runtime.entry.title} was not approved.", advice)
+        approve_described(runtime) if runtime.kind == "command" else approve_runtime(runtime)
+    if addition.alias and not get_resource("AgentRuntime", addition.alias):
+        spec = {"catalogue": runtime.entry.name, "contractVersion": runtime.entry.contract}
+        put_resources([Resource("AgentRuntime", addition.alias, spec)])
+    name = addition.alias or addition.name
+    if remark := permit_runtime(name, addition.subscription):
+        progress(remark)
+    return find_runtime(name)
+
+
+def check_runtime(name: str, progress: Progress) -> Registered:
+    """Reads every file of it, and runs the suite again if it can be started."""
+    runtime = find_runtime(name, thorough=True)
+    if _can_run(runtime):
+        progress(f"Checking {runtime.entry.title} against a scripted model…")
+        run_suite(runtime)
+    return runtime
+
+
+def drop_runtime(name: str) -> None:
+    """A further name goes alone, since others may share its files and its approval."""
+    runtime = find_runtime(name)
+    if name in CATALOGUE:
+        remove_runtime(runtime.entry)
+    else:
+        forget_described(name)
+        delete_resource("AgentRuntime", name)
+    withdraw_runtime(name)
+
+
+def _can_run(runtime: Registered) -> bool:
+    """A user's own runtime that changed is simply a new one. A vendor's must be installed again."""
+    return runtime.state in ("ready", "not-approved") or (runtime.state == "changed" and runtime.kind == "command")
+
+
+def _prove(runtime: Registered, force: bool, progress: Progress) -> None:
+    progress(f"Checking {runtime.entry.title} against a scripted model…")
+    try:
+        failed = [check for check in run_suite(runtime) if check.status == "failed"]
+    except RefusedError as error:
+        if not force:
+            raise
+        progress(error.message)
+        return
+    if failed and not force:
+        shown = failed[:1] if failed[0].name == "turn" else failed
+        ending = "" if runtime.state == "ready" else ", and was not approved"
+        raise RefusedError(
+            "non-conformant",
+            "\n".join(
+                [f"{runtime.entry.title} is not conformant{ending}:", *(f"  {c.name}: {c.detail}" for c in shown)]
+            ),
+            "Mend it and add it again, or pass --force to approve it as non-conformant.",
+        )
+
+
+def _check_addition(addition: Addition, runtime: Registered) -> None:
+    entry, alias = runtime.entry, addition.alias
+    if addition.subscription:
+        try:
+            login_of(entry)
+        except RunError as error:
+            raise TerretError("no-subscription", error.message, error.next) from None
+    if alias is None:
+        return
+    if entry.name not in CATALOGUE:
+        raise TerretError("usage", "--as is for runtimes of the catalogue.", "Change the name in its manifest.")
+    if not _NAME.fullmatch(alias):
+        raise TerretError("bad-name", f"{alias!r} is not a name.", "Use lower-case letters, digits, - and .")
+    existing = get_resource("AgentRuntime", alias)
+    if alias in CATALOGUE or (existing and existing.spec.get("catalogue") != entry.name):
+        raise TerretError("name-taken", f"Another runtime is called {alias}.", "Choose another name.")

@@ -1,0 +1,58 @@
+"""Running the checks in a throwaway Terret home.
+
+The runtime is approved there and nowhere else. So admission needs no exception for a runtime on trial, the user's
+policy and settings have no part in the result, and the runs are never among the user's.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from terret.base.errors import RefusedError
+from terret.base.files import locked, remove_tree
+from terret.base.locations import home_folder
+from terret.control.store import get_resource
+from terret.runtimes.conformance import Check, store_checks
+from terret.runtimes.registered import Registered
+
+
+def run_suite(runtime: Registered) -> tuple[Check, ...]:
+    """Stores the result with the runtime's digest. Raises RefusedError if this machine cannot run the checks."""
+    assert runtime.digest is not None
+    name, runtimes = runtime.entry.name, home_folder("runtimes")
+    resource = get_resource("AgentRuntime", name) if runtime.kind == "command" else None
+    job = {"name": name, "digest": runtime.digest, "resource": resource and asdict(resource)}
+    folder = runtimes / f"{name}+trial"
+    with locked(runtimes / f"{name}+trial.lock"):
+        remove_tree(folder)
+        try:
+            (folder / "home/runtimes").mkdir(parents=True)
+            if runtime.kind == "catalogue":
+                (folder / "home/runtimes" / name).symlink_to(runtimes / name)
+            checks = _in_child(folder, json.dumps(job, default=str))
+        finally:
+            remove_tree(folder)
+    store_checks(name, runtime.digest, checks)
+    return checks
+
+
+def _in_child(folder: Path, job: str) -> tuple[Check, ...]:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "terret.runs.conformance.trial"],
+        cwd=folder,
+        env=os.environ | {"TERRET_HOME": str(folder / "home")},
+        input=job,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise RefusedError(
+            "conformance-unavailable",
+            f"The conformance checks could not run: {done.stderr.strip()[-2000:]}",
+            "Run `terret doctor`. With --force, `terret runtime add` approves without them.",
+        )
+    return tuple(Check(**check) for check in json.loads(done.stdout))

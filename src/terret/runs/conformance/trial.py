@@ -1,0 +1,33 @@
+"""The suite's child process. It starts in an empty folder with an empty Terret home, and prints the checks."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from terret.backends.support import working_bubblewrap
+from terret.base import approvals
+from terret.base.errors import TerretError
+from terret.control.registry import find_runtime
+from terret.control.store import Resource, put_resources
+from terret.runs.conformance.checks import perform_checks
+
+
+def _main(job: dict[str, Any]) -> None:
+    working_bubblewrap()
+    if resource := job["resource"]:
+        folder = resource["folder"] and Path(resource["folder"])
+        put_resources([Resource("AgentRuntime", job["name"], resource["spec"], folder=folder)])
+    approvals.approve("runtime", job["digest"], job["name"])
+    runtime = find_runtime(job["name"])
+    if runtime.problem:
+        sys.exit(f"{runtime.entry.title} changed while it was being checked.")
+    print(json.dumps([asdict(check) for check in perform_checks(runtime, Path.cwd())]))
+
+
+if __name__ == "__main__":
+    try:
+        _main(json.load(sys.stdin))
+    except TerretError as error:
+        sys.exit(f"{error.message} {error.next}")
