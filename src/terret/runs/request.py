@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from terret.backends.surroundings import SandboxSettings, resolve_includes
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_repository
 from terret.base.settings import load_settings
+from terret.control.governance import Governance, load_governance
+from terret.gateway.hosts import parse_host
 from terret.runs.manage import find_run, patch_of
 from terret.runs.store import Details, Run
 
@@ -38,8 +40,19 @@ class RunRequest:
     max_cost: float | None = None
     max_tokens: int | None = None
     sandboxed: bool = True
+    session: str | None = None
+    """The name of the chat session of which this is a live stretch. It inherits no choice from the last one."""
+    model_variables: Mapping[str, str] | None = field(default=None, repr=False)
+    """The providers' keys and base URLs, if they are not this process's own."""
     agent: str | None = None
     allow_hosts: tuple[str, ...] = ()
+    system_prompt: str = ""
+    tools: tuple[str, ...] | None = None
+    """Narrows the standard tools. None means all."""
+    adapter_args: tuple[str, ...] = ()
+    """Further arguments for a one-shot adapter."""
+    run_id: str | None = None
+    """For a caller that must store the id before the run starts."""
     follow_up: Callable[[Run, str], str | None] | None = None
     """Is given each final answer, and returns a further prompt for the same conversation, if any."""
 
@@ -55,6 +68,7 @@ class Plan:
     earlier: Run | None
     condition: str | None
     """The task's completion condition."""
+    governance: Governance
 
     @property
     def check(self) -> str | None:
@@ -74,6 +88,7 @@ class Plan:
         return Details(
             folder=str(request.folder),
             sandboxed=request.sandboxed,
+            session=request.session,
             harness=str(request.harness) if request.harness else None,
             deployment=request.deployment,
             sourceRoot=str(request.source_root) if request.source_root else None,
@@ -81,6 +96,9 @@ class Plan:
             timeout=self.timeout,
             maxCost=request.max_cost,
             maxTokens=request.max_tokens,
+            allowHosts=list(request.allow_hosts),
+            systemPrompt=request.system_prompt,
+            tools=None if request.tools is None else list(request.tools),
             condition=self.condition,
             earlierPrompts=[*earlier.details["earlierPrompts"], earlier.receipt["prompt"]] if earlier else [],
         )
@@ -94,13 +112,18 @@ def make_plan(request: RunRequest) -> Plan:
         raise TerretError("bad-encoding", "The task is not UTF-8 text.", "Convert it, for example with `iconv`.")
     earlier = _continued_run(request.continues) if request.continues else None
     inherits_task = request.task is None
-    if earlier:
+    if earlier and earlier.session != request.session:
+        raise TerretError("cannot-continue", f"{earlier.id} is a chat session, not a run.", "Use `terret chat`.")
+    if earlier and not request.session:
         request = _inherit(request, earlier)
     request = _locate(request)
     repository = find_repository(request.folder)
     request, condition = _with_task(request, repository, inherits_task)
     settings: dict[str, Any] = load_settings(repository.main_root)
-    model = request.model or settings.get("model")
+    governance = load_governance(request.agent)
+    runtime = governance.default_runtime(settings.get("runtime"))
+    request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
+    model = request.model or governance.default_model(request.runtime or runtime) or settings.get("model")
     if not model:
         raise TerretError(
             "no-model",
@@ -112,8 +135,8 @@ def make_plan(request: RunRequest) -> Plan:
         request = replace(request, verify=settings.get("verify"))
     limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
     sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), repository.root), limits)
-    timeout = request.timeout or DEFAULT_TIMEOUT_SECONDS
-    return Plan(request, repository, model, timeout, settings.get("runtime"), sandbox, earlier, condition)
+    timeout = governance.timeout(request.timeout, DEFAULT_TIMEOUT_SECONDS)
+    return Plan(request, repository, model, timeout, runtime, sandbox, earlier, condition, governance)
 
 
 def _with_task(request: RunRequest, repository: Repository, inherited: bool) -> tuple[RunRequest, str | None]:
@@ -196,6 +219,10 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
         model=request.model or receipt["resolved"]["model"],
         task=request.task or (None if applied else receipt["task"]),
         persona=request.persona or receipt["resolved"]["persona"],
+        agent=request.agent or receipt["resolved"]["agent"],
+        allow_hosts=request.allow_hosts or tuple(details["allowHosts"]),
+        system_prompt=request.system_prompt or details["systemPrompt"],
+        tools=request.tools if request.tools is not None or details["tools"] is None else tuple(details["tools"]),
         verify=details["verify"] if request.verify is None else request.verify,
         timeout=request.timeout or details["timeout"],
         max_cost=request.max_cost or details["maxCost"],
