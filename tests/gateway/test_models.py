@@ -5,7 +5,7 @@ import pytest
 
 from terret.base.errors import RunError, TerretError
 from terret.gateway.evidence import Budget
-from terret.gateway.models import check_budget, resolve_model
+from terret.gateway.models import check_budget, require_key, resolve_model
 from tests.support.provider import KEY
 
 
@@ -32,7 +32,7 @@ def test_a_provider_needs_its_usual_key(tmp_path, spec, variable, name):
     assert model.secrets == (KEY,)
     assert KEY not in repr(model) + repr(model.source)
     with pytest.raises(RunError, match="_API_KEY is not set") as caught:
-        resolve_model(spec, {variable: ""}, tmp_path)
+        require_key(resolve_model(spec, {variable: ""}, tmp_path))
     assert caught.value.category == "model"
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
+from terret.backends.network import OFFLINE, own_authorities, proxy_variables
 from terret.backends.sandbox import Backend, Launch, Limits, Mount
 from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
@@ -22,16 +23,8 @@ _MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
     "build": "cache",
     "vendored": "read",
 }
-_OFFLINE = {
-    "UV_NO_SYNC": "1",
-    "UV_OFFLINE": "1",
-    "CARGO_NET_OFFLINE": "true",
-    "GOPROXY": "off",
-    "npm_config_offline": "true",
-    "npm_config_update_notifier": "false",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "PIP_RETRIES": "0",
-}
+# Without UV_NO_SYNC, `uv run` would rebuild the project, and need a package index for that.
+_QUIET = {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 # Bytecode is checked by size and whole seconds, so a quick edit of equal length could run stale.
 _PLAIN = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -41,6 +34,15 @@ class SandboxSettings:
     include: tuple[Path, ...] = ()
     """Further paths that are visible, read-only."""
     limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
+class Network:
+    proxy: str
+    leads_out: bool = False
+    """Whether the proxy allows any host at all."""
+    installs: bool = False
+    """Package managers may go online, and Python environments take writes, which are thrown away."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,12 @@ class Surroundings:
     def _files(self) -> Mount:
         return Mount(self.copy.files, self.workspace.root, "read" if self.read_only else "write")
 
-    def launch(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount] = ()) -> Launch:
+    def launch(
+        self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount] = (), network: Network | None = None
+    ) -> Launch:
         """Describes the one process that runs on this copy."""
+        installs = network is not None and network.installs
+        modes = _MODES | {"python": "needed"} if installs else _MODES
         root, seen = self.workspace.root, self.backend.seen
         temporary = Mount(self.copy.place / "tmp", Path("/tmp"), "write")
         for folder in (self.home.source, temporary.source, self.copy.place / "launch"):
@@ -82,9 +88,11 @@ class Surroundings:
         dependencies = [d for d in self.workspace.dependencies if (root / d.path).is_dir()]
         interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
         toolchains = find_toolchains(os.environ, root, interpreters)
+        authorities = own_authorities(os.environ, self.copy.place / "launch") if network and network.leads_out else {}
         all_mounts = [
+            *authorities.values(),
             *toolchains.mounts,
-            *(Mount(root / d.path, root / d.path, _MODES[d.kind]) for d in dependencies),
+            *(Mount(root / d.path, root / d.path, modes[d.kind]) for d in dependencies),
             *(Mount(path, path) for path in self.settings.include),
             *self.workspace.object_mounts(),
             *mounts,
@@ -94,7 +102,9 @@ class Surroundings:
         if self.read_only and self.root == root:
             self._make_mount_points()
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        base = _PLAIN | _OFFLINE | dict(toolchains.env)
+        base = _PLAIN | _QUIET | ({} if installs else OFFLINE) | dict(toolchains.env)
+        base |= proxy_variables(network.proxy) if network else {}
+        base |= {name: str(seen(mount)) for name, mount in authorities.items()}
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
         if environment := nearest_environment(dependencies, self.workspace.folder):
             base["VIRTUAL_ENV"] = str(self.root / environment.path)

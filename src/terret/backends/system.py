@@ -16,8 +16,10 @@ _ETC = (
     *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "os-release"),
     *("debian_version", "locale.alias", "mime.types", "protocols", "services", "terminfo", "fonts", "perl"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "crypto-policies"),
+    *("ssl/ca-bundle.pem", "ca-certificates/extracted", "pki/tls/cert.pem"),
     *("java*", "python3*", "maven/m2.conf", "maven/logging"),
 )
+_ELSEWHERE = (Path("/sys/devices/system/cpu"), Path("/var/lib/ca-certificates"))
 
 
 def system_mounts(scratch: Path, home: str) -> list[Mount]:
@@ -28,7 +30,7 @@ def system_mounts(scratch: Path, home: str) -> list[Mount]:
         if folder.exists()
     ]
     mounts += [Mount(path, path) for pattern in _ETC for path in Path("/etc").glob(pattern) if path.exists()]
-    mounts += [Mount(path, path) for path in [Path("/sys/devices/system/cpu")] if path.exists()]
+    mounts += [Mount(path, path) for path in _ELSEWHERE if path.exists()]
     written = {
         "passwd": f"{USER_NAME}:x:{os.getuid()}:{os.getgid()}::{home}:/bin/sh\n",
         "group": f"{USER_NAME}:x:{os.getgid()}:\n",

@@ -52,6 +52,7 @@ class Endpoint:
     key_variable: str
     query: str = field(repr=False)
     headers: tuple[tuple[str, str], ...] = field(repr=False)
+    lacks_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Model:
 
 
 def resolve_model(spec: str, environ: Mapping[str, str], folder: Path) -> Model:
-    """Reads a script relative to `folder`, or a provider's key and base URL from `environ`."""
+    """Reads a script relative to `folder`, or a provider's key and base URL from `environ`. The key may be missing."""
     prefix, _, name = spec.partition(":")
     if prefix == "script" and name:
         path = Path(os.path.abspath(folder / os.path.expanduser(name)))
@@ -84,8 +85,19 @@ def resolve_model(spec: str, environ: Mapping[str, str], folder: Path) -> Model:
             f"{spec!r} is not a model.",
             "Write anthropic:NAME, openai:NAME, openai-chat:NAME (any compatible server), google:NAME or script:FILE.",
         )
-    endpoint, secrets = _endpoint(spec, _PROVIDERS[api], environ)
+    endpoint, secrets = _endpoint(_PROVIDERS[api], environ)
     return Model(spec, name.removeprefix("models/") if api == "google" else name, api, secrets, source=endpoint)
+
+
+def require_key(model: Model) -> None:
+    """For every run but one on a subscription."""
+    if isinstance(endpoint := model.source, Endpoint) and endpoint.lacks_key:
+        raise RunError(
+            "model",
+            f"{model.spec} needs a key, and {endpoint.key_variable} is not set.",
+            f"Set {endpoint.key_variable}, or set {endpoint.url_variable} to a server that needs no key. "
+            "To use a vendor's login instead, see `terret runtime add --help`.",
+        )
 
 
 def price_of(model: Model) -> Price | None:
@@ -105,16 +117,11 @@ def check_budget(model: Model, budget: Budget) -> None:
         )
 
 
-def _endpoint(spec: str, provider: _Provider, environ: Mapping[str, str]) -> tuple[Endpoint, tuple[str, ...]]:
+def _endpoint(provider: _Provider, environ: Mapping[str, str]) -> tuple[Endpoint, tuple[str, ...]]:
     url = _split_url(environ.get(provider.url_variable, "").strip() or provider.url, provider.url_variable)
     variable = next((name for name in provider.keys if environ.get(name, "").strip()), next(iter(provider.keys)))
     key = environ.get(variable, "").strip()
-    if not key and url.hostname == urlsplit(provider.url).hostname:
-        raise RunError(
-            "model",
-            f"{spec} needs a key, and {variable} is not set.",
-            f"Set {variable}, or set {provider.url_variable} to a server that needs no key.",
-        )
+    lacks_key = not key and url.hostname == urlsplit(provider.url).hostname
     if not re.fullmatch(r"[ -~]*", key):
         raise RunError("model", f"{variable} holds a character that no key has.", "Copy the key again.")
     header = provider.keys[variable]
@@ -127,7 +134,7 @@ def _endpoint(spec: str, provider: _Provider, environ: Mapping[str, str]) -> tup
         secrets += [login, password, unquote(password)]
     secrets += [value for name, value in parse_qsl(url.query) if re.search("key|token|secret|sig|code", name, re.I)]
     base = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-    endpoint = Endpoint(base, provider.url_variable, variable, url.query, tuple(headers.items()))
+    endpoint = Endpoint(base, provider.url_variable, variable, url.query, tuple(headers.items()), lacks_key)
     return endpoint, tuple(dict.fromkeys(secrets))
 
 

@@ -15,8 +15,9 @@ from terret.gateway.calls import Call, Rejection, Route, asking_for_usage, find_
 from terret.gateway.demand import demand_of, with_cap
 from terret.gateway.evidence import Budget, Evidence, WatchedSkill
 from terret.gateway.ledger import Ledger, Reservation
-from terret.gateway.models import Endpoint, Model, check_budget, price_of
+from terret.gateway.models import Endpoint, Model, check_budget, price_of, require_key
 from terret.gateway.policy import check_call, shown
+from terret.gateway.proxy import Proxy, is_for_proxy
 from terret.gateway.relay import JSON_TYPE, Relay
 from terret.gateway.scripted import ScriptedModel
 from terret.gateway.shapes import member
@@ -34,7 +35,8 @@ class Gateway:
     """Serves `model` to whoever holds `token`, and records what passes.
 
     `on_change` is called on the event loop after each settled request, and when `fatal` is set. `workspace` is the
-    runtime's working folder, for scripted calls of tools that want absolute paths.
+    runtime's working folder, for scripted calls of tools that want absolute paths. `proxy` answers requests for
+    other hosts. Without `inference`, the model is not served at all.
     """
 
     def __init__(
@@ -46,14 +48,20 @@ class Gateway:
         on_change: Callable[[Evidence], None] | None = None,
         *,
         workspace: str | None = None,
+        proxy: Proxy | None = None,
+        inference: bool = True,
     ) -> None:
         if not token:
             raise ValueError("A gateway needs a token.")
+        if inference:
+            require_key(model)
         check_budget(model, budget)
         price = None if budget.max_cost is None else price_of(model)
         self._model = model
         self._token = token.encode()
         self._workspace = workspace
+        self._proxy = proxy
+        self._inference = inference
         self._ledger = Ledger(budget, price)
         self._witness = Witness(model.name, skills, on_change)
         if price:
@@ -69,6 +77,11 @@ class Gateway:
     def evidence(self) -> Evidence:
         """Final once `serving` has ended."""
         return self._witness.evidence
+
+    def begin_turn(self) -> None:
+        """In a chat, failures and the limit on requests end a turn, not the session. The budget stays spent."""
+        self._received = 0
+        self._witness.forget_failures()
 
     @contextlib.asynccontextmanager
     async def serving(self, listener: socket.socket, tools: Handler | None = None) -> AsyncIterator[None]:
@@ -92,6 +105,9 @@ class Gateway:
                 await self._pricing
 
     async def _handle(self, source: Source, tools: Handler | None, exchange: Exchange) -> None:
+        if self._proxy and is_for_proxy(exchange):
+            await self._proxy.handle(exchange)
+            return
         route = find_route(exchange.target)
         try:
             if tools and f"{exchange.target}/".startswith(f"{TOOLS_ROUTE}/") and self._authorized(exchange):
@@ -122,6 +138,8 @@ class Gateway:
             raise Rejection(404, "Terret's gateway serves only the inference routes.")
         if not self._authorized(exchange):
             raise Rejection(401, "The key is not this run's token.")
+        if not self._inference:
+            raise Rejection(403, "This run uses the runtime's own login, so Terret's gateway serves no model.")
         self._received += 1
         if self._received > (MAX_SCRIPTED_REQUESTS if self._model.scripted else MAX_REQUESTS):
             self._witness.end(_too_many_requests(self._model))

@@ -72,6 +72,10 @@ class Witness:
         self._last_error = None
         self._failures = 0
 
+    def forget_failures(self) -> None:
+        self.fatal = None
+        self.succeed()
+
     def fail(self, error: RunError, began_in_round: int) -> None:
         self._last_error = error
         if began_in_round == self.round:

@@ -11,16 +11,25 @@ if TYPE_CHECKING:
     from terret.language.delivery import SkillDelivery
 
 _MAX_FILES_NAMED = 50
-_UNATTENDED = (
-    "Nobody can answer questions during this task: decide, do the work, and end with a short account of it. "
-    "You work on a copy of the repository, and your changes go back as a patch, so there is no need to commit."
-)
+_UNATTENDED = "Nobody can answer questions during this task: decide, do the work, and end with a short account of it."
+_CHAT = "You are in a chat with a person. If you need something from them, ask, and end your turn."
+_COPY = "You work on a copy of the repository, and your changes go back as a patch, so there is no need to commit."
 _SANDBOXED = "There is no network. The project's dependencies are installed already, and others cannot be added."
+_HOSTS = "The network leads only to these hosts, through the proxy that HTTPS_PROXY names: {}."
+_INSTALLS = (
+    "The project's dependencies are installed already. Packages that you add last only for this task, so declare them "
+    "in the project's files too. `uv run` does not sync; use `uv sync` or `uv pip install`. If a package cache is "
+    "read-only, point the tool at the temporary folder."
+)
+_OWN_FOLDERS = "The dependency folders are the user's own, so install packages only into the temporary folder."
 _READ_ONLY = "The repository is read-only for you. Scratch files can go in the temporary folder."
 
 
-def situation(sandboxed: bool, read_only: bool) -> str:
-    return " ".join([_UNATTENDED, *[_SANDBOXED] * sandboxed, *[_READ_ONLY] * read_only])
+def situation(sandboxed: bool, read_only: bool, hosts: Sequence[str] = (), *, chat: bool = False) -> str:
+    network = [_SANDBOXED] * sandboxed
+    if hosts:
+        network = [_HOSTS.format(", ".join(hosts)), _INSTALLS if sandboxed else _OWN_FOLDERS]
+    return " ".join([_CHAT if chat else _UNATTENDED, _COPY, *network, *[_READ_ONLY] * read_only])
 
 
 def persona_text(persona: "Persona") -> str:

@@ -1,0 +1,39 @@
+"""The variables and files that lead a sandbox's programs to the gateway's proxy."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from terret.backends.sandbox import Mount
+
+OFFLINE = {
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "PIP_RETRIES": "0",
+}
+_LOCAL = "localhost,127.0.0.1,0.0.0.0,::1,.localhost,sandbox"
+_CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
+    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "CODEX_CA_CERTIFICATE"),
+)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def proxy_variables(url: str) -> dict[str, str]:
+    variables = {"http_proxy": url, "https_proxy": url, "no_proxy": _LOCAL}
+    return variables | {name.upper(): value for name, value in variables.items()}
+
+
+def own_authorities(environ: Mapping[str, str], scratch: Path) -> dict[str, Mount]:
+    """The certificates that the user's variables name, by variable. They are copied out, as such a file can hold a key."""
+    mounts = {}
+    for name in _CERTIFICATE_VARIABLES:
+        try:
+            certificates = _CERTIFICATE.findall(Path(environ[name]).read_bytes())
+        except (KeyError, OSError):
+            continue
+        (scratch / name).write_bytes(b"".join(certificate + b"\n" for certificate in certificates))
+        mounts[name] = Mount(scratch / name, Path(f"/terret/certificates/{name}.pem"))
+    return mounts
