@@ -42,6 +42,7 @@ class Delivery:
     watched: dict[str, WatchedSkill] = field(default_factory=dict)
     inlined: list[str] = field(default_factory=list)
     """The skills that must be in the first request."""
+    offered: dict[str, SkillFolder] = field(default_factory=dict)
 
     def inline(self, revision: "Revision", source_root: Path | None) -> None:
         from terret.language.delivery import load_skill_deliveries
@@ -72,6 +73,7 @@ class Delivery:
             if content is None or (skill := self._describe(name, source, content, told)) is None:
                 continue
             self._watch(skill, content.digest)
+            self.offered[name] = content
             # An installed skill that git ignores in part is whole only in its staged copy.
             place = self._stage(name, content) if name in locked and not locked[name].in_tree else root / source
             copies = [posixpath.join(p, own, name) for p in places for own in own_folders]

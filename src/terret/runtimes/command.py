@@ -10,9 +10,11 @@ from terret.backends.own_python import interpreter, module_command
 from terret.backends.sandbox import Backend, Mount
 from terret.base.errors import RunError
 from terret.gateway.models import Api
+from terret.runtimes.described import described_command
 from terret.runtimes.entry import NodePackage, Package, PythonPackage
 from terret.runtimes.installation import Runtime
 from terret.runtimes.packages import files_folder
+from terret.runtimes.registered import Registered
 
 _BUILTIN_MODULE = "terret.runtimes.builtin"
 _SDKS: dict[Api, str] = {
@@ -24,6 +26,8 @@ _SDKS: dict[Api, str] = {
 
 
 def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[str], list[Mount]]:
+    if isinstance(runtime, Registered) and runtime.kind == "command":
+        return described_command(runtime, backend)
     package = runtime.entry.package
     if package is None:
         _compile_bytecode(api)

@@ -21,7 +21,9 @@ _APPROVAL = "runtime"
 _RECORD = "installation.json"
 _VERSION = 1
 
-State = Literal["ready", "not-installed", "not-approved", "outdated", "changed", "node-missing", "python-missing"]
+State = Literal[
+    "ready", "not-installed", "not-approved", "outdated", "changed", "node-missing", "python-missing", "no-cluster"
+]
 _PROBLEMS: dict[State, str] = {
     "not-installed": "is not installed",
     "not-approved": "is installed but not approved",
