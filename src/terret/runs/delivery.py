@@ -76,7 +76,7 @@ class Delivery:
             self.offered[name] = content
             # An installed skill that git ignores in part is whole only in its staged copy.
             place = self._stage(name, content) if name in locked and not locked[name].in_tree else root / source
-            copies = [posixpath.join(p, own, name) for p in places for own in own_folders]
+            copies = [posixpath.join(searched, name) for searched in _searched(places, own_folders)]
             if not self._is_served(copies, source, content):
                 offers.append((name, skill.description, place / SKILL_ENTRY_FILE))
         self.texts.append(offers_text(offers))
@@ -142,6 +142,12 @@ class Delivery:
     def _watch(self, skill: WatchedSkill, digest: str) -> None:
         self.watched[skill.name] = skill
         self.run.receipt["observed"]["skills"].append(ObservedSkill(name=skill.name, digest=digest, state="unseen"))
+
+
+def _searched(places: list[str], own_folders: Sequence[str]) -> Iterator[str]:
+    for own in own_folders:
+        for place in places[:1] if own.startswith("./") else places:
+            yield posixpath.join(place, own.removeprefix("./"))
 
 
 def _skills_below(files: Path, top: str) -> Iterator[str]:

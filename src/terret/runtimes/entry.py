@@ -128,7 +128,7 @@ class Entry:
     reads_rules: Callable[[Path, Sequence[Path]], bool] = lambda _file, _places: False
     """Whether it loads an AGENTS.md by itself, given the working folder and then each folder above it."""
     skills_folders: tuple[str, ...] = ()
-    """Where it finds skills by itself, in the working folder or above."""
+    """Where it finds skills by itself: in the working folder, and above it unless the path starts with `./`."""
     skills_are_a_tool: bool = False
     """Whether it offers those through a tool, which a tool list takes away."""
     settings_files: tuple[str, ...] = ()
