@@ -5,14 +5,20 @@ from typing import TYPE_CHECKING
 
 from terret.backends.local import local_backend
 from terret.backends.sandbox import Backend
-from terret.control.admission import Choice, Permissions, admit, choose_runtime, chosen_entry
+from terret.base.errors import RunError, TerretError
+from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime
+from terret.control.registry import find_runtime
+from terret.control.store import get_resource
 from terret.gateway.evidence import Budget
-from terret.gateway.models import Api, Model, check_budget
+from terret.gateway.hosts import parse_host
+from terret.gateway.models import Api, Model, check_budget, price_of, require_key
 from terret.runs.receipt import LockedSource, Requested, Support
 from terret.runs.request import Plan
 from terret.runs.store import Run
 from terret.runs.workflows.roles import role_permissions
-from terret.runtimes.installation import CONFORMANCE, Runtime, inspect_runtime
+from terret.runtimes.catalogue import BUILTIN
+from terret.runtimes.logins import check_subscription
+from terret.runtimes.registered import Registered
 
 if TYPE_CHECKING:
     from terret.language.revision import Revision
@@ -20,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Resolution:
-    runtime: Runtime
+    runtime: Registered
     model: Model
     api: Api
     budget: Budget
@@ -36,36 +42,41 @@ class Resolution:
     system_prompt: str = ""
 
 
-def resolve(run: Run, plan: Plan, model: Model) -> Resolution:
+def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None" = None) -> Resolution:
+    """Fills in the receipt, and stores nothing. A workflow calls it for each role, with that role's `revision`."""
     request, receipt = plan.request, run.receipt
-    _record_choice(run, _choose(plan, None))
-    revision = _resolve_harness(run, plan)
-    choice = _choose(plan, revision.adapter if revision else None)
-    _record_choice(run, choice)
-
-    runtime = inspect_runtime(chosen_entry(choice))
-    api = admit(runtime, model)
-    permissions = role_permissions(revision) if revision else Permissions()
-    budget = Budget(request.max_cost, request.max_tokens)
-    check_budget(model, budget)
-    receipt["resolved"]["runtime"] = runtime.entry.name
+    revision = revision or freeze_harness(run, plan)
+    runtime = chosen_runtime(_record_choice(run, plan, revision.adapter if revision else None).runtime)
+    system_prompt = _system_prompt(plan)
+    admission = admit(plan.governance, _application(plan, runtime, model, revision, bool(system_prompt)))
+    exemption = admission.exemption
+    subscription = bool(exemption and exemption.subscription)
+    if subscription:
+        check_subscription(runtime.entry, model, admission.budget)
+    else:
+        require_key(model)
+        _check_price(plan, model, admission)
+    receipt["resolved"]["runtime"] = runtime.name
     receipt["resolved"]["contract"] = runtime.entry.contract
-    receipt["support"] = Support(owner=runtime.entry.owner, conformance=CONFORMANCE)
-    return Resolution(runtime, model, api, budget, revision, permissions, local_backend(request.sandboxed))
+    receipt["support"] = Support(owner=runtime.owner, conformance=runtime.conformance)
+    for warning in admission.warnings:
+        run.warn(warning)
+    if request.timeout and plan.timeout == plan.governance.policy.timeout != request.timeout:
+        run.warn(f"Policy {plan.governance.policy.name} lowers the timeout to {plan.timeout:g} seconds.")
+    return Resolution(
+        *(runtime, model, admission.api, admission.budget, revision, admission.permissions),
+        backend=local_backend(request.sandboxed),
+        hosts=admission.hosts,
+        subscription=subscription,
+        unmetered=exemption.reason if exemption else None,
+        system_prompt=system_prompt,
+    )
 
 
-def _choose(plan: Plan, adapter: str | None) -> Choice:
-    if plan.earlier and not plan.request.runtime:
-        return Choice(**plan.earlier.receipt["requested"])
-    return choose_runtime(plan.request.runtime, adapter or plan.default_runtime)
-
-
-def _record_choice(run: Run, choice: Choice) -> None:
-    run.receipt["requested"] = Requested(source=choice.source, runtime=choice.runtime)
-
-
-def _resolve_harness(run: Run, plan: Plan) -> "Revision | None":
+def freeze_harness(run: Run, plan: Plan) -> "Revision | None":
+    """Compiles the harness, if there is one, and records its revision and locks."""
     request = plan.request
+    _record_choice(run, plan, None)
     if request.harness is None:
         return None
     from terret.language.revision import resolve_harness
@@ -75,3 +86,60 @@ def _resolve_harness(run: Run, plan: Plan) -> "Revision | None":
     resolved["revision"] = revision.id
     resolved["sourceLocks"] = [LockedSource(skill=lock.skill, digest=lock.digest) for lock in revision.source_locks]
     return revision
+
+
+def chosen_runtime(name: str | None) -> Registered:
+    try:
+        return find_runtime(name or BUILTIN)
+    except TerretError as error:
+        raise RunError("runtime-not-ready", error.message, error.next) from None
+
+
+def _record_choice(run: Run, plan: Plan, adapter: str | None) -> Choice:
+    request, earlier = plan.request, None if plan.request.session else plan.earlier
+    if earlier and not request.runtime and earlier.receipt["resolved"]["agent"] == request.agent:
+        choice = Choice(**earlier.receipt["requested"])
+    else:
+        choice = choose_runtime(request.runtime, adapter or plan.default_runtime)
+    run.receipt["requested"] = Requested(source=choice.source, runtime=choice.runtime)
+    return choice
+
+
+def _application(
+    plan: Plan, runtime: Registered, model: Model, revision: "Revision | None", instructed: bool
+) -> Application:
+    request = plan.request
+    permissions = role_permissions(revision) if revision else Permissions()
+    image = get_resource("AgentRuntime", runtime.name) if runtime.kind == "image" else None
+    return Application(
+        runtime=runtime,
+        model=model,
+        image=image.spec["image"] if image else None,
+        permissions=permissions if request.tools is None else permissions.within(request.tools),
+        budget=Budget(request.max_cost, request.max_tokens),
+        hosts=tuple(str(parse_host(host)) for host in request.allow_hosts),
+        persona=instructed or bool(request.persona),
+        servers=bool(revision and any(role.mcp_servers for role in revision.roles)),
+        arguments=bool(request.adapter_args),
+        session=bool(request.session),
+        sandboxed=request.sandboxed,
+    )
+
+
+def _system_prompt(plan: Plan) -> str:
+    agent = plan.governance.defaults
+    memory = agent.get("memory", {})
+    parts = (
+        agent.get("systemPrompt"),
+        memory.get("enabled") and memory.get("systemPrompt"),
+        plan.request.system_prompt,
+    )
+    return "\n\n".join(part.strip() for part in parts if part and part.strip())
+
+
+def _check_price(plan: Plan, model: Model, admission: Admission) -> None:
+    policy = plan.governance.policy
+    if policy.budget.max_cost and not model.scripted and price_of(model) is None:
+        message = f"{model.spec} has no known price, so the cost limit of Policy {policy.name} cannot be enforced."
+        raise RunError("budget", message, "Use a model with a known price, or limit the policy by `budget.maxTokens`.")
+    check_budget(model, admission.budget)

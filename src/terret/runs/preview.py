@@ -1,0 +1,142 @@
+"""What a run would be given, and whether it would be admitted. It takes a real run's first steps, and stores nothing."""
+
+import contextlib
+import os
+from dataclasses import replace
+from typing import Literal, TypedDict
+
+from terret.base.errors import RunError
+from terret.control.admission import Permissions, refuse_dropped
+from terret.control.slots import has_room
+from terret.gateway.models import resolve_model
+from terret.hub.discovery import discover
+from terret.runs.pipeline import new_run
+from terret.runs.receipt import Failure, Requested, Resolved, Support
+from terret.runs.redaction import redact
+from terret.runs.request import Plan, RunRequest, make_plan
+from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness, resolve
+from terret.runs.store import Run
+from terret.runtimes.catalogue import BUILTIN
+from terret.runtimes.entry import Ask
+
+
+class Accounting(TypedDict):
+    state: Literal["metered", "unmetered-exception"]
+    reason: str | None
+
+
+class Limits(TypedDict):
+    tools: list[str] | None
+    readOnly: bool
+    hosts: list[str]
+    maxCostUsd: float | None
+    maxTokens: int | None
+    timeoutSeconds: float
+
+
+class Preview(TypedDict):
+    outcome: str
+    eligible: bool
+    failure: Failure | None
+    requested: Requested
+    resolved: Resolved
+    ready: bool
+    digest: str | None
+    support: Support
+    accounting: Accounting | None
+    limits: Limits | None
+    warnings: list[str]
+
+
+def preview_run(request: RunRequest) -> Preview:
+    """Needs no prompt. Raises TerretError for the bad input that a run would."""
+    plan = make_plan(request if request.prompt.strip() or request.task else replace(request, prompt="-"))
+    preview = _preview(plan)
+    if preview["eligible"] and not has_room(plan.request.agent):
+        preview["warnings"].append(f"It would wait: Policy {plan.governance.policy.name} has no free slot now.")
+    return preview
+
+
+def _preview(plan: Plan) -> Preview:
+    try:
+        model = resolve_model(plan.model, os.environ, plan.request.folder)
+    except RunError as error:
+        run = new_run(plan, error)
+        run.fail(error)
+        with contextlib.suppress(RunError):
+            freeze_harness(run, plan)
+        return _described(run, plan, None)
+    run = new_run(plan, model)
+    try:
+        resolution = resolve(run, plan, model)
+        resolution = replace(resolution, permissions=_with_persona(run, plan, resolution))
+    except RunError as error:
+        run.fail(error)
+        return _described(run, plan, None)
+    return _described(run, plan, resolution)
+
+
+def _with_persona(run: Run, plan: Plan, resolution: Resolution) -> Permissions:
+    if not (name := plan.request.persona):
+        return resolution.permissions
+    root = plan.repository.root
+    persona = discover(root, plan.request.folder.relative_to(root)).persona(name)
+    run.receipt["resolved"]["persona"] = persona.name
+    permissions = resolution.permissions.within(persona.standard_tools)
+    refuse_dropped(resolution.runtime, Ask(tools=permissions.tools))
+    return permissions
+
+
+def _described(run: Run, plan: Plan, resolution: Resolution | None) -> Preview:
+    receipt = redact(run.receipt, run.secrets)
+    preview = Preview(
+        outcome=_outcome(plan, receipt["requested"], resolution is not None),
+        eligible=resolution is not None,
+        failure=receipt["failure"],
+        requested=receipt["requested"],
+        resolved=receipt["resolved"],
+        ready=False,
+        digest=None,
+        support=receipt["support"],
+        accounting=resolution and _accounting(resolution),
+        limits=resolution and _limits(plan, resolution),
+        warnings=receipt["warnings"],
+    )
+    with contextlib.suppress(RunError):
+        runtime = resolution.runtime if resolution else chosen_runtime(receipt["requested"]["runtime"])
+        preview["ready"], preview["digest"] = runtime.problem is None, runtime.digest
+        preview["resolved"]["runtime"], preview["resolved"]["contract"] = runtime.name, runtime.entry.contract
+        preview["support"] = Support(owner=runtime.owner, conformance=runtime.conformance)
+    return preview
+
+
+def _outcome(plan: Plan, requested: Requested, eligible: bool) -> str:
+    name, agent = requested["runtime"] or BUILTIN, plan.governance.agent_name
+    runtime = "the built-in runtime" if name == BUILTIN else name
+    if requested["source"] == "override":
+        runtime += f", in place of {f'the default of {agent}' if agent else 'the default'}"
+    elif plan.earlier and plan.earlier.receipt["requested"] == requested:
+        runtime += f", as run {plan.earlier.id} did"
+    elif requested["source"] == "agent-default" and name != plan.default_runtime:
+        runtime += ", which the harness names"
+    elif requested["source"] == "agent-default":
+        runtime += f", the default of {agent}" if agent else ", the configured default"
+    return f"This run will use {runtime}." if eligible else f"This run would use {runtime}, but cannot start."
+
+
+def _accounting(resolution: Resolution) -> Accounting:
+    """Without a subscription the gateway counts what it can, and an exception only excuses a gap."""
+    state: Literal["metered", "unmetered-exception"] = "unmetered-exception" if resolution.subscription else "metered"
+    return Accounting(state=state, reason=resolution.unmetered)
+
+
+def _limits(plan: Plan, resolution: Resolution) -> Limits:
+    permissions, budget = resolution.permissions, resolution.budget
+    return Limits(
+        tools=None if permissions.tools is None else list(permissions.tools),
+        readOnly=permissions.read_only and bool(resolution.backend.enforced),
+        hosts=list(resolution.hosts),
+        maxCostUsd=budget.max_cost,
+        maxTokens=budget.max_tokens,
+        timeoutSeconds=plan.timeout,
+    )
