@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from terret.backends.sandbox import Mount
@@ -21,13 +22,25 @@ _CERTIFICATE_VARIABLES = (
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
+@dataclass(frozen=True)
+class Reach:
+    """Where a sandbox's proxy leads."""
+
+    hosts: tuple[str, ...] = ()
+    """With any of these, package managers go online, and Python environments take writes, which are thrown away."""
+    vendor: tuple[str, ...] = ()
+    """The further hosts that a subscription needs."""
+    metered: tuple[str, ...] = ()
+    """The names that are refused whatever is allowed."""
+
+
 def proxy_variables(url: str) -> dict[str, str]:
     variables = {"http_proxy": url, "https_proxy": url, "no_proxy": _LOCAL}
     return variables | {name.upper(): value for name, value in variables.items()}
 
 
 def own_authorities(environ: Mapping[str, str], scratch: Path) -> dict[str, Mount]:
-    """The certificates that the user's variables name, by variable. They are copied out, as such a file can hold a key."""
+    """By variable, the certificates that the user names. They are copied out, as such a file can hold a key."""
     mounts = {}
     for name in _CERTIFICATE_VARIABLES:
         try:

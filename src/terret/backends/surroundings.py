@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
-from terret.backends.network import OFFLINE, own_authorities, proxy_variables
+from terret.backends.network import OFFLINE, Reach, own_authorities, proxy_variables
 from terret.backends.sandbox import Backend, Launch, Limits, Mount
 from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
@@ -37,21 +37,13 @@ class SandboxSettings:
 
 
 @dataclass(frozen=True)
-class Network:
-    proxy: str
-    leads_out: bool = False
-    """Whether the proxy allows any host at all."""
-    installs: bool = False
-    """Package managers may go online, and Python environments take writes, which are thrown away."""
-
-
-@dataclass(frozen=True)
 class Surroundings:
     workspace: Workspace
     copy: Copy
     backend: Backend
     settings: SandboxSettings
     read_only: bool = False
+    reach: Reach = field(default_factory=Reach)
 
     @property
     def home(self) -> Mount:
@@ -76,10 +68,11 @@ class Surroundings:
         return Mount(self.copy.files, self.workspace.root, "read" if self.read_only else "write")
 
     def launch(
-        self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount] = (), network: Network | None = None
+        self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount] = (), proxy: str | None = None
     ) -> Launch:
         """Describes the one process that runs on this copy."""
-        installs = network is not None and network.installs
+        installs = bool(proxy and self.reach.hosts)
+        leads_out = installs or bool(proxy and self.reach.vendor)
         modes = _MODES | {"python": "needed"} if installs else _MODES
         root, seen = self.workspace.root, self.backend.seen
         temporary = Mount(self.copy.place / "tmp", Path("/tmp"), "write")
@@ -88,7 +81,7 @@ class Surroundings:
         dependencies = [d for d in self.workspace.dependencies if (root / d.path).is_dir()]
         interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
         toolchains = find_toolchains(os.environ, root, interpreters)
-        authorities = own_authorities(os.environ, self.copy.place / "launch") if network and network.leads_out else {}
+        authorities = own_authorities(os.environ, self.copy.place / "launch") if leads_out else {}
         all_mounts = [
             *authorities.values(),
             *toolchains.mounts,
@@ -103,7 +96,7 @@ class Surroundings:
             self._make_mount_points()
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         base = _PLAIN | _QUIET | ({} if installs else OFFLINE) | dict(toolchains.env)
-        base |= proxy_variables(network.proxy) if network else {}
+        base |= proxy_variables(proxy) if proxy else {}
         base |= {name: str(seen(mount)) for name, mount in authorities.items()}
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
         if environment := nearest_environment(dependencies, self.workspace.folder):

@@ -83,7 +83,7 @@ def authority(host: str, port: int | None) -> str:
 
 
 def is_public(address: Address) -> bool:
-    """Whether it is a unicast address of the internet. Python's own list differs between versions, so ours adds to it."""
+    """Whether it is a unicast address of the internet. Python's own list has gaps, which differ by version."""
     if isinstance(address, ipaddress.IPv4Address):
         return address.is_global and not address.is_multicast and not any(address in net for net in _V4_SPECIAL)
     if address in _NAT64:  # how a network without IPv4 reaches every IPv4 host

@@ -156,7 +156,7 @@ async def _pass_down(reader: asyncio.StreamReader, client: socket.socket) -> Non
 
 
 async def _read_hello(client: socket.socket, data: bytes) -> tuple[bytes, str | None]:
-    """If `data` begins a TLS handshake, reads its first message whole. Returns all that was read, and the name in it."""
+    """If `data` begins a TLS handshake, reads its first message whole. Returns all that was read, and the name."""
     if not data.startswith(_TLS_HANDSHAKE):
         return data, None
     names: list[str | None] = []

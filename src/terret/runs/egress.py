@@ -1,39 +1,75 @@
 """A run's proxy, and what passed through it as the receipt tells it."""
 
+import contextlib
 import os
-from collections.abc import Callable
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from terret.gateway.dialling import Reason
+from terret.backends.network import Reach
+from terret.backends.sandbox import Door
 from terret.gateway.hosts import parse_host
 from terret.gateway.models import Endpoint
-from terret.gateway.proxy import Proxy
 from terret.runs.receipt import Egress, ReachedHost, RefusedHost
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
 from terret.runtimes.logins import login_of
 
+if TYPE_CHECKING:
+    from terret.gateway.proxy import Proxy
+
 _MAX_LISTED = 100
 
 
-def run_proxy(run: Run, resolution: Resolution, save: Callable[[], None]) -> Proxy:
-    """`save` is called when a host is first listed, so that it is known even if Terret is killed."""
-    allowed, source, metered = [*resolution.hosts], resolution.model.source, []
+def reach_of(resolution: Resolution) -> Reach:
     if resolution.subscription:
-        allowed += login_of(resolution.runtime.entry).hosts
-    elif isinstance(source, Endpoint):
-        metered.append((urlsplit(source.url).hostname or "").removesuffix("."))
-    egress = run.receipt["egress"]
+        return Reach(resolution.hosts, vendor=login_of(resolution.runtime.entry).hosts)
+    if isinstance(source := resolution.model.source, Endpoint):
+        return Reach(resolution.hosts, metered=((urlsplit(source.url).hostname or "").removesuffix("."),))
+    return Reach(resolution.hosts)
+
+
+def run_proxy(run: Run, reach: Reach, save: Callable[[], None]) -> "Proxy":
+    """`save` is called when a host is first listed, so that it is known even if Terret is killed."""
+    from terret.gateway.proxy import Proxy
+
+    allowed, egress = [*reach.hosts, *reach.vendor], run.receipt["egress"]
     egress["allowed"] = list(dict.fromkeys([*egress["allowed"], *allowed]))
 
-    def note(host: str, reason: Reason | None) -> None:
+    def note(host: str, reason: str | None) -> None:
         if _count(run.receipt["egress"], host, reason):
             save()
 
-    return Proxy([parse_host(host) for host in allowed], note, os.environ, metered)
+    return Proxy([parse_host(host) for host in allowed], note, os.environ, reach.metered)
 
 
-def _count(egress: Egress, host: str, reason: Reason | None) -> bool:
+@contextlib.contextmanager
+def proxy_alone(run: Run, reach: Reach, door: Door | None) -> Iterator[None]:
+    """Serves a check's door from a thread: the allowed hosts, with no model and no subscription."""
+    if (listener := door.listener() if door else None) is None:
+        yield
+        return
+    import asyncio
+
+    from terret.gateway.wire import serve
+
+    proxy, done = run_proxy(run, Reach(reach.hosts, metered=reach.metered), run.save), threading.Event()
+
+    async def serve_until_done(listener: socket.socket) -> None:
+        async with serve(listener, proxy.handle):
+            await asyncio.to_thread(done.wait)
+
+    (server := threading.Thread(target=asyncio.run, args=(serve_until_done(listener),))).start()
+    try:
+        yield
+    finally:
+        done.set()
+        server.join()
+
+
+def _count(egress: Egress, host: str, reason: str | None) -> bool:
     """Returns whether the connection needed a new line."""
     lines: list[ReachedHost | RefusedHost] = [*(egress["refused"] if reason else egress["reached"])]
     for line in lines:
