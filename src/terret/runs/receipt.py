@@ -36,6 +36,8 @@ class Resolved(TypedDict):
     model: str
     scripted: bool
     persona: str | None
+    agent: str | None
+    policy: str | None
     mcpServers: list[str]
 
 
@@ -65,6 +67,23 @@ class Usage(TypedDict):
     outputTokens: int | None
     cachedTokens: int | None
     costUsd: float | None
+    reason: str | None
+
+
+class ReachedHost(TypedDict):
+    host: str
+    count: int
+
+
+class RefusedHost(ReachedHost):
+    reason: str
+
+
+class Egress(TypedDict):
+    allowed: list[str]
+    reached: list[ReachedHost]
+    refused: list[RefusedHost]
+    omitted: int
 
 
 class SensitiveChange(TypedDict):
@@ -124,6 +143,7 @@ class Receipt(TypedDict):
     support: Support
     enforced: list[str]
     claimed: list[str]
+    egress: Egress
     observed: Observed
     usage: Usage
 
@@ -133,7 +153,7 @@ def timestamp(ago: timedelta = timedelta()) -> str:
 
 
 def unknown_usage() -> Usage:
-    return Usage(state="unavailable", inputTokens=None, outputTokens=None, cachedTokens=None, costUsd=None)
+    return Usage(state="unavailable", inputTokens=None, outputTokens=None, cachedTokens=None, costUsd=None, reason=None)
 
 
 def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues: str | None) -> Receipt:
@@ -166,12 +186,15 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
             model=model,
             scripted=False,
             persona=None,
+            agent=None,
+            policy=None,
             mcpServers=[],
         ),
         recorded=Recorded(digest=None),
         support=Support(owner=None, conformance=None),
         enforced=[],
         claimed=[],
+        egress=Egress(allowed=[], reached=[], refused=[], omitted=0),
         observed=Observed(models=[], skills=[]),
         usage=unknown_usage(),
     )
