@@ -1,12 +1,14 @@
 """`terret run --dry-run`."""
 
+from typing import Any
+
 from terret.cli.output import one_line, print_json, say
 from terret.runs.preview import Accounting, Limits, Preview, preview_run
 from terret.runs.request import RunRequest
 
 
-def dry_run(request: RunRequest, as_json: bool) -> int:
-    preview = preview_run(request)
+def show_preview(options: dict[str, Any], as_json: bool) -> int:
+    preview = preview_run(RunRequest(**options))
     if as_json:
         print_json(preview)
     else:

@@ -1,6 +1,6 @@
 """Choosing a run's runtime, and deciding whether policy and runtime allow what it asks. These functions do no I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from terret.base.errors import RunError
@@ -46,7 +46,7 @@ class Application:
     model: Model
     image: str | None = None
     permissions: Permissions = Permissions()
-    budget: Budget = Budget()
+    budget: Budget = field(default_factory=Budget)
     hosts: tuple[str, ...] = ()
     persona: bool = False
     servers: bool = False

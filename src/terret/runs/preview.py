@@ -1,4 +1,4 @@
-"""What a run would be given, and whether it would be admitted. It takes a real run's first steps, and stores nothing."""
+"""What a run would be given, and whether it would be admitted. It is resolved as a real run is, unstored."""
 
 import contextlib
 import os
