@@ -30,6 +30,7 @@ _AMOUNT = _Amount(min=0, min_open=True)
 @click.argument("prompt", default="")
 @click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE.")
 @click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
+@click.option("--agent", metavar="NAME", help="Take an Agent's runtime, model, policy and memory.")
 @click.option("--persona", metavar="NAME", help="Adopt one of the hub's personas, with its limits on tools.")
 @click.option("--task", metavar="ID", help="Claim this task and do it. It closes when the patch is applied.")
 @click.option("--verify", metavar="CMD", help="Run this check afterwards, in a fresh sandbox. It must pass.")
@@ -42,13 +43,22 @@ _AMOUNT = _Amount(min=0, min_open=True)
 )
 @click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Stop when this much is spent.")
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
+@click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let it reach this host.")
 @click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
 @click.option("--no-context", is_flag=True, help="Send the task alone, without the files that seem to matter.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")
+@click.option("--dry-run", is_flag=True, help="Say what would run and whether policy allows it. Start nothing.")
 @yes_option
 @json_option
 def command(
-    prompt: str, apply: bool, no_sandbox: bool, no_context: bool, yes: bool, as_json: bool, **options: Any
+    prompt: str,
+    apply: bool,
+    no_sandbox: bool,
+    no_context: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+    **options: Any,
 ) -> int:
     """Have an agent do a task on a copy, and get a patch and a receipt.
 
@@ -56,6 +66,11 @@ def command(
     """
     if prompt == "-":
         prompt = decode_text(sys.stdin.buffer.read(), "The task")
+    options |= {"prompt": prompt, "folder": Path.cwd(), "sandboxed": not no_sandbox, "context": not no_context}
+    if dry_run:
+        from terret.cli.dry_run import show_preview
+
+        return show_preview(options, as_json)
     note("Preparing a copy of the repository…")
     cancel = threading.Event()
     handlers = {
@@ -70,14 +85,13 @@ def command(
     from terret.runs.pipeline import perform_run
     from terret.runs.request import RunRequest
 
-    request = RunRequest(prompt=prompt, folder=Path.cwd(), sandboxed=not no_sandbox, context=not no_context, **options)
     with live_output() as listener:
-        run = perform_run(request, listener, cancel)
+        run = perform_run(RunRequest(**options), listener, cancel)
     for number, handler in handlers.items():
         signal.signal(number, handler)
 
-    done = run.receipt["phase"] == "Succeeded"
-    if apply and done and run.receipt["patch"]["state"] == "pending":
+    done = run.receipt["phase"] in ("Succeeded", "Skipped")
+    if apply and done and not run.skipped and run.receipt["patch"]["state"] == "pending":
         try:
             run = apply_run(run.id, lambda changes: confirm_sensitive(changes, yes))
         except TerretError as error:
