@@ -11,19 +11,22 @@ from terret.base.errors import Category, RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import GitError
 from terret.context.index import copy_index
-from terret.control.admission import Permissions
+from terret.control.admission import Permissions, refuse_dropped
 from terret.hub.discovery import discover
 from terret.mcp.connections import Connection
 from terret.runs.connections import all_connections, role_connections, routes
 from terret.runs.conversation import resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
+from terret.runs.egress import reach_of
 from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.key_scan import find_key
 from terret.runs.masking import superseded_files, unapproved_files
+from terret.runs.memory import Memory, may_resume, recall
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
 from terret.runs.tasking import inherit_snapshot
+from terret.runtimes.entry import Ask
 from terret.skills.selection import Selection, select_skills
 
 
@@ -41,6 +44,7 @@ class Preparation:
     """The gateway's route to each MCP server, by name."""
     connections: Sequence[Connection]
     """Those of the servers that are not Terret's own."""
+    memory: Memory | None
 
 
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
@@ -61,18 +65,24 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
         run.warn(warning)
 
     permissions = resolution.permissions.within(persona.standard_tools) if persona else resolution.permissions
-    surroundings = Surroundings(workspace, copy, backend, plan.sandbox, permissions.read_only)
+    refuse_dropped(resolution.runtime, Ask(tools=permissions.tools))
+    surroundings = Surroundings(workspace, copy, backend, plan.sandbox, permissions.read_only, reach_of(resolution))
     own_folders = entry.own_skills_folders(permissions.tools)
     delivery.offer(discovery, selection, surroundings.root, workspace.folder, own_folders)
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
+    # An answer that a caller reads, such as a typed result, has no place for notes.
+    memory = recall(run, plan.governance.agent, writable=not permissions.read_only and not request.follow_up)
     parts = [
-        situation(request.sandboxed, permissions.read_only),
+        situation(request.sandboxed, permissions.read_only, resolution.hosts),
         resolution.system_prompt,
         persona_text(persona) if persona else "",
         rules_text(discovery.rules, lambda path: entry.reads_rules(copy.files / path, places)),
         *delivery.texts,
+        memory.text if memory else "",
     ]
-    session_id = resume_conversation(plan.earlier, entry.name, surroundings.home.source) if plan.earlier else None
+    name = run.receipt["resolved"]["runtime"] or entry.name
+    earlier = plan.earlier if plan.earlier and may_resume(plan.earlier, memory) else None
+    session_id = resume_conversation(earlier, name, surroundings.home.source) if earlier else None
     run.receipt["resolved"]["persona"] = persona.name if persona else None
     hidden = [*selection.masked_paths, *(rules.path for rules in discovery.rules)]
     if permissions.tools is None:
@@ -81,7 +91,9 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     connections = all_connections(run, of_role, selection.servers, permissions.tools is None)
     servers = routes(connections, permissions.tools is None)
     instructions = "\n\n".join(filter(None, parts))
-    return Preparation(surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections)
+    return Preparation(
+        surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections, memory
+    )
 
 
 def _furnish_and_mask(
