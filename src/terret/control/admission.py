@@ -93,6 +93,8 @@ def admit(governance: Governance, asked: Application) -> Admission:
         exemption = None
     hosts = tuple(dict.fromkeys([*policy.hosts, *asked.hosts]))
     warnings = _shortfalls(policy, asked, permissions, budget)
+    if exemption and exemption.subscription and "models" in policy.spec:
+        warnings += (f"On a subscription, nothing keeps the runtime to the models of Policy {policy.name}.",)
     return Admission(model.api or runtime.entry.apis[0], permissions, budget, hosts, exemption, warnings)
 
 

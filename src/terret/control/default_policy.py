@@ -1,6 +1,5 @@
 """Keeping the default policy for a person who writes no YAML. What an operator wrote in it stays."""
 
-from dataclasses import replace
 from typing import Any
 
 from terret.base import approvals
@@ -56,8 +55,8 @@ def _kept_runtimes(policy: Resource) -> list[dict[str, Any]] | None:
 
 
 def _keep_runtimes(store: Store, policy: Resource, listed: list[dict[str, Any]]) -> Resource:
-    store.update_status(policy, {_KEPT: listed})
-    return store.put(replace(policy, spec=policy.spec | {"runtimes": listed}))
+    store.update_status(policy, {_KEPT: listed or None})
+    return store.patch_spec(policy, {"runtimes": listed or None}) or policy
 
 
 def _without_own_exception(policy: Resource, name: str) -> list[dict[str, Any]]:

@@ -5,10 +5,8 @@ import os
 from pathlib import Path
 from typing import IO
 
-from terret.base.errors import TerretError
 from terret.base.files import locked
 from terret.base.locations import home_folder
-from terret.control.governance import load_governance
 from terret.control.policy import Policy
 
 
@@ -17,24 +15,24 @@ def take_slot(policy: Policy) -> IO[str] | None:
     assert policy.name is not None and policy.max_concurrent is not None
     folder = home_folder("slots", policy.name)
     with locked(folder / "lock"):
-        if sum(_is_held(path) for path in folder.glob("*.slot")) >= policy.max_concurrent:
+        if _held(folder) >= policy.max_concurrent:
             return None
         slot = open(folder / f"{os.urandom(8).hex()}.slot", "x")  # noqa: SIM115
         fcntl.flock(slot, fcntl.LOCK_EX)
         return slot
 
 
-def has_room(agent_name: str | None) -> bool:
-    """Whether a run of this Agent would start, or be refused, without waiting."""
-    try:
-        policy = load_governance(agent_name).policy
-    except TerretError:
-        return True
+def free_slots(policy: Policy) -> int | None:
+    """How many more runs would start without waiting. None if the policy sets no limit."""
     if policy.name is None or policy.max_concurrent is None:
-        return True
+        return None
     folder = home_folder("slots", policy.name)
     with locked(folder / "lock"):
-        return sum(_is_held(path) for path in folder.glob("*.slot")) < policy.max_concurrent
+        return max(0, policy.max_concurrent - _held(folder))
+
+
+def _held(folder: Path) -> int:
+    return sum(_is_held(path) for path in folder.glob("*.slot"))
 
 
 def _is_held(path: Path) -> bool:

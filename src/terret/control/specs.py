@@ -67,6 +67,9 @@ def _policy(spec: Spec) -> Spec:
         names = [entry[label] for entry in spec.get(key, [])]
         for index in (index for index, name in enumerate(names) if name in names[:index]):
             raise FieldError((key, index), f"lists {names[index]} again", "Join the two entries.")
+    for index, entry in enumerate(spec.get("unmetered", [])):
+        if entry.get("subscription") and entry["runtime"] == ANY:
+            raise FieldError(("unmetered", index, "runtime"), "must name one runtime", "A login is lent to one vendor.")
     for key, hosts in spec.get("egress", {}).items():
         spec["egress"][key] = [_host(host, ("egress", key, index)) for index, host in enumerate(hosts)]
     if "tools" in spec:
@@ -79,7 +82,7 @@ def _translate_policy(spec: Spec) -> None:
     harness = spec.pop("harnessPolicy", {})
     if harness.get("enabled"):
         spec.setdefault("runtimes", [{"name": ANY}])
-    elif "enabled" in harness and spec.get("runtimes"):
+    elif "enabled" in harness and spec.setdefault("runtimes", []):
         raise FieldError(("harnessPolicy", "enabled"), "is false, but `runtimes` permits some", "Remove one of them.")
     if harness.get("modelMediation") and any(entry.get("subscription") for entry in spec.get("unmetered", [])):
         raise FieldError(("harnessPolicy", "modelMediation"), "rules out a subscription", "Remove one of them.")

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 from terret.base.errors import RunError
 from terret.control.admission import Permissions, refuse_dropped
-from terret.control.slots import has_room
+from terret.control.slots import free_slots
 from terret.gateway.models import resolve_model
 from terret.hub.discovery import discover
 from terret.runs.pipeline import new_run
@@ -52,7 +52,7 @@ def preview_run(request: RunRequest) -> Preview:
     """Needs no prompt. Raises TerretError for the bad input that a run would."""
     plan = make_plan(request if request.prompt.strip() or request.task else replace(request, prompt="-"))
     preview = _preview(plan)
-    if preview["eligible"] and not has_room(plan.request.agent):
+    if preview["eligible"] and free_slots(plan.governance.policy) == 0:
         preview["warnings"].append(f"It would wait: Policy {plan.governance.policy.name} has no free slot now.")
     return preview
 
