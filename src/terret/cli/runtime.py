@@ -1,18 +1,17 @@
 """`terret runtime`."""
 
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+
 import click
 
-from terret.base.errors import RefusedError
-from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
-from terret.runtimes.catalogue import CATALOGUE, catalogue_entry
-from terret.runtimes.installation import (
-    CONFORMANCE,
-    Runtime,
-    approve_runtime,
-    inspect_runtime,
-    install_runtime,
-    remove_runtime,
-)
+from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
+from terret.control.registry import all_runtimes, find_runtime, runtime_names
+from terret.control.store import require_resource
+from terret.runs.approval import Addition, add_runtime, check_runtime, drop_runtime
+from terret.runtimes.logins import login_of
+from terret.runtimes.registered import SESSION, Registered
 
 
 @click.group("runtime")
@@ -22,81 +21,116 @@ def command() -> None:
 
 @command.command()
 @click.argument("name")
+@click.option("--as", "alias", metavar="NAME", help="Approve an agent of the catalogue under this name.")
+@click.option("--subscription", is_flag=True, help="Have it use your own login to its vendor, unmetered.")
+@click.option("--force", is_flag=True, help="Approve it even if a conformance check fails.")
 @yes_option
 @json_option
-def add(name: str, yes: bool, as_json: bool) -> None:
-    """Install an agent's pinned version under the Terret home, and approve it."""
-    entry = catalogue_entry(name)
-    if entry.package:
-        note(f"Installing {entry.package.name} {entry.package.version}…")
-    runtime = install_runtime(entry)
-    note(_card(runtime))
-    if runtime.state != "ready":
-        if not confirm(f"Approve {entry.title} with this digest?", yes=yes):
-            raise RefusedError(
-                "declined", f"{entry.title} was not approved.", f"`terret runtime remove {name}` deletes it."
-            )
-        runtime = approve_runtime(runtime)
-    return (
-        print_json(_document(runtime)) if as_json else say(f"{entry.title} is ready: terret run --runtime {name} TASK")
-    )
+def add(name: str, alias: str | None, subscription: bool, force: bool, yes: bool, as_json: bool) -> None:
+    """Install an agent, check it against a scripted model, and approve it.
+
+    NAME is an agent of the catalogue, or an AgentRuntime that you have applied.
+    """
+    shown = []
+
+    def ask(runtime: Registered) -> bool:
+        shown.append(runtime)
+        note(_card(runtime))
+        if subscription:
+            login = login_of(runtime.entry)
+            note(f"It will hold your login from ~/{login.file}, reach {', '.join(login.hosts)}, and go unmetered.")
+        caveat = "" if runtime.conformance == "conformant" else ", although it has not passed the checks"
+        return confirm(f"Approve {runtime.entry.title} with this digest{caveat}?", yes=yes)
+
+    runtime = add_runtime(Addition(name, alias, subscription, force), note, ask)
+    if not shown:
+        note(_card(runtime))
+    if as_json:
+        return print_json(_document(runtime))
+    usage = "" if runtime.entry.contract == SESSION else f": terret run --runtime {runtime.name} TASK"
+    return say(f"{runtime.entry.title} is ready{usage}")
 
 
 @command.command("list")
 @json_option
 def list_(as_json: bool) -> None:
     """List the agents that Terret knows, and whether each is ready."""
-    runtimes = [inspect_runtime(entry) for entry in CATALOGUE.values()]
+    runtimes = all_runtimes()
     if as_json:
         return print_json([_document(runtime) for runtime in runtimes])
-    say(f"{'NAME':<9} {'STATE':<14} {'DIGEST':<20} MODEL APIS")
-    for runtime in runtimes:
-        entry = runtime.entry
-        say(f"{entry.name:<9} {runtime.state:<14} {(runtime.digest or '-')[:19]:<20} {', '.join(entry.apis)}")
-    return None
+    rows = [("NAME", "STATE", "CONFORMANCE", "CONTRACT", "DIGEST", "MODEL APIS")]
+    rows += [
+        (r.name, r.state, r.conformance, r.entry.contract, (r.digest or "-")[:19], ", ".join(r.entry.apis))
+        for r in runtimes
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 @command.command()
 @click.argument("name")
 @json_option
 def check(name: str, as_json: bool) -> int:
-    """Read every installed file, and compare them with the approved digest."""
-    runtime = inspect_runtime(catalogue_entry(name), thorough=True)
+    """Compare every file with the approved digest, and run the conformance checks again."""
+    runtime = check_runtime(name, note)
+    failed = runtime.conformance == "non-conformant"
     if as_json:
         print_json(_document(runtime))
     else:
-        verdict = f"{runtime.problem}. Run `terret runtime add {name}`" if runtime.problem else "is ready"
-        say(f"{_card(runtime)}\n{runtime.entry.title} {verdict}.")
-    return 1 if runtime.problem else 0
+        approved = "is approved, but not conformant." if failed else "is ready."
+        verdict = f"{runtime.problem}. {runtime.advice}" if runtime.problem else approved
+        say(f"{_card(runtime)}\n{runtime.entry.title} {verdict}")
+    return 1 if runtime.problem or failed else 0
 
 
 @command.command()
 @click.argument("name")
 @json_option
 def remove(name: str, as_json: bool) -> None:
-    """Delete an agent's files and withdraw its approval."""
-    entry = catalogue_entry(name)
-    remove_runtime(entry)
-    return print_json(_document(inspect_runtime(entry))) if as_json else say(f"Removed {entry.title}.")
+    """Withdraw an agent's approval, and delete what Terret stores of it."""
+    before = _document(find_runtime(name))
+    drop_runtime(name)
+    if not as_json:
+        return say(f"Removed {name}.")
+    gone = before | {"ready": False, "state": "not-installed"}
+    return print_json(_document(find_runtime(name)) if name in runtime_names() else gone)
 
 
-def _document(runtime: Runtime) -> dict[str, object]:
+def _document(runtime: Registered) -> dict[str, object]:
     entry = runtime.entry
     return {
-        "name": entry.name,
+        "name": runtime.name,
+        "kind": runtime.kind,
         "ready": runtime.problem is None,
         "state": runtime.state,
         "package": entry.package and entry.package.name,
         "version": entry.package and entry.package.version,
         "digest": runtime.digest,
         "contract": entry.contract,
-        "owner": entry.owner,
-        "conformance": CONFORMANCE,
+        "owner": runtime.owner,
+        "conformance": runtime.conformance,
+        "checks": [asdict(check) for check in runtime.checks],
+        "claims": list(runtime.claims),
         "modelApis": list(entry.apis),
     }
 
 
-def _card(runtime: Runtime) -> str:
-    document = _document(runtime)
-    keys = ("package", "version", "digest", "contract", "owner", "conformance")
-    return "\n".join(f"  {key:<12} {document[key]}" for key in keys if document[key])
+def _card(runtime: Registered) -> str:
+    return "\n".join(f"  {label:<12} {one_line(text)}" for label, text in _facts(runtime) if text)
+
+
+def _facts(runtime: Registered) -> Iterator[tuple[str, str]]:
+    if package := runtime.entry.package:
+        yield "package", f"{package.name} {package.version}"
+    if runtime.kind == "command":
+        spec = require_resource("AgentRuntime", runtime.name).spec
+        yield "command", shlex.join(spec["command"])
+        yield from (("env", f"{name}={value}") for name, value in spec.get("env", {}).items())
+        yield "home files", ", ".join(spec.get("homeFiles", {}))
+        yield from (("can read", str(mount.source)) for mount in runtime.files)
+    yield "digest", runtime.digest or ""
+    yield "contract", runtime.entry.contract
+    yield "owner", runtime.owner
+    yield "conformance", runtime.conformance
+    yield from (("", f"{check.name:<9} {check.status:<14} {check.detail}") for check in runtime.checks)
+    yield "claims", f"{', '.join(runtime.claims)} (adapter-claimed, not enforced)" if runtime.claims else "none"

@@ -30,7 +30,7 @@ class Addition:
 
 
 def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Registered], bool]) -> Registered:
-    """`confirm` is asked only if the digest is not approved yet."""
+    """`confirm` is asked only if the digest is not approved yet, or a login would be lent."""
     runtime = find_runtime(addition.name)
     _check_addition(addition, runtime)
     if package := runtime.entry.package:
@@ -42,10 +42,9 @@ def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Regis
         raise RefusedError("runtime-not-ready", f"{runtime.entry.title} {runtime.problem}.", runtime.advice)
     if runtime.conformance != "conformant":
         _prove(runtime, addition.force, progress)
+    if (runtime.state != "ready" or addition.subscription) and not confirm(runtime):
+        raise RefusedError("declined", "Nothing was approved.", f"`terret runtime remove {runtime.name}` deletes it.")
     if runtime.state != "ready":
-        if not confirm(runtime):
-            advice = f"`terret runtime remove {runtime.name}` deletes it."
-            raise RefusedError("declined", f"{runtime.entry.title} was not approved.", advice)
         approve_described(runtime) if runtime.kind == "command" else approve_runtime(runtime)
     if addition.alias and not get_resource("AgentRuntime", addition.alias):
         spec = {"catalogue": runtime.entry.name, "contractVersion": runtime.entry.contract}

@@ -15,11 +15,12 @@ from terret.base.files import remove_tree
 from terret.base.git import find_project, git_line
 from terret.base.locations import home_folder
 from terret.base.settings import load_settings
+from terret.control.registry import find_runtime, runtime_names
 from terret.gateway.models import resolve_model
 from terret.runs.manage import list_runs
 from terret.runtimes.catalogue import CATALOGUE
-from terret.runtimes.entry import Entry
-from terret.runtimes.installation import find_node, inspect_runtime
+from terret.runtimes.entry import NodePackage
+from terret.runtimes.packages import find_node
 
 _OLDEST_GIT = (2, 31)
 Status = Literal["ok", "warning", "error"]
@@ -42,7 +43,7 @@ def examine(folder: Path) -> Iterator[Finding]:
         "home": _home,
         "sandbox": _sandbox,
         "model": partial(_model, folder),
-        **{f"runtime {name}": partial(_runtime, entry) for name, entry in CATALOGUE.items()},
+        **{f"runtime {name}": partial(_runtime, name) for name in _runtime_names()},
     }
     for name, check in checks.items():
         try:
@@ -62,6 +63,7 @@ def _git(folder: Path) -> _Result:
 
 def _home() -> _Result:
     list_runs(None, 1)
+    runtime_names()
     return "ok", str(home_folder())
 
 
@@ -87,13 +89,24 @@ def _model(folder: Path) -> _Result:
     return "ok", f"{resolve_model(spec, os.environ, folder).spec} (not called)"
 
 
-def _runtime(entry: Entry) -> _Result:
-    runtime = inspect_runtime(entry)
+def _runtime(name: str) -> _Result:
+    runtime = find_runtime(name)
+    title, package, advice = runtime.entry.title, runtime.entry.package, runtime.advice
     if runtime.problem is None:
-        return "ok", f"{entry.title} is ready"
-    advice = f"Run `terret runtime add {entry.name}`."
+        if runtime.conformance == "non-conformant":
+            return "warning", f"{title} is approved, but not conformant.", f"See `terret runtime check {name}`."
+        return "ok", f"{title} is ready"
     try:
-        find_node(entry.package.min_node if entry.package else 0)
+        if isinstance(package, NodePackage):
+            find_node(package.min_node)
     except TerretError as error:
-        advice = f"{error.message} {error.next} Then run `terret runtime add {entry.name}`."
-    return "warning", f"{entry.title} {runtime.problem}.", advice
+        advice = f"{error.message} {error.next} Then run `terret runtime add {name}`."
+    return "warning", f"{title} {runtime.problem}.", advice
+
+
+def _runtime_names() -> list[str]:
+    """A home that cannot be read has its own finding."""
+    try:
+        return runtime_names()
+    except (TerretError, OSError):
+        return list(CATALOGUE)

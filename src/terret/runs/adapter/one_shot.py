@@ -68,14 +68,27 @@ async def _attend(execution: Execution, agent: Launched, outcome: Outcome, outpu
     await asyncio.get_running_loop().connect_read_pipe(lambda: _Output(closed, output), popen.stdout)
     try:
         async with services.serving(listener):
-            while popen.poll() is None and not outcome.interruption:
-                await asyncio.sleep(POLL_SECONDS)
-                outcome.interruption = services.gateway.evidence.fatal or execution.watch.reason_to_stop(agent.process)
+            outcome.interruption = await _wait(execution, agent, services)
             outcome.exit_code = popen.returncode
             agent.process.kill()
             await closed.wait()
     finally:
         outcome.evidence = services.gateway.evidence
+
+
+async def _wait(execution: Execution, agent: Launched, services: Services) -> RunError | None:
+    """Returns when the adapter has ended, or with the reason to stop it."""
+    connecting = asyncio.create_task(services.connected())
+    try:
+        while agent.process.popen.poll() is None:
+            if error := services.gateway.evidence.fatal or execution.watch.reason_to_stop(agent.process):
+                return error
+            await asyncio.sleep(POLL_SECONDS)
+            if connecting.done():
+                connecting.result()
+        return None
+    finally:
+        connecting.cancel()
 
 
 def _result(execution: Execution, outcome: Outcome, output: bytes, last_lines: str) -> Result:
