@@ -6,6 +6,7 @@ Nothing here grants a permission: `terret job` and `terret task done` run any co
 import json
 from pathlib import Path
 
+from terret.hub.sync.shared_file import without_blocks
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import (
     BUILT_IN,
@@ -92,11 +93,21 @@ def want_own_tools(root: Path, places: list[Place], wanted: Wanted) -> None:
 
 
 def is_only_syncs(name: str, text: str) -> bool:
-    """Whether sync wrote this whole page, or these settings hold `terret mcp` and nothing else. No record is asked."""
+    """Whether this holds nothing but what sync writes: its rules, server, hooks or scripts. No record is asked."""
+    if name.endswith(".js"):
+        return text.startswith(f"// {_MARK}\n")
     if name.endswith(".md"):
-        return text.startswith(f"<!-- {MARK} ")
+        marked = text.removeprefix("---\napplyTo: '**'\n---\n").startswith(f"<!-- {MARK} ")
+        return marked or without_blocks(text).strip() in ("", "@AGENTS.md", "@./AGENTS.md")
+    server = {"mcpServers": {"terret": _SERVER}}
+    own = [
+        server,
+        {"mcpServers": {"terret": _SERVER | {"exposure": "direct"}}},
+        server | {"hooks": {event: [_hook_entry(event)] for event in ("BeforeAgent", "AfterTool")}},
+        {"hooks": {event: [_hook_entry(event)] for event in ("UserPromptSubmit", "PostToolUse")}},
+    ]
     try:
-        return bool(json.loads(text) == {"mcpServers": {"terret": _SERVER}})
+        return json.loads(text) in own
     except (ValueError, RecursionError):
         return False
 
@@ -150,6 +161,10 @@ def _advice(path: str, text: str, front_matter: str = "") -> Item:
 
 
 def _hook(path: str, event: str) -> Item:
+    return member_item(path, ("hooks", event), _hook_entry(event), BUILT_IN)
+
+
+def _hook_entry(event: str) -> dict[str, object]:
     # Unread input would break the agent's pipe. Any change to this line makes each user of Codex trust it again.
     command = f"cat >/dev/null; {HOOK_COMMAND} {event} 2>/dev/null; exit 0"
-    return member_item(path, ("hooks", event), {"hooks": [{"type": "command", "command": command}]}, BUILT_IN)
+    return {"hooks": [{"type": "command", "command": command}]}
