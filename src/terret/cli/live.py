@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MAX_HELD_CHARACTERS = 4000
 
 
-class _Lines:
+class Lines:
     """Prints finished lines, and holds what is still changing."""
 
     def __init__(self) -> None:
@@ -33,6 +33,12 @@ class _Lines:
                 self._update_tool(event.data)
             elif event.kind == "usage":
                 self.usage = usage_text(event.data)
+            elif event.kind == "refusal":
+                self.flush()
+                self.print(event.data["text"], "yellow")
+            elif event.kind == "warning":
+                self.flush()
+                self.print(f"Warning: {event.data['text']}", "yellow")
             elif event.kind == "step":
                 self.flush()
                 self.print(event.data["text"], "bold")
@@ -62,15 +68,16 @@ class _Lines:
             self.print(f"  {'✗' if failed else '✓'} {title}", "red" if failed else "cyan")
 
 
-class _Terminal(_Lines):
+class _Terminal(Lines):
     """Also keeps the unfinished line, the running tools, the time and the spend at the foot of the screen."""
 
-    def __init__(self) -> None:
+    def __init__(self, hint: str) -> None:
         from rich.console import Console
         from rich.live import Live
         from rich.spinner import Spinner
 
         super().__init__()
+        self._hint = hint
         self._started = time.monotonic()
         self._spinner = Spinner("dots", style="dim")
         self.live = Live(console=Console(stderr=True), get_renderable=self._foot, transient=True)
@@ -84,15 +91,15 @@ class _Terminal(_Lines):
         from rich.console import Group
         from rich.text import Text
 
-        parts = [f"{time.monotonic() - self._started:.0f} s", self.usage, "Ctrl-C stops and keeps the work"]
+        parts = [f"{time.monotonic() - self._started:.0f} s", self.usage, self._hint]
         self._spinner.update(text=Text(" · ".join(filter(None, parts)), style="dim"))
         tools = [Text(f"  … {printable(t)}", "cyan", no_wrap=True, overflow="ellipsis") for t in [*self.tools.values()]]
         return Group(*[Text(printable(self.text))] * bool(self.text), *tools[-5:], self._spinner)
 
 
 @contextlib.contextmanager
-def live_output() -> Iterator[Listener]:
-    lines = _Terminal() if sys.stderr.isatty() else _Lines()
+def live_output(hint: str = "Ctrl-C stops and keeps the work") -> Iterator[Listener]:
+    lines = _Terminal(hint) if sys.stderr.isatty() else Lines()
     with lines.live if isinstance(lines, _Terminal) else contextlib.nullcontext():
         try:
             yield lines

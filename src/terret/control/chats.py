@@ -5,7 +5,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from terret.control.store import Resource, Store
+from terret.base.errors import TerretError
+from terret.base.git import find_repository
+from terret.control.store import Resource, Store, editing, get_resource
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 
 MADE_BY_TERRET = "terret/chat"
@@ -46,6 +48,63 @@ def on_agent(store: Store, agent: Resource) -> Resource | None:
     if runtime and _holds_sessions(store, runtime):
         return store.put(new_chat(name, agent, agent.folder))
     return None
+
+
+def find_session(target: str | None, folder: Path) -> Resource:
+    """The session of an Agent, the one of that name, or with no target that of the repository."""
+    name, _ = _named(target, folder)
+    if session := get_resource("HarnessSession", name):
+        return session
+    raise TerretError("unknown-resource", f"There is no session {name}.", "See `terret resource get HarnessSession`.")
+
+
+def choose_session(target: str | None, folder: Path) -> Resource:
+    """As `find_session`, but makes one that is missing. One that has had no turn yet moves to this repository."""
+    name, agent = _named(target, folder)
+    session = get_resource("HarnessSession", name)
+    if session and agent and session.spec.get("agentRef") != agent.name:
+        message = f"Session {name} belongs to another Agent than {agent.name}."
+        raise TerretError("usage", message, f"Open it with `terret chat {name}`, or delete it.")
+    if session and not (agent and made_by_terret(session) and not session.status.get("requestCount")):
+        return session
+    root = _root(folder) or (agent and agent.folder) or folder
+    if session and session.folder and _root(session.folder) == root:
+        return session
+    with editing() as store:
+        if session and session.folder != root:
+            store.delete("HarnessSession", name, session.uid)
+        return store.get("HarnessSession", name) or store.put(new_chat(name, agent, root))
+
+
+def remember_choices(session: Resource, model: str | None, runtime: str | None) -> None:
+    """Stores `session`'s annotations again, with these choices over them."""
+    if runtime and not made_by_terret(session) and runtime != session.spec["runtimeRef"]:
+        message = f"Session {session.name} is bound to runtime {session.spec['runtimeRef']}."
+        raise TerretError("usage", message, "Leave out --runtime, or declare another HarnessSession.")
+    chosen = {key: value for key, value in ((MODEL, model), (RUNTIME, runtime)) if value}
+    annotations = session.metadata.get("annotations", {}) | chosen
+    with editing() as store:
+        now = store.get("HarnessSession", session.name)
+        if now and now.uid == session.uid and now.metadata.get("annotations", {}) != annotations:
+            store.put(replace(now, metadata=now.metadata | {"annotations": annotations}))
+
+
+def _named(target: str | None, folder: Path) -> tuple[str, Resource | None]:
+    if target is None:
+        return repository_chat_name(find_repository(folder).root), None
+    if target.isascii() and (agent := get_resource("Agent", target)):
+        return agent_chat_name(target), agent
+    if target.isascii() and get_resource("HarnessSession", target):
+        return target, None
+    advice = "See `terret resource get Agent`, or leave the name out to chat in this repository."
+    raise TerretError("unknown-resource", f"There is no Agent or session {target!r}.", advice)
+
+
+def _root(folder: Path) -> Path | None:
+    try:
+        return find_repository(folder).root
+    except (TerretError, OSError):
+        return None
 
 
 def _holds_sessions(store: Store, runtime: str) -> bool:

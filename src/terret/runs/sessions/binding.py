@@ -1,0 +1,53 @@
+"""From a HarnessSession to the request for its stretches, and to all that its admission depends on."""
+
+import contextlib
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from terret.base.errors import TerretError
+from terret.base.git import find_repository
+from terret.base.settings import load_settings
+from terret.control.chats import MODEL, RUNTIME
+from terret.control.governance import load_governance
+from terret.control.registry import find_runtime
+from terret.control.store import Resource, get_resource
+from terret.runs.request import RunRequest
+from terret.runtimes.catalogue import BUILTIN
+
+
+def session_request(session: Resource, model_variables: Mapping[str, str] | None = None) -> RunRequest:
+    assert session.folder is not None
+    chosen, agent_name = session.metadata.get("annotations", {}), session.spec.get("agentRef")
+    runtime = chosen.get(RUNTIME) or session.spec.get("runtimeRef")
+    agent = get_resource("Agent", agent_name) if agent_name else None
+    return RunRequest(
+        prompt=f"Chat session {session.name}",
+        folder=session.folder,
+        session=session.name,
+        agent=agent_name,
+        runtime=None if agent and runtime == agent.spec.get("runtimeRef", BUILTIN) else runtime,
+        model=chosen.get(MODEL),
+        model_variables=model_variables,
+        context=False,
+        verify="",
+    )
+
+
+def admission_inputs(request: RunRequest) -> list[object]:
+    """When these differ from those that a session started with, it has to be admitted again."""
+    inputs: list[object] = [request]
+    with contextlib.suppress(TerretError, OSError):  # what is missing makes the list shorter
+        governance = load_governance(request.agent)
+        settings: dict[str, Any] = load_settings(_project(request.folder))
+        inputs += [governance.defaults, governance.policy, settings]
+        name = request.runtime or governance.default_runtime(settings.get("runtime")) or BUILTIN
+        runtime, described = find_runtime(name), get_resource("AgentRuntime", name)
+        inputs += [runtime.problem, runtime.digest if name != BUILTIN else None, described and described.spec]
+    return inputs
+
+
+@functools.lru_cache(maxsize=256)
+def _project(folder: Path) -> Path:
+    return find_repository(folder).main_root

@@ -1,0 +1,160 @@
+"""A session's changes and conversation, from outside the controller, whether or not the session is live."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from terret.backends.capture import capture_patch
+from terret.backends.local import local_backend
+from terret.backends.patch import read_changes
+from terret.backends.sandbox import Backend, Launch, Mount
+from terret.backends.workspace import Copy, load_workspace
+from terret.base.errors import RefusedError
+from terret.base.files import remove_tree
+from terret.base.records import read_record, write_record
+from terret.control.store import Resource, get_resource, list_resources
+from terret.runs.manage import discard_run, patch_of
+from terret.runs.sessions.stored import current_stretch, drop_stretches, held, session_file
+from terret.runs.sessions.transcript import clear_transcript
+from terret.runs.store import Run, session_stretches
+
+_VERSION = 1
+_PAUSE_SECONDS = 30
+_MAX_LIVE_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Changes:
+    files: list[str]
+    patch: IO[bytes]
+
+
+def is_session(name: str) -> bool:
+    return name.isascii() and bool(session_stretches(name) or get_resource("HarnessSession", name))
+
+
+def session_receipt(name: str) -> Run:
+    """Its state and usage, with the failure of its latest start if that failed."""
+    run, latest = require_stretch(name), session_stretches(name)[0]
+    if latest.id != run.id and latest.receipt["phase"] == "Failed":
+        run.receipt["phase"], run.receipt["failure"] = "Failed", latest.receipt["failure"]
+    return run
+
+
+def require_stretch(name: str) -> Run:
+    if run := current_stretch(name) or next(iter(session_stretches(name)), None):
+        return run
+    raise RefusedError("no-patch", f"Session {name} has not started yet.", f"Start it with `terret chat {name}`.")
+
+
+@contextlib.contextmanager
+def paused(name: str) -> Iterator[Run]:
+    """Yields the session's work, stored. A live session starts again afterwards, from what is left of it."""
+    with held(name):
+        deadline = time.monotonic() + _PAUSE_SECONDS
+        while not (run := require_stretch(name)).finished:
+            if time.monotonic() > deadline and not run.patch.exists():
+                raise RefusedError("still-running", f"Session {name} is in a turn.", "Wait for its end, or cancel it.")
+            time.sleep(0.05)
+        yield run
+
+
+def discard_session(name: str) -> Run:
+    """Deletes its unapplied changes and its conversation."""
+    with paused(name) as run:
+        if run.receipt["patch"]["state"] == "applied":
+            run.receipt["patch"]["state"] = "none"
+            run.save()
+        discarded = discard_run(run.id)
+        clear_transcript(name)
+    return discarded
+
+
+def forget_conversation(name: str) -> None:
+    """The changes stay."""
+    with paused(name) as run:
+        remove_tree(run.conversation)
+        clear_transcript(name)
+
+
+def remove_deleted_sessions(unapplied_too: bool = False) -> None:
+    """Clears what sessions without a resource left. Their conversation goes, and unapplied changes only if asked."""
+    stretches = session_stretches(None)
+    deleted = {run.session for run in stretches if run.session} - {r.name for r in list_resources("HarnessSession")}
+    for name in deleted - {run.session for run in stretches if not run.finished}:
+        _clear(name, unapplied_too)
+
+
+def claim_storage(session: Resource) -> None:
+    """A new session never gets the conversation of a deleted one that had its name."""
+    owner = session_file(session.name, "json")
+    if read_record(owner, _VERSION).get("uid") != session.uid:
+        _clear(session.name)
+        write_record(owner, _VERSION, {"uid": session.uid})
+
+
+def _clear(name: str, unapplied_too: bool = False) -> None:
+    run = current_stretch(name)
+    kept = run if run and run.receipt["patch"]["state"] == "pending" and not unapplied_too else None
+    clear_transcript(name)
+    drop_stretches(name, keep=kept)
+    if kept:
+        remove_tree(kept.conversation)
+    for suffix in ("json", *["lock"] * (kept is None)):
+        session_file(name, suffix).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def session_changes(name: str) -> Iterator[Changes]:
+    """What is not applied yet. A live session is not disturbed."""
+    with tempfile.TemporaryDirectory(dir=session_file(name, "lock").parent, ignore_cleanup_errors=True) as folder:
+        patch = Path(folder, "patch")
+        try:
+            with open(_patch(name, patch), "rb") as file:
+                yield Changes([change.path for change in read_changes(Path(file.name))], file)
+        finally:
+            remove_tree(Path(folder))
+
+
+def _patch(name: str, draft: Path) -> Path:
+    for _ in range(_MAX_LIVE_TRIES):
+        run = require_stretch(name)
+        if run.finished or not run.details.get("connected"):
+            draft.touch()
+            return (run.finished and run.receipt["patch"]["state"] == "pending" and patch_of(run)) or draft
+        with contextlib.suppress(OSError):
+            # The stretch may end meanwhile, and take its files away.
+            if _capture_live(run, draft) and not run.patch.exists():
+                return draft
+        time.sleep(0.5)
+    raise RefusedError("still-running", f"The files of session {name} keep changing.", "Try again after its turn.")
+
+
+def _capture_live(run: Run, patch: Path) -> bool:
+    """Taking a patch alters the files, and puts back those that are hidden from the agent, so it gets a duplicate."""
+    backend, duplicate = local_backend(run.details["sandboxed"]), Copy(patch.with_name("copy"))
+    remove_tree(duplicate.place)
+    duplicate.place.mkdir()
+    if (workspace := load_workspace(run.workspace)) is None or not _duplicate(run.agent_copy, duplicate, backend):
+        return False
+    capture_patch(workspace, duplicate, backend, run.details["mountPoints"], patch)
+    return True
+
+
+def _duplicate(live: Copy, duplicate: Copy, backend: Backend) -> bool:
+    """In a sandbox, since the agent can swap a folder for a link while it is read."""
+    source, target = Mount(live.place, Path("/terret/from")), Mount(duplicate.place, Path("/terret/to"), "write")
+    parts = [str(backend.seen(source) / part.name) for part in (live.files, live.git_dir, live.held) if part.exists()]
+    argv = ["cp", "-a", "--no-preserve=ownership", "--reflink=auto", *parts, str(backend.seen(target))]
+    (scratch := duplicate.place / "launch").mkdir()
+    launch = Launch(argv, Path("/"), {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}, [source, target], scratch)
+    process = backend.start(launch, (subprocess.DEVNULL, subprocess.DEVNULL, subprocess.DEVNULL))
+    try:
+        return process.popen.wait() == 0 and duplicate.files.is_dir()
+    finally:
+        process.kill()
