@@ -8,12 +8,15 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 
 from terret.base.errors import RefusedError
 from terret.controller.address import lock_file, log_file
+from terret.controller.agent_runs import AgentRuns
 from terret.controller.client import Message
 from terret.controller.part import Handler, Part, log_problem
 from terret.controller.requests import answering
+from terret.controller.schedules import Schedules
+from terret.controller.sessions import Sessions
 from terret.runs.receipt import timestamp
 
-_PARTS: list[type[Part]] = []
+_PARTS: list[type[Part]] = [AgentRuns, Schedules, Sessions]
 _POLL_SECONDS = 2.0
 
 
