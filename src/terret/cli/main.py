@@ -13,8 +13,8 @@ from terret.cli.output import note, print_json
 
 # Each name is a module of this package that defines `command`.
 _SECTIONS = {
-    "Run an agent": ("run", "runs", "runtime"),
-    "Keep agents running": ("controller", "memory"),
+    "Run an agent": ("run", "chat", "runs", "runtime"),
+    "Keep agents running": ("resource", "controller", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
