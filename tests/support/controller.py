@@ -5,8 +5,19 @@ import signal
 import subprocess
 
 import psutil
+import yaml
 
 from tests.support.running import alive, wait_for
+
+
+def manifest(kind, name, /, **spec):
+    return {"apiVersion": "terret.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def apply(user, folder, *manifests):
+    file = user.folder / "manifests.yaml"
+    file.write_text(yaml.safe_dump_all(manifests))
+    return user.terret("resource", "apply", "-f", file, cwd=folder)
 
 
 class RunningController:

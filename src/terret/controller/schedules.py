@@ -1,0 +1,104 @@
+"""Turning each Schedule's firings into AgentRuns."""
+
+import asyncio
+import logging
+from datetime import UTC, datetime
+from typing import Any
+
+from terret.control.cron import Cron
+from terret.control.store import Resource, Store, editing, list_resources
+from terret.control.templates import run_template
+from terret.controller.client import Message
+from terret.controller.firing import Progress, decide, next_firing
+from terret.controller.part import Part
+from terret.runs.receipt import UNFINISHED
+
+_DEFAULT_HISTORY = 10
+_NAME_ROOM = 80
+_log = logging.getLogger(__name__)
+
+
+class Schedules(Part):
+    _names: tuple[str, ...] = ()
+
+    async def reconcile(self) -> None:
+        if await asyncio.to_thread(self._advance_all):
+            self.wake()
+
+    def status(self) -> Message:
+        return {"schedules": list(self._names)}
+
+    def _advance_all(self) -> bool:
+        schedules = list_resources("Schedule")
+        self._names = tuple(schedule.name for schedule in schedules if not schedule.spec.get("suspend"))
+        return advance_schedules(datetime.now(UTC))
+
+
+def advance_schedules(now: datetime) -> bool:
+    """Returns whether it made or deleted an AgentRun. A firing and its AgentRun are stored together or not at all."""
+    with editing() as store:
+        owned: dict[str, list[Resource]] = {}
+        for run in store.list("AgentRun"):
+            if owner := run.status.get("schedule"):
+                owned.setdefault(owner["uid"], []).append(run)
+        fired = [_advance(store, schedule, owned.pop(schedule.uid, []), now) for schedule in store.list("Schedule")]
+        for orphan in (run for runs in owned.values() for run in runs):
+            store.delete(orphan.kind, orphan.name)
+    return any(fired) or bool(owned)
+
+
+def _advance(store: Store, schedule: Resource, runs: list[Resource], now: datetime) -> bool:
+    finished = [run for run in runs if run.status.get("phase") not in UNFINISHED]
+    try:
+        changes = _next_status(store, schedule, now, busy=len(finished) < len(runs)) | {"failure": None}
+        for old in finished[: -schedule.spec.get("historyLimit", _DEFAULT_HISTORY)]:
+            store.delete(old.kind, old.name)
+    except Exception as error:  # such as a time zone that the system has lost; the other schedules go on
+        advice = "Correct the Schedule, and apply it again."
+        changes = {"failure": {"category": "integration", "message": f"It cannot fire: {error!r}", "next": advice}}
+    if any(schedule.status.get(key) != value for key, value in changes.items()):
+        store.update_status(schedule, changes)
+    return "lastRunName" in changes
+
+
+def _next_status(store: Store, schedule: Resource, now: datetime, busy: bool) -> dict[str, Any]:
+    spec = schedule.spec
+    timing = "suspended" if spec["suspend"] else f"{spec['schedule']} {spec['timeZone']}"
+    progress = _read_progress(schedule, timing, now)
+    changes: dict[str, Any] = {"observedGeneration": schedule.generation, "nextScheduleTime": None}
+    if not spec["suspend"]:
+        cron = Cron(spec["schedule"], spec["timeZone"])
+        decision = decide(cron, progress, now, busy=busy, catch_up=spec["missedRuns"] == "once")
+        progress = decision.progress
+        if decision.fire:
+            name = _make_run(store, schedule, decision.fire)
+            changes |= {"lastScheduleTime": _text(decision.fire), "lastRunName": name}
+            _log.info("Schedule %s fired for %s.", schedule.name, _text(decision.fire))
+        if decision.skip:
+            changes["lastSkippedTime"] = _text(decision.skip)
+            _log.info("Schedule %s missed %s, and skips it.", schedule.name, _text(decision.skip))
+        changes["nextScheduleTime"] = (upcoming := next_firing(cron, progress)) and _text(upcoming)
+    handled = [[_text(first), _text(last)] for first, last in progress.handled]
+    return changes | {"progress": {"timing": timing, "since": _text(progress.since), "handled": handled}}
+
+
+def _read_progress(schedule: Resource, timing: str, now: datetime) -> Progress:
+    """A schedule that was resumed, or given other times, has missed nothing."""
+    read = datetime.fromisoformat
+    if (stored := schedule.status.get("progress")) is None:
+        return Progress(read(schedule.created_at) if schedule.generation == 1 else now)
+    handled = tuple((read(first), read(last)) for first, last in stored["handled"])
+    return Progress(read(stored["since"]) if stored["timing"] == timing else now, handled)
+
+
+def _make_run(store: Store, schedule: Resource, firing: datetime) -> str:
+    name = f"{schedule.name[:_NAME_ROOM]}-{firing:%Y%m%d-%H%M}"
+    names = (name + f"-{number}" * (number > 1) for number in range(1, 1000))
+    name = next(free for free in names if store.get("AgentRun", free) is None)
+    status = {"phase": "Pending", "schedule": {"name": schedule.name, "uid": schedule.uid, "time": _text(firing)}}
+    store.put(Resource("AgentRun", name, run_template(schedule), status, folder=schedule.folder))
+    return name
+
+
+def _text(instant: datetime) -> str:
+    return instant.isoformat(timespec="seconds").replace("+00:00", "Z")

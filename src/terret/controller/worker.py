@@ -1,0 +1,73 @@
+"""The process that executes one AgentRun. It stops its run when standard input closes, as at the controller's death."""
+
+import os
+import signal
+import sys
+import threading
+from dataclasses import replace
+
+from terret.base.errors import RunError, TerretError
+from terret.control.store import Resource, editing, update_status
+from terret.controller.run_status import PREPARING, failed_status, status_of
+from terret.runs.events import Event
+from terret.runs.pipeline import perform_run
+from terret.runs.receipt import timestamp
+from terret.runs.store import read_run
+from terret.runs.templates import request_for
+
+
+def main(name: str, uid: str) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+    threading.Thread(target=_await_end_of_input, args=(stop,), daemon=True).start()
+    if not stop.wait(0.001) and (resource := _claim(name, uid)):
+        update_status(resource, _perform(resource, stop))
+
+
+def _await_end_of_input(stop: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stop.set()
+
+
+def _claim(name: str, uid: str) -> Resource | None:
+    """The run's id is stored before the run exists, so that its fate can be told after any crash."""
+    with editing() as store:
+        resource = store.get("AgentRun", name)
+        if resource is None or resource.uid != uid or resource.status.get("phase") != "Pending":
+            return None
+        claim = {"phase": "Running", "runId": os.urandom(5).hex(), "startedAt": timestamp(), "message": PREPARING}
+        return store.update_status(resource, claim)
+
+
+def _perform(resource: Resource, stop: threading.Event) -> dict[str, object]:
+    run_id = resource.status["runId"]
+
+    def show_progress(event: Event) -> None:
+        if event.kind == "step" and event.data["name"] == "execute":
+            update_status(resource, {"message": None})
+        elif event.kind == "usage":
+            update_status(resource, status_of(read_run(run_id).receipt))
+
+    try:
+        run = perform_run(replace(request_for(resource), run_id=run_id), show_progress, stop)
+    except TerretError as error:
+        return failed_status(_as_failure(resource, error)) | {"runId": None}
+    return status_of(run.receipt, interrupted=stop.is_set())
+
+
+def _as_failure(resource: Resource, error: TerretError) -> RunError:
+    """For bad input, which has no receipt. The pipeline's own advice is about flags that an AgentRun does not have."""
+    again = "then delete the AgentRun and apply it again."
+    if error.code == "no-model":
+        advice = f"Give the Agent a `model`, or store one with `terret config set model PROVIDER:NAME`; {again}"
+        return RunError("model", error.message, advice)
+    if error.code == "not-a-repository":
+        message = f"The AgentRun was applied in {resource.folder}, which is not in a git repository."
+        return RunError("startup", message, "Delete it, and apply it inside the repository that it should work on.")
+    category = error.category if isinstance(error, RunError) else "startup"
+    return RunError(category, error.message, f"{error.next.removesuffix('.')}; {again}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
