@@ -10,9 +10,9 @@ from terret.base.git import find_repository
 from terret.control.store import Resource, Store, editing, get_resource
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 
-MADE_BY_TERRET = "terret/chat"
+MADE_BY_TERRET = "terret.dev/chat"
 """The label of a session that no manifest declared. It follows its Agent's runtime."""
-MODEL, RUNTIME = "terret/model", "terret/runtime"
+MODEL, RUNTIME = "terret.dev/model", "terret.dev/runtime"
 """The annotations that keep `terret chat --model` and `--runtime`."""
 
 _IDLE_TIMEOUT = "30m"

@@ -22,6 +22,8 @@ from terret.runs.turn import STARTUP_SECONDS, exit_code
 from terret.runs.watch import CancelledRunError
 from terret.runtimes.acp_driver import AgentError
 
+RETOLD = "The runtime could not load the conversation, so it is told the latest messages and answers."
+
 _TICK_SECONDS = 0.5
 _CANCEL_SECONDS = 10.0
 """How long a runtime gets to end a cancelled turn before it is replaced."""
@@ -108,7 +110,7 @@ class Stretch:
         if not (loaded and earlier):
             self._opening = f"{self._agent.setup.preamble}\n\n{retelling(earlier) if earlier else ''}".strip()
         if earlier and not loaded:
-            run.warn("The runtime could not load the conversation, so it is told the latest messages and answers.")
+            run.warn(RETOLD)
         outcome.prompted = True
         self._services.note_evidence(self._services.gateway.evidence)
         self._holder.connected(run)
