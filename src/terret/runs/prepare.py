@@ -71,9 +71,11 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     delivery.offer(discovery, selection, surroundings.root, workspace.folder, own_folders)
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
     # An answer that a caller reads, such as a typed result, has no place for notes.
-    memory = recall(run, plan.governance.agent, writable=not permissions.read_only and not request.follow_up)
+    memory = recall(
+        run, plan.governance.agent, writable=not permissions.read_only and not (request.follow_up or request.session)
+    )
     parts = [
-        situation(request.sandboxed, permissions.read_only, resolution.hosts),
+        situation(request.sandboxed, permissions.read_only, resolution.hosts, chat=bool(request.session)),
         resolution.system_prompt,
         persona_text(persona) if persona else "",
         rules_text(discovery.rules, lambda path: entry.reads_rules(copy.files / path, places)),
