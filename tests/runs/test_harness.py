@@ -74,7 +74,7 @@ def test_a_role_without_writing_tools_gets_a_read_only_workspace(user, runtime):
         (harness(source="link"), "content lock"),
         (harness("use skill other"), "x.harness:4:"),
         (harness("require tool ship", more='tool ship { contract "urn:ship" }'), "urn:ship"),
-        (harness("connect mcp m", more='mcp m { transport stdio command "m" }'), "MCP server `m`"),
+        (harness("connect mcp m", more="mcp m { transport http url env.UNSET }"), "MCP server `m`"),
         (harness(workflow='program python "flow.py"'), "program workflow"),
     ],
     ids=["missing", "outside", "link", "compile", "tool", "mcp", "program"],

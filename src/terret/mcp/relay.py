@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp import Client, MCPError
 from mcp.server import Server
-from mcp_types import CONNECTION_CLOSED, CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
+from mcp.types import CONNECTION_CLOSED, CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
 from terret.base.errors import RunError
 from terret.base.terminal import strip_escapes

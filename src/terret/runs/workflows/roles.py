@@ -30,10 +30,4 @@ def role_permissions(revision: "Revision") -> Permissions:
                 f"Agent `{role.name}` requires tool `{tool.name}`, but no runtime exposes {tool.contract}.",
                 f"Require only the standard tools: {', '.join(STANDARD_TOOLS)}.",
             )
-    for server in role.mcp_servers:
-        raise RunError(
-            "harness",
-            f"Agent `{role.name}` connects MCP server `{server.name}`, which a run cannot connect.",
-            "Remove the `connect mcp` line.",
-        )
     return Permissions(tuple(tool.name for tool in role.tools) or None)

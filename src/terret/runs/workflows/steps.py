@@ -1,11 +1,12 @@
 """A step as a run inside its workflow's run, and what the steps' receipts add up to."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from terret.runs.receipt import Receipt, Step, Usage
+from terret.runs.receipt import Egress, ReachedHost, Receipt, RefusedHost, Step, Usage
 from terret.runs.store import Run
 from terret.runs.workflows.steering import Result
 
@@ -67,7 +68,7 @@ def started(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps if step["recorded"]["digest"]]
 
 
-def total_usage(usages: Sequence[Usage]) -> Usage:
+def _total_usage(usages: Sequence[Usage]) -> Usage:
     """A figure is unknown if it is for any step, and the state is that of the first step that was not metered."""
     total: dict[str, Any] = dict(next((usage for usage in usages if usage["state"] != "metered"), usages[0]))
     for figure in _FIGURES:
@@ -90,10 +91,27 @@ def _add_up(receipt: Receipt) -> None:
     receipt["enforced"] = [name for name in steps[0]["enforced"] if all(name in step["enforced"] for step in steps)]
     receipt["claimed"] = list(dict.fromkeys(name for step in steps for name in step["claimed"]))
     receipt["observed"]["models"] = list(dict.fromkeys(name for step in steps for name in step["observed"]["models"]))
+    resolved["mcpServers"] = list(dict.fromkeys(name for step in steps for name in step["resolved"]["mcpServers"]))
+    receipt["memory"] = steps[0]["memory"]
+    receipt["egress"] = _total_egress([step["egress"] for step in steps])
     skills = [skill for step in steps for skill in step["observed"]["skills"]]
     skills.sort(key=lambda skill: (skill["name"], _SKILL_STATES.index(skill["state"])))
     receipt["observed"]["skills"] = list({skill["name"]: skill for skill in skills}.values())
-    receipt["usage"] = total_usage([step["usage"] for step in steps])
+    receipt["usage"] = _total_usage([step["usage"] for step in steps])
+
+
+def _total_egress(parts: Sequence[Egress]) -> Egress:
+    reached: Counter[str] = Counter()
+    refused: Counter[tuple[str, str]] = Counter()
+    for part in parts:
+        reached.update({each["host"]: each["count"] for each in part["reached"]})
+        refused.update({(each["host"], each["reason"]): each["count"] for each in part["refused"]})
+    return Egress(
+        allowed=list(dict.fromkeys(host for part in parts for host in part["allowed"])),
+        reached=[ReachedHost(host=host, count=count) for host, count in reached.items()],
+        refused=[RefusedHost(host=host, count=count, reason=why) for (host, why), count in refused.items()],
+        omitted=sum(part["omitted"] for part in parts),
+    )
 
 
 def _shared(values: Iterable[str | None]) -> str | None:

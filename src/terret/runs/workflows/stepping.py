@@ -1,0 +1,202 @@
+"""One step of a workflow: prepare, execute and record, as for any run, and then its typed result."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from terret.backends.patch import read_changes
+from terret.backends.surroundings import Surroundings
+from terret.base.errors import RunError
+from terret.base.fences import fence
+from terret.gateway.evidence import Budget
+from terret.runs.briefing import count_briefing, harness_files
+from terret.runs.events import EventStream
+from terret.runs.execution import Execution, Executor
+from terret.runs.prepare import Preparation, prepare
+from terret.runs.receipt import timestamp
+from terret.runs.record import take_patch
+from terret.runs.store import Run
+from terret.runs.watch import CancelledRunError, Watch
+from terret.runs.workflows import prompts
+from terret.runs.workflows.casting import Part
+from terret.runs.workflows.results import InvalidResultError, ResultForm
+from terret.runs.workflows.steering import Progress, Result
+from terret.runs.workflows.steps import StepRun, started
+
+_SUMMARY_CHARACTERS = 200
+
+
+@dataclass
+class _Asking:
+    """Asks once more for a result that is invalid."""
+
+    form: ResultForm
+    events: EventStream
+    asked_again: bool
+    place: Surroundings = field(init=False)
+
+    def follow_up(self, _step: Run, answer: str) -> str | None:
+        try:
+            if not self.asked_again:
+                self.form.read(answer, self.place)
+        except InvalidResultError as problem:
+            self.asked_again = True
+            self.events.step("result", f"Asking again for the result. {problem}")
+            return self.form.correction(str(problem))
+        return None
+
+
+class Stepper:
+    def __init__(
+        self, progress: Progress, earlier: Run | None, events: EventStream, watch: Watch, executor: Executor
+    ) -> None:
+        self._progress = progress
+        self._run = progress.run
+        self._earlier_results = replace(progress, run=earlier).results if earlier else []
+        self._keys = progress.run.secrets
+        self._events = events
+        self._watch = watch
+        self._executor = executor
+
+    def take(self, part: Part, note: str, problem: str | None) -> tuple[Surroundings, Result | None, str | None]:
+        """Works on the run's copy, and leaves the work in its patch.
+
+        Returns the result, or else what was wrong with it if the role could not be asked again. Pass that as `problem`.
+        """
+        budget, step = _left_of(part.resolution.budget, self._run), self._new_step(part)
+        asking = _Asking(ResultForm(part.role.outcomes, part.brief), self._events, asked_again=bool(problem))
+        resolution = replace(part.resolution, budget=budget)
+        plan = replace(part.plan, request=replace(part.plan.request, follow_up=asking.follow_up))
+        try:
+            ready = prepare(step, plan, resolution)
+            asking.place = ready.surroundings
+            self._announce(step, part, ready)
+            ending = asking.form.correction(problem) if problem else asking.form.request()
+            prompt = "\n\n".join(filter(None, [*self._brief(step, part, ready, note), ending]))
+            plan = replace(plan, request=replace(plan.request, prompt=prompt, context=False))
+            problem = self._execute(step, Execution(step, plan, resolution, ready, self._events, self._watch), asking)
+        except CancelledRunError:
+            raise
+        except RunError as error:
+            step.fail(error)
+            rest = " Earlier steps had used the rest." * (
+                error.category == "budget" and budget != part.resolution.budget
+            )
+            raise RunError(
+                error.category, f"Step {step.number}, {step.role}: {error.message}{rest}", error.next
+            ) from None
+        finally:
+            self._close(step, part)
+        return ready.surroundings, step.result, problem
+
+    def _new_step(self, part: Part) -> StepRun:
+        run, number = self._run, len(self._run.receipt["steps"]) + 1
+        receipt, details = copy.deepcopy(part.receipt), copy.deepcopy(run.details)
+        receipt["startedAt"] = timestamp()
+        step = StepRun(receipt, details, run.project, self._keys, whole=run, role=part.role.name, number=number)
+        step.folder.mkdir(parents=True)
+        step.save()
+        return step
+
+    def _announce(self, step: StepRun, part: Part, ready: Preparation) -> None:
+        resolution = part.resolution
+        place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
+        where = f"{resolution.runtime.entry.title} on {resolution.model.spec}, {place}"
+        self._events.step(
+            "role", f"Step {step.number}, {step.role}: {where}{', read-only' * ready.permissions.read_only}"
+        )
+
+    def _brief(self, step: StepRun, part: Part, ready: Preparation, note: str) -> list[str]:
+        brief, results = part.brief, [*self._earlier_results, *self._progress.results]
+        changed = [change.path for change in read_changes(step.patch)]
+        if steering := harness_files([path for path in changed if Path(path).name == "AGENTS.md"], changed):
+            step.warn(
+                f"A step changed rules or skills that the steps after it may have loaded: {', '.join(steering[:10])}"
+            )
+        name = prompts.context_name(step.role, brief, ready.permissions.read_only, bool(changed))
+        wanted = name and part.plan.request.context
+        return [
+            prompts.role_text(step.role, brief),
+            brief.task(self._progress) if brief.task else prompts.task_text(self._run),
+            prompts.context_text(step, part.plan, name, results, ready.hidden, self._watch) if wanted else "",
+            prompts.results_text(results),
+            prompts.change_text(step) if brief.shows_change else "",
+            note and fence(note, "a note on why it is your turn"),
+        ]
+
+    def _execute(self, step: StepRun, execution: Execution, asking: _Asking) -> str | None:
+        """Sets the step's result, or returns what is wrong with it if the role has yet to be asked again."""
+        run, before = self._run, _sections(step.patch)
+        if self._watch.cancelled():
+            raise CancelledRunError
+        run.details["mountPoints"] = step.details["mountPoints"]
+        if not execution.ready.permissions.read_only:  # even with no sandbox, what a reader writes is never taken
+            run.receipt["verification"] = None
+            run.save()
+            run.patch.unlink()
+        try:
+            self._executor(execution)
+            step.result = asking.form.read(step.receipt["result"], asking.place)
+        except InvalidResultError as problem:
+            error = RunError("contract", f"It gave no valid result. {problem}", "Go on with `terret run --continue`.")
+            run.receipt["result"] = step.receipt["result"]
+            if asking.asked_again:
+                raise error from None
+            step.fail(error)
+            return str(problem)
+        finally:
+            take_patch(run, execution.resolution.backend)
+            step.receipt["changedFiles"] = _changed_since(before, step)
+        return None
+
+    def _close(self, step: StepRun, part: Part) -> None:
+        receipt = step.receipt
+        receipt["phase"] = "Failed" if receipt["failure"] else "Succeeded" if step.result else receipt["phase"]
+        receipt["finishedAt"] = timestamp()
+        if step.result:
+            self._run.receipt["result"] = step.result["summary"]
+            summary = " ".join(step.result["summary"].split())[:_SUMMARY_CHARACTERS]
+            self._events.step("result", f"{step.role}.{step.result['status']}: {summary}")
+        step.save()
+        if step.briefing:
+            count_briefing(step, part.plan.repository, step.briefing)
+
+
+def _left_of(budget: Budget, run: Run) -> Budget:
+    """A budget is for all the steps together."""
+    if not started(run.receipt["steps"]):
+        return budget
+    usage = run.receipt["usage"]
+    tokens = _left(budget.max_tokens, [usage["inputTokens"], usage["outputTokens"]], "--max-tokens")
+    cost = _left(budget.max_cost, [usage["costUsd"]], "--max-cost")
+    return replace(budget, max_cost=cost, max_tokens=None if tokens is None else int(tokens))
+
+
+def _left(limit: float | None, spent: Sequence[float | None], flag: str) -> float | None:
+    if limit is None:
+        return None
+    if None in spent:
+        message = "A step's usage is unknown, so what is left of the budget is too."
+        raise RunError("accounting", message, "Use runtimes and providers that are metered, or set no budget.")
+    if (left := limit - sum(filter(None, spent))) <= 0:
+        raise RunError("budget", "The earlier steps have spent the budget.", f"Raise {flag}.")
+    return left
+
+
+def _sections(patch: Path) -> dict[bytes, bytes]:
+    """A digest of each file's part of a patch, by its header."""
+    digests: dict[bytes, hashlib._Hash] = {}
+    with open(patch, "rb") as file:
+        for line in file:
+            if line.startswith(b"diff --git "):
+                digest = digests.setdefault(line, hashlib.sha256())
+            digest.update(line)
+    return {header: digest.digest() for header, digest in digests.items()}
+
+
+def _changed_since(before: dict[bytes, bytes], step: StepRun) -> list[str]:
+    after, headers = _sections(step.patch), step.scratch / "changed"
+    headers.write_bytes(b"".join(sorted(h for h in before | after if before.get(h) != after.get(h))))
+    return [change.path for change in read_changes(headers)]
