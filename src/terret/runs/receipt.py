@@ -1,7 +1,7 @@
 """The receipt, `terret.receipt.v1`. It is kept in its JSON form, so what is stored is what is printed."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from terret.base.errors import Category
 
@@ -118,6 +118,30 @@ class Verification(TypedDict):
     changedChecks: list[str]
 
 
+class Step(TypedDict):
+    """One turn of one role of a workflow. Its keys mean what they do in the receipt."""
+
+    role: str
+    phase: Phase
+    context: SentContext | None
+    memory: MemoryUse | None
+    startedAt: str
+    finishedAt: str | None
+    result: dict[str, Any] | None
+    """The typed result."""
+    changedFiles: list[str]
+    failure: Failure | None
+    requested: Requested
+    resolved: Resolved
+    recorded: Recorded
+    support: Support
+    enforced: list[str]
+    claimed: list[str]
+    egress: Egress
+    observed: Observed
+    usage: Usage
+
+
 class Receipt(TypedDict):
     schemaVersion: str
     id: str
@@ -146,6 +170,7 @@ class Receipt(TypedDict):
     egress: Egress
     observed: Observed
     usage: Usage
+    steps: list[Step]
 
 
 def timestamp(ago: timedelta = timedelta()) -> str:
@@ -197,4 +222,5 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         egress=Egress(allowed=[], reached=[], refused=[], omitted=0),
         observed=Observed(models=[], skills=[]),
         usage=unknown_usage(),
+        steps=[],
     )
