@@ -37,7 +37,8 @@ def ports():
 def harness(tools="", **servers):
     declared = "\n".join(f"mcp {name} {{ {body} }}" for name, body in servers.items())
     connected = " ".join(f"connect mcp {name}" for name in servers)
-    return f"language 0.3 {declared} workflow w {{ session a }} harness h {{ workflow w agent a {{ {tools} {connected} }} }}"
+    agent = f"agent a {{ {tools} {connected} }}"
+    return f"language 0.3 {declared} workflow w {{ session a }} harness h {{ workflow w {agent} }}"
 
 
 def toy_repo(user, files):

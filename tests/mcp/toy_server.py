@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ def where(context: Context) -> str:
         "transport": transport,
         "host": socket.gethostname(),
         "folder": sorted(path.name for path in Path().iterdir()),
-        "token": any(("terret-" in value and "TOKEN" in name) or "API_KEY" in name for name, value in os.environ.items()),
+        "token": any(re.search(r"terret-[\w-]{43}", value) for value in os.environ.values()),
         "login": request.headers.get("authorization") if request else None,
         "flavour": os.environ.get("FLAVOUR"),
     }

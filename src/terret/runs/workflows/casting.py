@@ -15,10 +15,10 @@ from terret.runs.connections import role_connections
 from terret.runs.receipt import Receipt
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution, resolve
+from terret.runs.roles import RoleChoice, parse_roles
+from terret.runs.steering import Brief
 from terret.runs.store import Run
-from terret.runs.workflows.choices import RoleChoice, parse_roles
 from terret.runs.workflows.routes import check_routes
-from terret.runs.workflows.steering import Brief
 
 
 @dataclass(frozen=True)

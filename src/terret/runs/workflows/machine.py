@@ -13,13 +13,13 @@ from terret.runs.execution import Executor
 from terret.runs.prepare import open_workspace
 from terret.runs.receipt import Verification
 from terret.runs.request import Plan
+from terret.runs.steering import Detour, Progress, Steering
 from terret.runs.store import Run
 from terret.runs.tasking import claim_task
 from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
 from terret.runs.workflows.casting import Part, cast_roles
 from terret.runs.workflows.routes import next_role
-from terret.runs.workflows.steering import Detour, Progress, Steering
 from terret.runs.workflows.stepping import Stepper
 
 DEFAULT_MAX_STEPS = 20

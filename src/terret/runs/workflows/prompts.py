@@ -11,10 +11,10 @@ from terret.base.fences import fence
 from terret.base.files import crosses_link
 from terret.runs.briefing import CONTEXT, PATIENCE_SECONDS, briefing_text, start_briefing
 from terret.runs.request import Plan
+from terret.runs.steering import Brief, Result
 from terret.runs.store import Run
 from terret.runs.watch import POLL_SECONDS, Watch
 from terret.runs.workflows.contracts import CONTRACTS
-from terret.runs.workflows.steering import Brief, Result
 
 _MAX_CHANGE_CHARACTERS = 60_000
 _MAX_RESULTS_CHARACTERS = 60_000

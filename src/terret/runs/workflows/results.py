@@ -12,7 +12,7 @@ from typing import Any
 from terret.backends.surroundings import Surroundings
 from terret.base.fences import fence
 from terret.context.listing import as_text, read_file
-from terret.runs.workflows.steering import Brief, Result
+from terret.runs.steering import Brief, Result
 
 _MAX_CHARACTERS = 50_000
 _MAX_PROBLEMS = 8

@@ -17,12 +17,12 @@ from terret.runs.execution import Execution, Executor
 from terret.runs.prepare import Preparation, prepare
 from terret.runs.receipt import timestamp
 from terret.runs.record import take_patch
+from terret.runs.steering import Progress, Result
 from terret.runs.store import Run
 from terret.runs.watch import CancelledRunError, Watch
 from terret.runs.workflows import prompts
 from terret.runs.workflows.casting import Part
 from terret.runs.workflows.results import InvalidResultError, ResultForm
-from terret.runs.workflows.steering import Progress, Result
 from terret.runs.workflows.steps import StepRun, started
 
 _SUMMARY_CHARACTERS = 200

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from terret.runs.receipt import Egress, ReachedHost, Receipt, RefusedHost, Step, Usage
+from terret.runs.steering import Result
 from terret.runs.store import Run
-from terret.runs.workflows.steering import Result
 
 _OF_THE_WHOLE = (
     *("schemaVersion", "id", "prompt", "repository", "continues", "task", "changedTasks", "patch", "verification"),
