@@ -15,6 +15,8 @@ from terret.base.settings import load_settings
 from terret.control.governance import Governance, load_governance
 from terret.gateway.hosts import parse_host
 from terret.runs.manage import find_run, patch_of
+from terret.runs.roles import checked_roles, first_model
+from terret.runs.steering import Steering
 from terret.runs.store import Details, Run
 
 DEFAULT_TIMEOUT_SECONDS = 3600.0
@@ -35,6 +37,10 @@ class RunRequest:
     harness: Path | None = None
     deployment: str | None = None
     source_root: Path | None = None
+    roles: tuple[str, ...] = ()
+    """Each is `NAME=RUNTIME[,MODEL]`."""
+    max_steps: int | None = None
+    steering: Steering | None = None
     continues: str | None = None
     timeout: float | None = None
     max_cost: float | None = None
@@ -92,6 +98,8 @@ class Plan:
             harness=str(request.harness) if request.harness else None,
             deployment=request.deployment,
             sourceRoot=str(request.source_root) if request.source_root else None,
+            roles=list(request.roles),
+            maxSteps=request.max_steps,
             verify=request.verify,
             timeout=self.timeout,
             maxCost=request.max_cost,
@@ -110,6 +118,7 @@ def make_plan(request: RunRequest) -> Plan:
         raise TerretError("empty-prompt", "The task is empty.", 'Say what to do: terret run "Fix the failing test".')
     if any("\ud800" <= character <= "\udfff" for character in request.prompt):
         raise TerretError("bad-encoding", "The task is not UTF-8 text.", "Convert it, for example with `iconv`.")
+    request = replace(request, roles=checked_roles(request.roles, request.folder))
     earlier = _continued_run(request.continues) if request.continues else None
     inherits_task = request.task is None
     if earlier and earlier.session != request.session:
@@ -124,7 +133,7 @@ def make_plan(request: RunRequest) -> Plan:
     runtime = governance.default_runtime(settings.get("runtime"))
     request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
     model = request.model or governance.default_model(request.runtime or runtime) or settings.get("model")
-    if not model:
+    if not (model := model or first_model(request.roles)):
         raise TerretError(
             "no-model",
             "No model is configured.",
@@ -174,8 +183,9 @@ def _locate(request: RunRequest) -> RunRequest:
     """Makes the paths absolute. Skill sources lie beside the harness file unless another root is given."""
     folder = request.folder.resolve()
     if request.harness is None:
-        if request.deployment or request.source_root:
-            raise TerretError("usage", "--deployment and --source-root need a harness.", "Add --harness FILE.")
+        if request.deployment or request.source_root or request.roles or request.max_steps:
+            message = "--deployment, --source-root, --role and --max-steps need a harness."
+            raise TerretError("usage", message, "Add --harness FILE.")
         return replace(request, folder=folder)
     harness = folder / request.harness
     return replace(
@@ -210,6 +220,8 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
             harness=Path(details["harness"]),
             deployment=request.deployment or details["deployment"],
             source_root=request.source_root or Path(details["sourceRoot"]),
+            roles=(*details["roles"], *request.roles),
+            max_steps=request.max_steps or details["maxSteps"],
         )
     return replace(
         request,
