@@ -62,6 +62,12 @@ def test_a_home_has_one_controller_however_long_its_path(user):
     assert f"as process {state['pid']}" in (home / "controller" / "controller.log").read_text()
 
 
+def test_a_controller_ends_when_its_home_is_deleted(user):
+    with RunningController(user) as controller:
+        (user.terret_home / "controller" / "lock").unlink()
+        assert controller.process.wait(120) == 0
+
+
 def test_runs_execute_in_order_and_a_bad_one_stops_no_other(user):
     repo = user.repo()
     keyless = agent_run("keyless", model="anthropic:claude-sonnet-4-5")

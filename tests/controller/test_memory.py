@@ -112,8 +112,8 @@ def test_a_damaged_memory_says_how_to_clear_it():
 def test_a_memory_reaches_its_own_agent_and_no_other(user):
     repo, fact = user.repo(), "The staging host is called heron."
     script = user.script(
-        {"when": {"last": "Learn"}, "say": f"Learnt.\n<remember>{fact}</remember>\n<remember>Key {KEY}</remember>"},
-        {"say": "Done."},
+        {"when": {"last": "Use it"}, "say": "Done."},
+        {"say": f"Learnt.\n<remember>{fact}</remember>\n<remember>Key {KEY}</remember>"},
     )
     agents = [manifest("Agent", name, memory={"enabled": True}, model="openai-chat:m") for name in ("ada", "bob")]
     apply(user, repo, *agents)

@@ -1,5 +1,7 @@
 """`terret controller`."""
 
+import re
+
 import click
 
 from terret.base.errors import TerretError
@@ -59,5 +61,5 @@ def _show_status(as_json: bool) -> int:
         say(f"The controller has run since {state['startedAt']}, as process {state['pid']}.\nLog: {state['log']}")
         for key, value in state.items():
             if isinstance(value, list):
-                say(f"{key[0].upper()}{key[1:]}: {', '.join(value) or 'none'}")
+                say(f"{re.sub('(?=[A-Z])', ' ', key).capitalize()}: {', '.join(value) or 'none'}")
     return 0 if state["running"] else 1

@@ -1,11 +1,14 @@
-"""Where the controller of a Terret home is found."""
+"""Where the controller of a Terret home is found, and where its processes start."""
 
+import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
-from terret.base.locations import home_folder
+from terret.base.locations import home_folder, terret_home
 
 PROTOCOL = 1
 _SOCKET = "socket"
@@ -22,6 +25,27 @@ def lock_file() -> Path:
 
 def log_file() -> Path:
     return controller_folder() / "controller.log"
+
+
+def try_lock(path: Path) -> IO[bytes] | None:
+    """The file, open for appending and locked until every copy of it is closed. None if another holds the lock."""
+    file = open(path, "ab")  # noqa: SIM115
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def own_process(module: str, *arguments: str) -> dict[str, Any]:
+    """Popen's arguments for a process of this Terret and this home, apart from the caller's folder and terminal."""
+    return {
+        "args": [sys.executable, "-P", "-m", module, *arguments],
+        "cwd": controller_folder(),
+        "env": os.environ | {"TERRET_HOME": str(terret_home())},
+        "start_new_session": True,
+    }
 
 
 @contextmanager

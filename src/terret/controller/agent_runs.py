@@ -2,18 +2,15 @@
 
 import asyncio
 import contextlib
-import fcntl
 import functools
 import logging
 import subprocess
-import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from terret.base.errors import RunError, TerretError
 from terret.base.locations import home_folder
@@ -21,7 +18,7 @@ from terret.control.governance import load_governance
 from terret.control.policy import Policy
 from terret.control.slots import free_slots
 from terret.control.store import Resource, get_resource, list_resources, update_status
-from terret.controller.address import log_file
+from terret.controller.address import log_file, own_process, try_lock
 from terret.controller.client import Message
 from terret.controller.part import Part, log_problem
 from terret.controller.run_status import abandoned_status, failed_status, has_reached_agent
@@ -85,7 +82,7 @@ class AgentRuns(Part):
                 log_problem(f"AgentRun {resource.name}", error)
         self._pending = queue.waiting
         for output in _outputs().iterdir():
-            if output.name not in self._workers and (lock := _try_lock(output)):
+            if output.name not in self._workers and (lock := try_lock(output)):
                 with lock:
                     output.unlink()
 
@@ -94,15 +91,10 @@ class AgentRuns(Part):
         if reason:
             if resource.status.get("message") != reason:
                 update_status(resource, {"message": reason})
-        elif output := _try_lock(_outputs() / resource.uid):
+        elif output := try_lock(_outputs() / resource.uid):
             with output:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "terret.controller.worker", resource.name, resource.uid],
-                    stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
+                command = own_process("terret.controller.worker", resource.name, resource.uid)
+                process = subprocess.Popen(**command, stdin=subprocess.PIPE, stdout=output, stderr=output)
             self._workers[resource.uid] = _Worker(resource, policy, process)
             threading.Thread(target=self._wake_at_exit, args=(process,), daemon=True).start()
             _log.info("AgentRun %s started.", resource.name)
@@ -113,7 +105,7 @@ class AgentRuns(Part):
 
     def _settle_if_abandoned(self, resource: Resource) -> None:
         """The process that an earlier controller started may still be winding up, and then writes the status itself."""
-        if lock := _try_lock(_outputs() / resource.uid):
+        if lock := try_lock(_outputs() / resource.uid):
             with lock:
                 if (now := _reread(resource)) and now.status.get("phase") == "Running":
                     _report(update_status(now, abandoned_status(now)))
@@ -195,15 +187,5 @@ def _reread(resource: Resource) -> Resource | None:
 
 
 def _outputs() -> Path:
+    """A worker holds the lock of the file here that it prints to, for as long as it lives."""
     return home_folder("controller", "workers")
-
-
-def _try_lock(output: Path) -> IO[bytes] | None:
-    """A worker holds the lock of the file that it prints to for as long as it lives."""
-    file = open(output, "ab")  # noqa: SIM115
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        return None
-    return file

@@ -2,21 +2,19 @@
 
 import contextlib
 import json
-import os
 import socket
-import sys
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import IO, Any
 
 from terret.base.errors import RefusedError, TerretError
-from terret.base.files import locked
-from terret.base.locations import terret_home
-from terret.controller.address import PROTOCOL, controller_folder, lock_file, log_file, socket_address
+from terret.controller.address import PROTOCOL, lock_file, log_file, own_process, socket_address, try_lock
 
 Message = dict[str, Any]
 
-_START_SECONDS = 60
+_PATIENCE_SECONDS = 120
+_POLL_SECONDS = 0.02
+_START_ATTEMPTS = 3
 _NUDGE_SECONDS = 2
 
 
@@ -66,35 +64,39 @@ def ensure_running() -> bool:
         return False
     import subprocess
 
-    nothing = subprocess.DEVNULL
-    started = subprocess.Popen(
-        [sys.executable, "-P", "-m", "terret", "controller", "--local"],
-        cwd=controller_folder(),
-        env=os.environ | {"TERRET_HOME": str(terret_home())},
-        stdin=nothing,
-        stdout=nothing,
-        stderr=nothing,
-        start_new_session=True,
-    )
-    deadline = time.monotonic() + _START_SECONDS
+    nothing, started, attempts = subprocess.DEVNULL, None, 0
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     while not is_running():
-        if started.poll() is not None:
-            deadline = min(deadline, time.monotonic() + _NUDGE_SECONDS)  # it may have lost the lock to another
-        if time.monotonic() > deadline:
+        # Another controller may hold the lock while it starts or winds up.
+        wanted = (started is None or started.poll() is not None) and _lock_is_free()
+        if (attempts := attempts + wanted) > _START_ATTEMPTS or time.monotonic() > deadline:
             advice = f"Read {log_file()}, or run `terret controller --local` to see why."
             raise RefusedError("no-controller", "The controller did not start.", advice)
-        time.sleep(0.02)
-    return True
+        if wanted:
+            command = own_process("terret", "controller", "--local")
+            started = subprocess.Popen(**command, stdin=nothing, stdout=nothing, stderr=nothing)
+        time.sleep(_POLL_SECONDS)
+    return started is not None
 
 
 def stop() -> bool:
     """Ends the controller, and waits until it has let go of the Terret home. False if none was running."""
     try:
-        ask("stop", timeout=_START_SECONDS)
+        ask("stop", timeout=_PATIENCE_SECONDS)
     except NoControllerError:
         return False
-    with locked(lock_file()):
-        return True
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not _lock_is_free():
+        if time.monotonic() > deadline:
+            raise RefusedError("still-running", "The controller has not stopped yet.", f"Read {log_file()}.")
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _lock_is_free() -> bool:
+    if lock := try_lock(lock_file()):
+        lock.close()
+    return lock is not None
 
 
 def _connect(timeout: float | None) -> socket.socket:
@@ -109,7 +111,7 @@ def _connect(timeout: float | None) -> socket.socket:
     return connection
 
 
-def _frame(lines: Any) -> Message:
+def _frame(lines: IO[bytes]) -> Message:
     try:
         frame: Message = json.loads(lines.readline())
     except TimeoutError:

@@ -4,6 +4,7 @@ from typing import Any
 
 from terret.base.errors import RunError, TerretError
 from terret.control.store import Resource
+from terret.controller.address import log_file
 from terret.runs.receipt import Failure, Receipt, timestamp
 from terret.runs.record import recover_runs
 from terret.runs.store import read_run
@@ -59,5 +60,6 @@ def abandoned_status(resource: Resource) -> dict[str, Any]:
     try:
         return status_of(read_run(resource.status["runId"]).receipt)
     except (TerretError, KeyError):
-        error = RunError("timeout", "Terret was killed before the run finished.", "Delete it and apply it again.")
+        advice = f"Read {log_file()}, then delete the AgentRun and apply it again."
+        error = RunError("startup", "Its process ended and left no receipt.", advice)
         return failed_status(error) | {"runId": None}

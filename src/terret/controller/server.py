@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import IO
 
 from terret.base.errors import RefusedError
-from terret.controller.address import lock_file, log_file
+from terret.controller.address import lock_file, log_file, try_lock
 from terret.controller.agent_runs import AgentRuns
 from terret.controller.client import Message
 from terret.controller.part import Handler, Part, log_problem
@@ -40,7 +40,7 @@ class Controller:
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Raises RefusedError if this Terret home has a controller already."""
-        with _sole_controller():
+        with _take_lock() as self._lock:
             loops = []
             try:
                 async with answering(self.handlers):
@@ -55,6 +55,9 @@ class Controller:
         last_problem = None
         while not self.stop_wanted.is_set():
             woken.clear()
+            if not os.fstat(self._lock.fileno()).st_nlink:  # the Terret home was deleted, and nobody could stop this
+                self.stop_wanted.set()
+                break
             try:
                 await part.reconcile()
                 last_problem = None
@@ -82,15 +85,11 @@ class Controller:
         self.stop_wanted.set()
 
 
-@contextlib.contextmanager
-def _sole_controller() -> Iterator[None]:
-    with open(lock_file(), "a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RefusedError(
-                "controller-running",
-                "This Terret home has a controller already.",
-                "See it with `terret controller --status`, or end it with `terret controller --stop`.",
-            ) from None
-        yield
+def _take_lock() -> IO[bytes]:
+    if lock := try_lock(lock_file()):
+        return lock
+    raise RefusedError(
+        "controller-running",
+        "This Terret home has a controller already.",
+        "See it with `terret controller --status`, or end it with `terret controller --stop`.",
+    )

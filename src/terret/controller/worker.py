@@ -62,7 +62,7 @@ def _as_failure(resource: Resource, error: TerretError) -> RunError:
     if error.code == "no-model":
         advice = f"Give the Agent a `model`, or store one with `terret config set model PROVIDER:NAME`; {again}"
         return RunError("model", error.message, advice)
-    if error.code == "not-a-repository":
+    if error.code == "not-a-repository" or not (resource.folder and resource.folder.is_dir()):
         message = f"The AgentRun was applied in {resource.folder}, which is not in a git repository."
         return RunError("startup", message, "Delete it, and apply it inside the repository that it should work on.")
     category = error.category if isinstance(error, RunError) else "startup"
