@@ -4,8 +4,8 @@ from typing import Any
 
 from terret.control.store import Resource
 
-_TIMING = ("schedule", "timeZone", "suspend", "missedRuns", "historyLimit")
+TIMING = ("schedule", "timeZone", "suspend", "missedRuns", "historyLimit")
 
 
 def run_template(schedule: Resource) -> dict[str, Any]:
-    return {key: value for key, value in schedule.spec.items() if key not in _TIMING}
+    return {key: value for key, value in schedule.spec.items() if key not in TIMING}
