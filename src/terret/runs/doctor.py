@@ -16,7 +16,7 @@ from terret.base.git import find_project, git_line
 from terret.base.locations import home_folder
 from terret.base.settings import load_settings
 from terret.control.registry import find_runtime, runtime_names
-from terret.gateway.models import resolve_model
+from terret.gateway.models import require_key, resolve_model
 from terret.runs.manage import list_runs
 from terret.runtimes.catalogue import CATALOGUE
 from terret.runtimes.entry import NodePackage
@@ -86,7 +86,12 @@ def _model(folder: Path) -> _Result:
     spec = load_settings(find_project(folder)).get("model")
     if not isinstance(spec, str):
         return "warning", "No default model is set.", "Run `terret config set model PROVIDER:NAME`."
-    return "ok", f"{resolve_model(spec, os.environ, folder).spec} (not called)"
+    model = resolve_model(spec, os.environ, folder)
+    try:
+        require_key(model)
+    except TerretError as error:  # a runtime on a subscription needs none
+        return "warning", error.message, error.next
+    return "ok", f"{model.spec} (not called)"
 
 
 def _runtime(name: str) -> _Result:
