@@ -27,7 +27,7 @@ def perform_checks(runtime: Registered, folder: Path) -> list[Check]:
 def _session_checks(bench: Bench) -> Iterator[Check]:
     from terret.runs.sessions.conformance import check_session
 
-    for name, (passed, detail) in check_session(bench.runtime, bench.repository, bench.model({"say": _ANSWER})).items():
+    for name, (passed, detail) in check_session(bench.runtime, bench.repository).items():
         yield Check(name, "passed" if passed else "failed", detail)
 
 
