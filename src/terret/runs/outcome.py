@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from terret.base.errors import Category, RunError
-from terret.gateway.evidence import Evidence
+from terret.gateway.evidence import Budget, Evidence
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG
 
@@ -33,13 +33,19 @@ def failure_of(execution: Execution, outcome: Outcome, last_lines: str) -> RunEr
         return error
     if outcome.stop_reason != "end_turn":
         return _runtime_failure(execution, outcome, last_lines)
+    if resolution.subscription:
+        return None
     if not evidence.requests:
         message = f"{resolution.runtime.entry.title} ended its turn without calling the model."
         return RunError("contract", message, "Reword the task: it may have been read as one of the agent's commands.")
     if missing := [name for name in ready.delivery.inlined if evidence.skills.get(name) != "inlined"]:
         message = f"The gateway did not see skill {', '.join(missing)} in the first request to the model."
         return RunError("harness", message, "Use another runtime: this one dropped part of its instructions.")
-    if not evidence.metered and (resolution.budget.max_cost or resolution.budget.max_tokens):
+    return accounting_failure(resolution.budget, evidence)
+
+
+def accounting_failure(budget: Budget, evidence: Evidence) -> RunError | None:
+    if not evidence.metered and (budget.max_cost or budget.max_tokens):
         message = "The provider reported no usage, so the budget could only be estimated."
         return RunError("accounting", message, "Use a provider that reports usage, or set no budget.")
     return None
