@@ -11,6 +11,11 @@ def show_preview(options: dict[str, Any], as_json: bool) -> int:
     preview = preview_run(RunRequest(**options))
     if as_json:
         print_json(preview)
+    elif preview["roles"]:
+        say(preview["outcome"])
+        for name, role in preview["roles"].items():
+            say(f"\nRole {name}:")
+            _print_preview(role)
     else:
         _print_preview(preview)
     return 0 if preview["eligible"] else 1

@@ -10,12 +10,14 @@ from terret.control.admission import Permissions, refuse_dropped
 from terret.control.slots import free_slots
 from terret.gateway.models import resolve_model
 from terret.hub.discovery import discover
+from terret.runs.connections import role_connections
 from terret.runs.pipeline import new_run
 from terret.runs.receipt import Failure, Requested, Resolved, Support
 from terret.runs.redaction import redact
 from terret.runs.request import Plan, RunRequest, make_plan
 from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness, resolve
 from terret.runs.store import Run
+from terret.runs.workflows.casting import Part, cast_roles, role_plans, take_model
 from terret.runtimes.catalogue import BUILTIN
 from terret.runtimes.entry import Ask
 
@@ -46,6 +48,8 @@ class Preview(TypedDict):
     accounting: Accounting | None
     limits: Limits | None
     warnings: list[str]
+    roles: dict[str, "Preview"]
+    """Those of a state machine that can start. The other keys then describe its entry role."""
 
 
 def preview_run(request: RunRequest) -> Preview:
@@ -68,12 +72,31 @@ def _preview(plan: Plan) -> Preview:
         return _described(run, plan, None)
     run = new_run(plan, model)
     try:
-        resolution = resolve(run, plan, model)
+        revision = freeze_harness(run, plan)
+        if revision and revision.workflow.form == "state-machine":
+            return _workflow(run, cast_roles(run, plan, revision))
+        if revision and plan.request.roles:
+            plan = next(iter(role_plans(plan, revision).values()))
+            model = take_model(run, plan)
+        resolution = resolve(run, plan, model, revision)
+        role_connections(revision, plan.request.harness)
         resolution = replace(resolution, permissions=_with_persona(run, plan, resolution))
     except RunError as error:
         run.fail(error)
         return _described(run, plan, None)
     return _described(run, plan, resolution)
+
+
+def _workflow(run: Run, parts: dict[str, Part]) -> Preview:
+    roles = {}
+    for name, part in parts.items():
+        own = replace(run, receipt=part.receipt)
+        resolution = replace(part.resolution, permissions=_with_persona(own, part.plan, part.resolution))
+        roles[name] = _described(own, part.plan, resolution)
+    whole = next(iter(roles.values())).copy()
+    whole["outcome"] = f"This run will follow a workflow of {', '.join(roles)}."
+    whole["roles"], whole["warnings"] = roles, run.receipt["warnings"]
+    return whole
 
 
 def _with_persona(run: Run, plan: Plan, resolution: Resolution) -> Permissions:
@@ -101,6 +124,7 @@ def _described(run: Run, plan: Plan, resolution: Resolution | None) -> Preview:
         accounting=resolution and _accounting(resolution),
         limits=resolution and _limits(plan, resolution),
         warnings=receipt["warnings"],
+        roles={},
     )
     with contextlib.suppress(RunError):
         runtime = resolution.runtime if resolution else chosen_runtime(receipt["requested"]["runtime"])

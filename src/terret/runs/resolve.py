@@ -14,8 +14,8 @@ from terret.gateway.hosts import parse_host
 from terret.gateway.models import Api, Model, check_budget, price_of, require_key
 from terret.runs.receipt import LockedSource, Requested, Support
 from terret.runs.request import Plan
+from terret.runs.roles import role_permissions
 from terret.runs.store import Run
-from terret.runs.workflows.roles import role_permissions
 from terret.runtimes.catalogue import BUILTIN
 from terret.runtimes.logins import check_subscription
 from terret.runtimes.registered import Registered
