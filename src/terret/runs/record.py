@@ -9,19 +9,20 @@ from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
 from terret.base.errors import RunError, TerretError
 from terret.base.files import locked, remove_tree
+from terret.control.registry import find_entry
 from terret.runs.conversation import keep_conversation
-from terret.runs.receipt import Patch, Phase, timestamp
+from terret.runs.receipt import UNFINISHED, Patch, Phase, timestamp
 from terret.runs.sensitive import sensitive_changes
 from terret.runs.store import Run, ownership, read_run, runs_folder, unfinished_runs
 from terret.runs.tasking import changed_tasks, release_task
-from terret.runtimes.catalogue import CATALOGUE
+from terret.runs.wiping import recover_login
 
 
 def keep_work(run: Run, backend: Backend | None = None) -> None:
     """Stores the patch and the conversation, if an agent may have worked. A failure is recorded, not raised."""
     if "mountPoints" not in run.details:
         return
-    entry, home = CATALOGUE.get(run.receipt["resolved"]["runtime"] or ""), run.agent_copy.place / "home"
+    entry, home = find_entry(run.receipt["resolved"]["runtime"] or ""), run.agent_copy.place / "home"
     try:
         if entry and home.is_dir():
             keep_conversation(run, home, entry.conversation)
@@ -62,6 +63,8 @@ def take_patch(run: Run, backend: Backend | None = None) -> None:
 def close_run(run: Run, phase: Phase) -> None:
     run.receipt["phase"] = phase
     run.receipt["finishedAt"] = timestamp()
+    for step in (step for step in run.receipt["steps"] if step["phase"] in UNFINISHED):
+        step["phase"], step["failure"], step["finishedAt"] = phase, run.receipt["failure"], run.receipt["finishedAt"]
     if run.receipt["task"] and phase == "Succeeded":
         run.receipt["patch"]["state"] = "pending"  # even with no change, applying it is what closes the task
     if run.receipt["patch"]["state"] != "pending":
@@ -93,7 +96,8 @@ def recover_runs() -> None:
                 if abandoned and not (run := read_run(listed.id)).finished:
                     advice = "Go on with `terret run --continue`, or start again."
                     run.fail(RunError("timeout", "Terret was killed before the run finished.", advice))
-                    if run.receipt["recorded"]["digest"]:
+                    if run.receipt["recorded"]["digest"] or run.receipt["steps"]:
                         run.warn("The usage leaves out any model request that was under way when Terret was killed.")
+                    recover_login(run)
                     keep_work(run)
                     close_run(run, "Failed")
