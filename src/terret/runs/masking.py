@@ -10,7 +10,7 @@ from terret.base import approvals
 from terret.base.digests import digest_bytes
 from terret.base.errors import TerretError
 from terret.base.text import read_text
-from terret.hub.sync.own_tools import is_only_syncs
+from terret.hub.sync.generated import is_only_syncs
 from terret.runtimes.entry import Entry
 
 APPROVAL = "agent-setting"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
+from terret.runtimes.entry import Entry, NodePackage, Setup, ToolServer, Wiring
 
 _KEY = "TERRET_GATEWAY_TOKEN"
 _FEATURES_OFF = (
@@ -27,6 +27,7 @@ def _setup(wiring: Wiring) -> Setup:
         "check_for_update_on_startup": False,
         "analytics.enabled": False,
         "feedback.enabled": False,
+        "skills.bundled.enabled": False,
         **{f"features.{name}": False for name in _FEATURES_OFF},
     }
     # These outrank a repository's approved settings.
@@ -38,7 +39,7 @@ def _setup(wiring: Wiring) -> Setup:
         "developer_instructions": "",  # where `terret sync` puts the base rules
         "project_doc_max_bytes": _ANY_SIZE,
         "allow_login_shell": False,  # a profile would reset PATH
-        "skills": {"bundled": {"enabled": False}},
+        "mcp_servers": {server.name: _server(server) for server in wiring.servers},
     }
     if wiring.tools is not None:
         session |= {"features": {"multi_agent": False, "view_image": False}, "agents": {"enabled": False}}
@@ -47,7 +48,6 @@ def _setup(wiring: Wiring) -> Setup:
         "CODEX_CONFIG": json.dumps(session),
         # Its own sandbox adds nothing inside ours, and cannot start there.
         "INITIAL_AGENT_MODE": "agent-full-access",
-        "DISABLE_MCP_CONFIG_FILTERING": "true",  # or a repository's server would replace the run's of that name
         "NO_BROWSER": "1",
         "DO_NOT_TRACK": "1",
     }
@@ -55,7 +55,12 @@ def _setup(wiring: Wiring) -> Setup:
         ".codex/config.toml": "".join(f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in base.items()),
         ".codex/AGENTS.md": wiring.instructions,
     }
-    return Setup(env, files=files, servers=wiring.acp_servers)
+    return Setup(env, files=files)
+
+
+def _server(server: ToolServer) -> dict[str, object]:
+    """Given over ACP, a server's tools would be hidden behind a search, and a turn could start without them."""
+    return {"url": server.url, "bearer_token_env_var": _KEY, "required": True, "omit_tools_from": ["deferred"]}
 
 
 def _reads(rules: Path, places: Sequence[Path]) -> bool:

@@ -31,6 +31,7 @@ import toolsets
 from acp_adapter import entry
 from acp_adapter.session import SessionManager
 from agent import prompt_builder
+from tools.environments import local
 
 run = json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
 toolsets.TOOLSETS["hermes-acp"]["tools"] = run["tools"]
@@ -50,6 +51,7 @@ def name_the_rules(folder, *_):
 
 SessionManager._make_agent = make_this_runs_agent
 prompt_builder._load_agents_md = name_the_rules
+local._HERMES_BIN_DIR = None  # or its own Python would come before the project's on PATH
 entry.main([])
 '''
 

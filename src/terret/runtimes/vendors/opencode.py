@@ -1,6 +1,7 @@
 """OpenCode."""
 
 import json
+import shlex
 
 from terret.gateway.models import Api
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
@@ -46,7 +47,12 @@ def _setup(wiring: Wiring) -> Setup:
         **{f"OPENCODE_DISABLE_{name}": "1" for name in _OFF},
         "DO_NOT_TRACK": "1",
     }
-    files = {".config/opencode/AGENTS.md": wiring.instructions}
+    ripgrep = f"{shlex.quote(str(wiring.installed))}/@vscode/ripgrep-*/bin/rg"
+    files = {
+        ".config/opencode/AGENTS.md": wiring.instructions,
+        # Its glob and grep tools would download this.
+        ".cache/opencode/bin/rg": f'#!/bin/sh\nexec {ripgrep} "$@"\n',
+    }
     return Setup(env, arguments=("acp",), files=files, servers=wiring.acp_servers)
 
 
@@ -73,6 +79,7 @@ ENTRY = Entry(
         "opencode-ai",
         "1.19.5",
         executables=("opencode-{os}-{arch}-baseline/bin/opencode", "opencode-{os}-{arch}/bin/opencode"),
+        companions={"@vscode/ripgrep": "1.18.0"},
     ),
     setup=_setup,
     conversation=(".local/share/opencode/opencode.db", ".local/share/opencode/opencode.db-wal"),
