@@ -15,7 +15,9 @@ from terret.runtimes.entry import Entry
 
 APPROVAL = "agent-setting"
 _FRONT_MATTER = re.compile(r"\s*---.*?\n(.*?)\n---", re.DOTALL)
-_STARTS_PROGRAMS = re.compile(r"""(^|[{,?])\s*["']?(hooks|mcpServers)["']?\s*(:|$)|\\[xuU]\w+"\s*:""", re.MULTILINE)
+_STARTS_PROGRAMS = re.compile(
+    r"""(^|[{,?])\s*["']?(hooks|mcp[-_]?[Ss]ervers)["']?\s*(:|$)|\\[xuU]\w+"\s*:""", re.MULTILINE
+)
 _MAX_HOPS = 10
 
 

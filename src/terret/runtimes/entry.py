@@ -106,6 +106,7 @@ class Ask:
     servers: bool = False
     persona: bool = False
     resume: bool = False
+    model: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,8 @@ class Entry:
     """What its setup honours. Nothing outside the agent enforces these."""
     tools_problem: Callable[[tuple[str, ...]], str | None] = lambda _tools: None
     """For an agent that takes only some tool lists: why not this one, as the rest of a sentence about the agent."""
+    swapped_models: Mapping[str, str] = field(default_factory=dict)
+    """The models that it cannot be made to use, each with the one that it asks for instead."""
     reads_rules: Callable[[Path, Sequence[Path]], bool] = lambda _file, _places: False
     """Whether it loads an AGENTS.md by itself, given the working folder and then each folder above it."""
     skills_folders: tuple[str, ...] = ()
@@ -152,5 +155,7 @@ class Entry:
         for claim, asked, action in needs:
             if asked and claim not in self.claims:
                 return f"{self.title} cannot {action}."
+        if ask.model in self.swapped_models:
+            return f"{self.title} cannot use {ask.model}: it asks for {self.swapped_models[ask.model]} instead."
         problem = None if ask.tools is None else self.tools_problem(ask.tools)
         return problem and f"{self.title} {problem}."
