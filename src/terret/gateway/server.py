@@ -64,9 +64,9 @@ class Gateway:
         self._inference = inference
         self._ledger = Ledger(budget, price)
         self._witness = Witness(model.name, skills, on_change)
-        if price:
-            self._witness.set_price(price)
         self._needs_price = price is None and not model.scripted
+        if not self._needs_price:
+            self._witness.set_price(price)
         self._pricing: asyncio.Task[None] | None = None
         self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._tool_slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
@@ -245,10 +245,9 @@ class Gateway:
 
     async def _apply_price(self) -> None:
         price = await asyncio.to_thread(price_of, self._model)
-        if price:
-            self._witness.set_price(price)
-            if self.evidence.requests:
-                self._witness.announce()
+        self._witness.set_price(price)
+        if price and self.evidence.requests:
+            self._witness.announce()
 
 
 def _too_many_requests(model: Model) -> RunError:

@@ -22,7 +22,10 @@ class Witness:
         """Goes up with each counted failure. Requests that began in the same round fail as one."""
         self._model = model
         self._on_change = on_change
-        self._usages: list[Usage | None] = []
+        self._requests = self._input = self._output = self._cached = 0
+        self._known = True
+        self._unpriced: list[Usage] | None = []
+        """What has passed while the prices load. None after that."""
         self._metered = True
         self._price: Price | None = None
         self._cost = 0.0
@@ -32,15 +35,14 @@ class Witness:
 
     @property
     def evidence(self) -> Evidence:
-        usages = [usage for usage in self._usages if usage]
-        known = len(usages) == len(self._usages)
+        known = self._known
         return Evidence(
-            requests=len(self._usages),
-            models=(self._model,) if self._usages else (),
+            requests=self._requests,
+            models=(self._model,) if self._requests else (),
             metered=self._metered,
-            input_tokens=sum(usage.input for usage in usages) if known else None,
-            output_tokens=sum(usage.output for usage in usages) if known else None,
-            cached_tokens=sum(usage.cache_read for usage in usages) if known else None,
+            input_tokens=self._input if known else None,
+            output_tokens=self._output if known else None,
+            cached_tokens=self._cached if known else None,
             cost_usd=round(self._cost, 10) if known and self._price else None,
             skills=dict(self.sightings.states),
             warnings=tuple(self._warnings),
@@ -52,17 +54,26 @@ class Witness:
         if self._on_change:
             self._on_change(self.evidence)
 
-    def set_price(self, price: Price) -> None:
+    def set_price(self, price: Price | None) -> None:
         """Prices what has passed so far too, since the prices may load after the first answers."""
         self._price = price
-        self._cost = sum(price(usage) for usage in self._usages if usage)
+        self._cost = sum(price(usage) for usage in self._unpriced or ()) if price else 0.0
+        self._unpriced = None
 
     def record(self, usage: Usage | None, exact: bool) -> None:
         """Notes one request that was passed to the model. None stands for unknown usage."""
-        self._usages.append(usage)
+        self._requests += 1
         self._metered &= exact
-        if usage and self._price:
+        if usage is None:
+            self._known = False
+            return
+        self._input += usage.input
+        self._output += usage.output
+        self._cached += usage.cache_read
+        if self._price:
             self._cost += self._price(usage)
+        elif self._unpriced is not None:
+            self._unpriced.append(usage)
 
     def warn(self, warning: str) -> None:
         if warning not in self._warnings and len(self._warnings) < _MAX_WARNINGS:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from terret.runs.execution import Execution
 from terret.runs.receipt import unknown_usage
-from terret.runs.wiping import recover_logins, wipe_exposed
+from terret.runs.wiping import wipe_exposed
 from terret.runtimes.entry import Setup, Wiring
 from terret.runtimes.loans import Loan, lending
 from terret.runtimes.logins import login_of
@@ -25,12 +25,13 @@ def lent_login(execution: Execution) -> Iterator[None]:
         yield
         return
     run, entry, surroundings = execution.run, execution.resolution.runtime.entry, execution.ready.surroundings
-    login, home, files = login_of(entry), surroundings.home.source, surroundings.copy.files
-    loan = Loan(entry.name, str(login.path(os.environ)), str(home), [str(files), str(home), str(run.folder)])
-    others = run.secrets
+    login = login_of(entry)
+    loan = Loan(entry.name, str(login.path(os.environ)), str(surroundings.home.source))
+    whole = execution.events.run
+    others = (*run.secrets, *whole.secrets)
 
     def hide(tokens: list[str]) -> None:
-        run.secrets = (*others, *tokens)
+        run.secrets = whole.secrets = tuple(dict.fromkeys([*others, *tokens]))
 
     if token := os.environ.get(login.token_variable or ""):
         loan.tokens.append(token)
@@ -38,14 +39,11 @@ def lent_login(execution: Execution) -> Iterator[None]:
     run.warn(f"Credentials were not isolated: {entry.title} held your login, and the agent could read it.")
     run.warn("Delivery was not observed: the model was called past the gateway, which saw no model, skill or usage.")
     record_unmetered(execution)
-    recover_logins()
     try:
         with contextlib.nullcontext() if token else lending(loan, hide):
             yield
     finally:
-        if loan.problem:
-            run.warn(f"The agent's copy of your login changed and was not taken back: {loan.problem}.")
-        wipe_exposed(loan, run)
+        wipe_exposed(loan, whole)
 
 
 def record_unmetered(execution: Execution) -> None:

@@ -14,19 +14,22 @@ from terret.runtimes.loans import Loan, settle_abandoned_loans
 _MAX_FILES_NAMED = 10
 
 
-def recover_logins() -> None:
-    """Brings back what was refreshed in runs whose Terret was killed."""
-    for loan in settle_abandoned_loans():
-        wipe_exposed(loan, None)
+def recover_login(run: Run) -> None:
+    """Ends the loan to a run whose Terret was killed."""
+    for loan in settle_abandoned_loans(run.folder):
+        wipe_exposed(loan, run)
 
 
-def wipe_exposed(loan: Loan, run: Run | None) -> None:
-    copy, home, folder = map(Path, loan.exposed)
+def wipe_exposed(loan: Loan, run: Run) -> None:
+    """Call it once the sandbox is gone, and before the patch and the conversation are taken."""
+    if loan.problem:
+        run.warn(f"The agent's copy of your login changed and was not taken back: {loan.problem}.")
+    copy, home, folder = run.agent_copy.files, Path(loan.home), run.folder
     tokens = [token.encode() for token in real_secrets(loan.tokens)]
     changed = [str(file.relative_to(copy)) for file in _files_under(copy) if _wipe(file, tokens)]
-    for file in (*_files_under(home), *folder.glob("*.jsonl"), *folder.glob("*.log")):
+    for file in (*_files_under(home), *folder.glob("*.jsonl"), *folder.glob("*.log"), *folder.glob("steps/*/*.log")):
         _wipe(file, tokens)
-    if changed and run:
+    if changed:
         run.warn(f"A token of your login was in {', '.join(changed[:_MAX_FILES_NAMED])}, and was overwritten there.")
 
 

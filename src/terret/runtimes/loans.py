@@ -36,8 +36,6 @@ class Loan:
     """The user's file."""
     home: str
     """The sandbox's home, as the host sees it."""
-    exposed: list[str]
-    """The files and folders into which the agent can get a token."""
     shared: Fields = field(default_factory=dict)
     """The login as both sides last had it."""
     tokens: list[str] = field(default_factory=list)
@@ -168,8 +166,8 @@ def lending(loan: Loan, on_tokens: Callable[[list[str]], None]) -> Iterator[None
             _close(loan, record)
 
 
-def settle_abandoned_loans() -> list[Loan]:
-    """Ends the loans of each Terret that was killed."""
+def settle_abandoned_loans(folder: Path) -> list[Loan]:
+    """Ends the loans that a killed Terret made to a home under `folder`, or to one that is gone."""
     settled = []
     for record in sorted((terret_home() / _FOLDER).glob("*.json")):
         with contextlib.suppress(OSError), open(record.with_suffix(".lock")) as owner:
@@ -179,10 +177,13 @@ def settle_abandoned_loans() -> list[Loan]:
             except ValueError:
                 _forget(record)
                 continue
-            if stored["version"] == _VERSION:
-                settled.append(loan := Loan(**stored["loan"]))
+            loan = Loan(**stored["loan"]) if stored["version"] == _VERSION else None
+            if loan and Path(loan.home).is_relative_to(folder):
                 loan.reconcile()
+                settled.append(loan)
                 _close(loan, record)
+            elif loan and not os.path.exists(loan.home):
+                _forget(record)
     return settled
 
 
