@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from terret.backends.sandbox import Launch, Mount
+from terret.runs.adapter.environment import WORKSPACE, moved
 from terret.runs.adapter.results import BadResultError, printed_result
 from tests.adapters.support import approve_unchecked, describe, statuses
 from tests.support.controller import RunningController
@@ -166,6 +168,15 @@ def test_the_reference_adapter_from_manifest_to_receipt(user):
     receipt = user.json("runs", "show", status["runId"])
     assert receipt["phase"] == "Succeeded" and "a fixture" in receipt["result"] and "a manifest" in receipt["result"]
     assert receipt["observed"]["models"] == [] and "no model call" in receipt["warnings"][0]
+
+
+@pytest.mark.parametrize(("root", "links"), [("/srv/app", ["/srv/app"]), ("/workspace", []), ("/workspace/app", [])])
+def test_the_copy_moves_to_workspace_from_wherever_it_is(root, links):
+    root = Path(root)
+    mounts = [Mount(Path("/copy"), root), Mount(root / ".venv", root / ".venv")]
+    launch = moved(Launch([], root / "src", {}, mounts, Path()), root, WORKSPACE)
+    assert launch.cwd == WORKSPACE / "src"
+    assert [str(mount.target) for mount in launch.mounts] == ["/workspace", "/workspace/.venv", *links]
 
 
 def marked(text):

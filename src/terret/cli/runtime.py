@@ -58,9 +58,9 @@ def list_(as_json: bool) -> None:
     runtimes = all_runtimes()
     if as_json:
         return print_json([_document(runtime) for runtime in runtimes])
-    rows = [("NAME", "STATE", "CONFORMANCE", "CONTRACT", "DIGEST", "MODEL APIS")]
+    rows = [("NAME", "STATE", "CONFORMANCE", "DIGEST", "MODEL APIS", "ADAPTER-CLAIMED")]
     rows += [
-        (r.name, r.state, r.conformance, r.entry.contract, (r.digest or "-")[:19], ", ".join(r.entry.apis))
+        (r.name, r.state, r.conformance, (r.digest or "-")[:19], ",".join(r.entry.apis), ",".join(r.claims))
         for r in runtimes
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

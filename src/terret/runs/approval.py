@@ -8,7 +8,7 @@ from terret.base.errors import RefusedError, RunError, TerretError
 from terret.control.default_policy import permit_runtime, withdraw_runtime
 from terret.control.registry import find_runtime
 from terret.control.store import Resource, delete_resource, get_resource, put_resources
-from terret.runs.conformance.suite import run_suite
+from terret.runs.conformance.suite import remove_trial, run_suite
 from terret.runtimes.catalogue import CATALOGUE
 from terret.runtimes.described import approve_described, forget_described
 from terret.runtimes.installation import approve_runtime, install_runtime, remove_runtime
@@ -33,11 +33,10 @@ def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Regis
     """`confirm` is asked only if the digest is not approved yet, or a login would be lent."""
     runtime = find_runtime(addition.name)
     _check_addition(addition, runtime)
-    if package := runtime.entry.package:
-        if runtime.state not in ("ready", "not-approved"):
-            progress(f"Installing {package.name} {package.version}…")
+    if (package := runtime.entry.package) and not _can_run(runtime):
+        progress(f"Installing {package.name} {package.version}…")
         install_runtime(runtime.entry)
-    runtime = find_runtime(addition.name, thorough=runtime.kind == "command")
+        runtime = find_runtime(addition.name)
     if not _can_run(runtime):
         raise RefusedError("runtime-not-ready", f"{runtime.entry.title} {runtime.problem}.", runtime.advice)
     if runtime.conformance != "conformant":
@@ -73,6 +72,7 @@ def drop_runtime(name: str) -> None:
         forget_described(name)
         delete_resource("AgentRuntime", name)
     withdraw_runtime(name)
+    remove_trial(name)
 
 
 def _can_run(runtime: Registered) -> bool:

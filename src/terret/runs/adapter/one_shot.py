@@ -9,11 +9,10 @@ from terret.runs.adapter.inputs import RESULT_FILE, exchange_folder, one_shot_la
 from terret.runs.adapter.results import MAX_BYTES, BadResultError, Result, printed_result, written_payload
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG, Launched, launched
-from terret.runs.outcome import Outcome
+from terret.runs.outcome import Outcome, accounting_failure
 from terret.runs.receipt import unknown_usage
 from terret.runs.services import Services
 from terret.runs.watch import POLL_SECONDS
-from terret.runtimes.registered import SESSION
 
 _CANNOT_EXECUTE = (126, 127)
 
@@ -35,10 +34,9 @@ class _Output(asyncio.Protocol):
 
 def execute_one_shot(execution: Execution) -> None:
     run, entry = execution.run, execution.resolution.runtime.entry
-    if entry.contract == SESSION:
-        raise RunError("policy-denied", f"{entry.title} holds only sessions.", "Use it with `terret chat`.")
     outcome, output = Outcome(), bytearray()
     with launched(execution, partial(one_shot_launch, execution)) as agent:
+        run.receipt["claimed"] += ["persona"] * ("persona" in entry.claims)
         asyncio.run(_attend(execution, agent, outcome, output))
         with open(run.scratch / RUNTIME_LOG, "ab") as log:
             log.write(output)
@@ -130,9 +128,8 @@ def _check_usage(execution: Execution, outcome: Outcome, result: Result) -> None
         run.warn(message)
     elif any(own not in (None, seen) for own, seen in zip(result.claimed_tokens, counted, strict=True)):
         run.warn(f"{claim} (adapter-claimed). The receipt's usage is what the gateway saw.")
-    if not evidence.metered and (resolution.budget.max_cost or resolution.budget.max_tokens):
-        message = "The provider reported no usage, so the budget could only be estimated."
-        raise RunError("accounting", message, "Use a provider that reports usage, or set no budget.")
+    if error := accounting_failure(resolution.budget, evidence):
+        raise error
 
 
 def _check_skills(execution: Execution, outcome: Outcome) -> None:

@@ -25,8 +25,8 @@ def run_suite(runtime: Registered) -> tuple[Check, ...]:
     name, runtimes = runtime.entry.name, home_folder("runtimes")
     resource = get_resource("AgentRuntime", name) if runtime.kind == "command" else None
     job = {"name": name, "digest": runtime.digest, "resource": resource and asdict(resource)}
-    folder = runtimes / f"{name}+trial"
-    with locked(runtimes / f"{name}+trial.lock"):
+    folder = _trial_folder(name)
+    with locked(Path(f"{folder}.lock")):
         remove_tree(folder)
         try:
             (folder / "home/runtimes").mkdir(parents=True)
@@ -37,6 +37,17 @@ def run_suite(runtime: Registered) -> tuple[Check, ...]:
             remove_tree(folder)
     store_checks(name, runtime.digest, checks)
     return checks
+
+
+def remove_trial(name: str) -> None:
+    """Clears what a suite that was killed has left."""
+    if (folder := _trial_folder(name)).exists():
+        with locked(Path(f"{folder}.lock")):
+            remove_tree(folder)
+
+
+def _trial_folder(name: str) -> Path:
+    return home_folder("runtimes") / f"{name}+trial"
 
 
 def _in_child(folder: Path, job: str) -> tuple[Check, ...]:
