@@ -12,11 +12,8 @@ from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.runtimes.entry import Entry, NodePackage, Package
 from terret.runtimes.packages import files_folder, install_package, lock_file
-from terret.runtimes.packages import find_node as find_node
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
-CONFORMANCE = "pending"
-"""No conformance suite is run on an installed runtime."""
 _APPROVAL = "runtime"
 _RECORD = "installation.json"
 _VERSION = 1
