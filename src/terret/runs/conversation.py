@@ -7,6 +7,7 @@ from pathlib import Path
 
 from terret.base.files import crosses_link, remove_tree
 from terret.runs.store import Run
+from terret.runtimes.entry import Entry
 
 _MAX_BYTES = 256 * 1024 * 1024
 
@@ -46,6 +47,10 @@ def write_home_files(home: Path, files: Mapping[str, str]) -> None:
         path.unlink(missing_ok=True)
         path.write_text(text, encoding="utf-8")
         path.chmod(0o700 if text.startswith("#!") else 0o600)
+
+
+def model_can_resume(earlier: Run, run: Run, entry: Entry) -> bool:
+    return entry.resumes_on_any_model or earlier.receipt["resolved"]["model"] == run.receipt["resolved"]["model"]
 
 
 def resume_conversation(earlier: Run, runtime: str, home: Path) -> str | None:

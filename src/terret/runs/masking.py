@@ -57,6 +57,14 @@ def superseded_files(entry: Entry, files: Path, root: Path, folder: Path) -> lis
     return sorted(found)
 
 
+def add_needed_files(entry: Entry, files: Path, folder: Path) -> None:
+    for place in (folder, *folder.parents):
+        for name, text in entry.needed_files.items():
+            parent = Path(os.path.realpath((files / place / name).parent))
+            if parent.is_relative_to(files) and parent.is_dir() and not os.path.lexists(parent / Path(name).name):
+                (parent / Path(name).name).write_text(text)
+
+
 def _prompt_files(entry: Entry, files: Path) -> Iterator[Path]:
     tops = {pattern.partition("/")[0] for pattern in entry.prompt_files}
     for parent, folders, others in os.walk(files):

@@ -122,6 +122,7 @@ class Entry:
     setup: Callable[[Wiring], Setup]
     conversation: tuple[str, ...]
     """Patterns of the files and folders of its home that hold the conversation."""
+    resumes_on_any_model: bool = True
     claims: tuple[Claim, ...] = ALL_CLAIMS
     """What its setup honours. Nothing outside the agent enforces these."""
     tools_problem: Callable[[tuple[str, ...]], str | None] = lambda _tools: None
@@ -138,6 +139,8 @@ class Entry:
     """Patterns of the files that it loads unasked, from the working folder or above, and that can start programs."""
     synced_files: tuple[str, ...] = ()
     """The files, in the working folder or above, in which `terret sync` gives it what a run gives in its own way."""
+    needed_files: Mapping[str, str] = field(default_factory=dict)
+    """What it writes into folders of its own in the repository, and cannot start without where those are read-only."""
     prompt_files: tuple[str, ...] = ()
     """Patterns of the skills and personas that it loads from any folder, whose front matter can start programs."""
 

@@ -55,7 +55,7 @@ def _setup(wiring: Wiring) -> Setup:
         ".codex/config.toml": "".join(f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in base.items()),
         ".codex/AGENTS.md": wiring.instructions,
     }
-    return Setup(env, files=files)
+    return Setup(env, files=files, notices=r"(Warning|Config warning): .*\n\n")
 
 
 def _server(server: ToolServer) -> dict[str, object]:
@@ -85,6 +85,7 @@ ENTRY = Entry(
     ),
     setup=_setup,
     conversation=(".codex/sessions",),
+    resumes_on_any_model=False,  # it would first ask the earlier model for a summary
     tools_problem=_tools_problem,
     reads_rules=_reads,
     skills_folders=(".agents/skills", ".codex/skills"),

@@ -41,6 +41,7 @@ make_agent = SessionManager._make_agent
 def make_this_runs_agent(manager, *, session_id, cwd, **stored_model_and_address):
     agent = make_agent(manager, session_id=session_id, cwd=cwd)
     agent.ephemeral_system_prompt = run["instructions"]
+    agent.max_iterations = 10_000  # the run's budget is the limit
     return agent
 
 
@@ -63,7 +64,6 @@ def _setup(wiring: Wiring) -> Setup:
         "providers": {"terret": {"base_url": wiring.gateway_url + path, "key_env": _KEY, "api_mode": mode}},
         "auxiliary": {"title_generation": {"enabled": False}},
         "approvals": {"mode": "off"},  # by default it asks a model about each risky command
-        "agent": {"max_turns": 1000},
         "security": {"tirith_enabled": False, "allow_lazy_installs": False},
         "memory": {"memory_enabled": False, "user_profile_enabled": False, "nudge_interval": 0},
         "skills": {"creation_nudge_interval": 0},

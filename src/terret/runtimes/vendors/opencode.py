@@ -45,11 +45,15 @@ def _setup(wiring: Wiring) -> Setup:
         _KEY: wiring.token,
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         **{f"OPENCODE_DISABLE_{name}": "1" for name in _OFF},
+        "npm_config_fetch_retries": "0",  # a repository's plugins wait for that library
         "DO_NOT_TRACK": "1",
     }
     ripgrep = f"{shlex.quote(str(wiring.installed))}/@vscode/ripgrep-*/bin/rg"
     files = {
         ".config/opencode/AGENTS.md": wiring.instructions,
+        # With these, it takes its library for plugins as installed.
+        ".config/opencode/node_modules/.keep": "",
+        ".config/opencode/package-lock.json": '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}',
         # Its glob and grep tools would download this.
         ".cache/opencode/bin/rg": f'#!/bin/sh\nexec {ripgrep} "$@"\n',
     }
@@ -98,4 +102,5 @@ ENTRY = Entry(
         ".opencode/package.json",
     ),
     synced_files=("opencode.json", "opencode.jsonc", ".opencode/plugins/terret-jobs.js", ".opencode/terret-jobs.md"),
+    needed_files={".opencode/.gitignore": ".gitignore\n"},
 )
