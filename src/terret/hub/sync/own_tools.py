@@ -3,10 +3,8 @@
 Nothing here grants a permission: `terret job` and `terret task done` run any command, so the agent must still ask.
 """
 
-import json
 from pathlib import Path
 
-from terret.hub.sync.shared_file import without_blocks
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import (
     BUILT_IN,
@@ -90,26 +88,6 @@ def want_own_tools(root: Path, places: list[Place], wanted: Wanted) -> None:
     for place in places:
         if place.is_hub or not place.folder:
             wanted.items += _where_it_starts(place, wanted)
-
-
-def is_only_syncs(name: str, text: str) -> bool:
-    """Whether this holds nothing but what sync writes: its rules, server, hooks or scripts. No record is asked."""
-    if name.endswith(".js"):
-        return text.startswith(f"// {_MARK}\n")
-    if name.endswith(".md"):
-        marked = text.removeprefix("---\napplyTo: '**'\n---\n").startswith(f"<!-- {MARK} ")
-        return marked or without_blocks(text).strip() in ("", "@AGENTS.md", "@./AGENTS.md")
-    server = {"mcpServers": {"terret": _SERVER}}
-    own = [
-        server,
-        {"mcpServers": {"terret": _SERVER | {"exposure": "direct"}}},
-        server | {"hooks": {event: [_hook_entry(event)] for event in ("BeforeAgent", "AfterTool")}},
-        {"hooks": {event: [_hook_entry(event)] for event in ("UserPromptSubmit", "PostToolUse")}},
-    ]
-    try:
-        return json.loads(text) in own
-    except (ValueError, RecursionError):
-        return False
 
 
 def _at_the_root(root: Path, vendor: str, wanted: Wanted) -> list[Item]:
