@@ -8,6 +8,7 @@ from tests.support.running import BusyRun, wait_for
 
 def assert_stopped_cleanly(user, busy, receipt, phase, category):
     assert (receipt["phase"], receipt["failure"]["category"]) == (phase, category)
+    assert "`terret run --continue`" in receipt["failure"]["next"]
     assert busy.survivors() == []
     assert receipt["changedFiles"] == ["partial.txt"] and receipt["usage"]["inputTokens"] > 0
     assert "+half" in user.terret("runs", "diff", receipt["id"]).stdout
