@@ -15,12 +15,12 @@ from terret.control.admission import Permissions, refuse_dropped
 from terret.hub.discovery import discover
 from terret.mcp.connections import Connection
 from terret.runs.connections import all_connections, role_connections, routes
-from terret.runs.conversation import resume_conversation
+from terret.runs.conversation import model_can_resume, resume_conversation
 from terret.runs.delivery import Delivery, refuse_withheld_sources
 from terret.runs.egress import reach_of
 from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.key_scan import find_key
-from terret.runs.masking import superseded_files, unapproved_files
+from terret.runs.masking import add_needed_files, superseded_files, unapproved_files
 from terret.runs.memory import Memory, may_resume, recall
 from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
@@ -47,15 +47,24 @@ class Preparation:
     memory: Memory | None
 
 
+@contextmanager
+def _failing_as(category: Category) -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        raise
+    except TerretError as error:
+        raise RunError(category, error.message, error.next) from None
+
+
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     request, entry, backend, copy = plan.request, resolution.runtime.entry, resolution.backend, run.agent_copy
     of_role = role_connections(resolution.revision, request.harness)
     delivery = Delivery(run, backend)
     if resolution.revision:
         delivery.inline(resolution.revision, request.source_root)
-    with _failing_as("startup"):
-        workspace = _workspace(run, plan)
-    _refuse_visible_key(run, plan, resolution.model.secrets)
+    workspace = load_workspace(run.workspace) or open_workspace(run, plan)  # a workflow's step has one already
+    _refuse_visible_key(run, plan, run.secrets)
     ignored = mount_points(workspace, plan.sandbox)
     with _failing_as("harness"):
         selection = _furnish_and_mask(run, plan, resolution, workspace, ignored)
@@ -83,15 +92,18 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
         memory.text if memory else "",
     ]
     name = run.receipt["resolved"]["runtime"] or entry.name
-    earlier = plan.earlier if plan.earlier and may_resume(plan.earlier, memory) else None
-    session_id = resume_conversation(earlier, name, surroundings.home.source) if earlier else None
+    earlier = plan.earlier if plan.earlier and may_resume(plan.earlier, run) else None
+    resumes = earlier and model_can_resume(earlier, run, entry)
+    session_id = resume_conversation(earlier, name, surroundings.home.source) if earlier and resumes else None
+    if permissions.read_only:
+        add_needed_files(entry, copy.files, workspace.folder)
     run.receipt["resolved"]["persona"] = persona.name if persona else None
     hidden = [*selection.masked_paths, *(rules.path for rules in discovery.rules)]
     if permissions.tools is None:
         copy_index(plan.repository, copy.files)
     run.details["mountPoints"] = ignored
     connections = all_connections(run, of_role, selection.servers, permissions.tools is None)
-    servers = routes(connections, permissions.tools is None)
+    servers = routes(connections, permissions.tools is None and "mcp" in entry.claims)
     instructions = "\n\n".join(filter(None, parts))
     return Preparation(
         surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections, memory
@@ -119,7 +131,8 @@ def _furnish_and_mask(
     return selection
 
 
-def _workspace(run: Run, plan: Plan) -> Workspace:
+@_failing_as("startup")
+def open_workspace(run: Run, plan: Plan) -> Workspace:
     """Unless its patch is applied, an earlier run hands on its snapshot, and the new patch covers both runs."""
     earlier, repository = plan.earlier, plan.repository
     if earlier is None or not _has_own_changes(earlier):
@@ -160,13 +173,3 @@ def _refuse_visible_key(run: Run, plan: Plan, secrets: Sequence[str]) -> None:
             "and the agent could read it.",
             "Move the key out of that file, or have git ignore the file and keep it out of sandbox.include.",
         )
-
-
-@contextmanager
-def _failing_as(category: Category) -> Iterator[None]:
-    try:
-        yield
-    except RunError:
-        raise
-    except TerretError as error:
-        raise RunError(category, error.message, error.next) from None
