@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from terret.base.errors import RunError
 from terret.runs.execution import Execution
 from terret.runs.receipt import unknown_usage
 from terret.runs.wiping import wipe_exposed
@@ -44,6 +45,17 @@ def lent_login(execution: Execution) -> Iterator[None]:
             yield
     finally:
         wipe_exposed(loan, whole)
+
+
+def subscription_failure(execution: Execution, said: str) -> RunError | None:
+    """For a turn that no gateway saw. `said` is the agent's own account of a failure, if it gave one."""
+    entry, egress = execution.resolution.runtime.entry, execution.run.receipt["egress"]
+    login = login_of(entry)
+    reached = any(line["host"] in login.hosts for line in egress["reached"]) or egress["omitted"]
+    if reached and not said:
+        return None
+    message = f"{entry.title} failed on your subscription: {said or 'it never reached its vendor.'}"
+    return RunError("model", message, f"See whether a host was refused, or the login has expired. {login.sign_in}")
 
 
 def record_unmetered(execution: Execution) -> None:
