@@ -18,6 +18,10 @@ _NO_COMPLETION = "Its reply is not a chat completion."
 Connect = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
 
 
+class HangupError(AgentError):
+    """The reply broke off, perhaps with the adapter itself."""
+
+
 class ChatDriver:
     def __init__(self, connect: Connect, model: str, emit: Emit) -> None:
         self._connect = connect
@@ -28,7 +32,7 @@ class ChatDriver:
 
     async def wait_until_ready(self) -> None:
         while True:
-            with contextlib.suppress(_Hangup):
+            with contextlib.suppress(HangupError):
                 async with self._request("GET", "/healthz", b"") as (response, _):
                     if response.status_code == 200:
                         return
@@ -78,7 +82,7 @@ class ChatDriver:
                 if data and isinstance(content := _content(data, "delta"), str):
                     self._add(content)
         if rest.removeprefix(b"data:").strip() != b"[DONE]":
-            raise AgentError("Its stream ended without [DONE].")
+            raise HangupError("Its stream ended without [DONE].")
 
     def _add(self, text: str) -> None:
         if len(self.result) + len(text) > _MAX_REPLY_BYTES:
@@ -101,7 +105,9 @@ class ChatDriver:
                 while (event := http.next_event()) is h11.NEED_DATA:
                     http.receive_data(await reader.read(65536))
             except (h11.RemoteProtocolError, OSError):
-                raise _Hangup("It closed the connection before the end of its reply, or did not speak HTTP.") from None
+                raise HangupError(
+                    "It closed the connection before the end of its reply, or did not speak HTTP."
+                ) from None
             return event
 
         async def chunks() -> AsyncIterator[bytes]:
@@ -114,10 +120,6 @@ class ChatDriver:
             while not isinstance(response := await receive(), h11.Response):
                 await asyncio.sleep(0)
             yield response, chunks()
-
-
-class _Hangup(AgentError):
-    pass
 
 
 def _too_large() -> AgentError:

@@ -24,6 +24,8 @@ _RULES = [
     {"when": {"last": _BUSY}, "say": "Late.", "delay": 3600},
     {"say": _ANSWER},
 ]
+_WITHOUT_TOOLS = "Scripted run"
+"""What a script answers to a request that offers no tools, whatever its rules."""
 _TURN_SECONDS = 60
 _BUSY_SECONDS = 2
 
@@ -44,31 +46,35 @@ def check_session(runtime: str, repository: Path) -> Results:
     with _started(request) as session:
         end = _say(session, "Take the first step.")
         uses_model = bool(session.run and session.run.receipt["observed"]["models"])
-        if end["failure"] or (uses_model and _ANSWER not in end["result"]):
+        scripted = _ANSWER in end["result"]
+        if end["failure"] or (uses_model and not scripted and _WITHOUT_TOOLS not in end["result"]):
             return {"turn": (False, _why(end, "its reply did not hold the model's answer"))}
         results = {"turn": (True, "it became healthy and answered a chat completion")}
         if uses_model:
-            results |= _model_checks(session)
+            results["metering"] = _metering(session)
+        if scripted:
+            results["cancel"] = _cancel(session)
     with _started(request) as session:
         end = _say(session, _RECALL)
         retold = session.run is None or RETOLD in session.run.receipt["warnings"]
-    if end["failure"] or retold or (uses_model and _RECALLED not in end["result"]):
+    if end["failure"] or retold or (scripted and _RECALLED not in end["result"]):
         return results | {"resume": (False, _why(end, "a new process did not find the conversation in /tmp"))}
-    how = "went on with the conversation" if uses_model else "answered, and had kept files in /tmp"
+    how = "went on with the conversation" if scripted else "answered, and had kept files in /tmp"
     return results | {"resume": (True, f"a new process {how}")}
 
 
-def _model_checks(session: Session) -> Results:
+def _metering(session: Session) -> tuple[bool, str]:
     assert session.run is not None
     usage = session.run.receipt["usage"]
     metered = usage["state"] == "metered" and bool(usage["inputTokens"])
+    return metered, "the gateway counted every request" if metered else f"its usage was {usage['state']}"
+
+
+def _cancel(session: Session) -> tuple[bool, str]:
     cancelled = _say(session, _BUSY, _BUSY_SECONDS)["state"] == "cancelled"
     after = _say(session, "Take the next step.")
     freed = cancelled and after["state"] == "succeeded"
-    return {
-        "metering": (metered, "the gateway counted every request" if metered else f"its usage was {usage['state']}"),
-        "cancel": (freed, "a disconnect ended its turn" if freed else _why(after, "it did not wait for the model")),
-    }
+    return freed, "a disconnect ended its turn" if freed else _why(after, "it did not wait for the model")
 
 
 @contextlib.contextmanager

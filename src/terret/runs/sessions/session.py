@@ -1,7 +1,9 @@
 """A running session: a thread that takes it through one stretch after another, until it stops or fails."""
 
 import contextlib
+import logging
 import threading
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -102,10 +104,12 @@ class Session:
                 self._enter("Starting")
         except TerretError as error:
             self.failure = error
-        except BaseException as error:
+        except Exception as error:
             advice = "Check the disk. If it is fine, please report this bug."
             self.failure = RunError("integration", f"Terret itself failed: {type(error).__name__}.", advice)
-            raise
+            # Without the error's own text, which may quote a message.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            logging.getLogger(__name__).error("Session %s: %s\n%s", self.name, type(error).__name__, frames)
         finally:
             self.stopped_itself = not self._stop.is_set() and not self.failure
             self.inbox.finish("failed" if self.failure else "cancelled", "", self.failure)

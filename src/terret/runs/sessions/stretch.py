@@ -21,6 +21,7 @@ from terret.runs.store import Run
 from terret.runs.turn import STARTUP_SECONDS, exit_code
 from terret.runs.watch import CancelledRunError
 from terret.runtimes.acp_driver import AgentError
+from terret.runtimes.chat_driver import HangupError
 
 RETOLD = "The runtime could not load the conversation, so it is told the latest messages and answers."
 
@@ -63,6 +64,8 @@ class Stretch:
 
     def failure(self, last_lines: str) -> RunError | None:
         """Why the stretch ended, unless it was meant to."""
+        if isinstance(self._outcome.interruption, CancelledRunError) and self._inbox.closed:
+            return None
         if self._outcome.interruption or self._broken or not self._outcome.prompted:
             return _for_chat(failure_of(self._execution, self._outcome, last_lines))
         return None
@@ -170,8 +173,9 @@ class Stretch:
             outcome.stop_reason = answer.result()
         except AgentError as error:
             outcome.error = str(error)
-            if not outcome.error:
-                outcome.exit_code, self._broken = await exit_code(self._agent), True
+            if not outcome.error or isinstance(error, HangupError):
+                outcome.exit_code = await exit_code(self._agent)
+                self._broken = not outcome.error or outcome.exit_code is not None
 
     def _finish(self, turn: Turn, text: str, result: str, outcome: Outcome) -> None:
         run, stopped = self._execution.run, isinstance(self._outcome.interruption, CancelledRunError)

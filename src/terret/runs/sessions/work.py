@@ -1,6 +1,7 @@
 """A session's changes and conversation, from outside the controller, whether or not the session is live."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -13,7 +14,8 @@ from terret.backends.capture import capture_patch
 from terret.backends.local import local_backend
 from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend, Launch, Mount
-from terret.backends.workspace import Copy, load_workspace
+from terret.backends.toolchains import find_toolchains
+from terret.backends.workspace import Copy, Workspace, load_workspace
 from terret.base.errors import RefusedError
 from terret.base.files import remove_tree
 from terret.base.records import read_record, write_record
@@ -43,6 +45,8 @@ def session_receipt(name: str) -> Run:
     run, latest = require_stretch(name), session_stretches(name)[0]
     if latest.id != run.id and latest.receipt["phase"] == "Failed":
         run.receipt["phase"], run.receipt["failure"] = "Failed", latest.receipt["failure"]
+    if (failure := run.receipt["failure"]) and "terret run --continue" in failure["next"]:
+        failure["next"] = "Resume the session."
     return run
 
 
@@ -140,19 +144,22 @@ def _capture_live(run: Run, patch: Path) -> bool:
     backend, duplicate = local_backend(run.details["sandboxed"]), Copy(patch.with_name("copy"))
     remove_tree(duplicate.place)
     duplicate.place.mkdir()
-    if (workspace := load_workspace(run.workspace)) is None or not _duplicate(run.agent_copy, duplicate, backend):
+    if (workspace := load_workspace(run.workspace)) is None or not _duplicate(
+        workspace, run.agent_copy, duplicate, backend
+    ):
         return False
     capture_patch(workspace, duplicate, backend, run.details["mountPoints"], patch)
     return True
 
 
-def _duplicate(live: Copy, duplicate: Copy, backend: Backend) -> bool:
+def _duplicate(workspace: Workspace, live: Copy, duplicate: Copy, backend: Backend) -> bool:
     """In a sandbox, since the agent can swap a folder for a link while it is read."""
     source, target = Mount(live.place, Path("/terret/from")), Mount(duplicate.place, Path("/terret/to"), "write")
     parts = [str(backend.seen(source) / part.name) for part in (live.files, live.git_dir, live.held) if part.exists()]
     argv = ["cp", "-a", "--no-preserve=ownership", "--reflink=auto", *parts, str(backend.seen(target))]
     (scratch := duplicate.place / "launch").mkdir()
-    launch = Launch(argv, Path("/"), {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}, [source, target], scratch)
+    mounts = [*find_toolchains(os.environ, workspace.root, []).mounts, source, target]
+    launch = Launch(argv, Path("/"), {"PATH": os.defpath, "HOME": "/nonexistent"}, mounts, scratch)
     process = backend.start(launch, (subprocess.DEVNULL, subprocess.DEVNULL, subprocess.DEVNULL))
     try:
         return process.popen.wait() == 0 and duplicate.files.is_dir()
