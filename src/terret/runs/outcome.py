@@ -6,6 +6,7 @@ from terret.base.errors import Category, RunError
 from terret.gateway.evidence import Budget, Evidence
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG
+from terret.runs.subscription import subscription_failure
 
 _STOP_REASONS: dict[str | None, tuple[Category, str]] = {
     "max_tokens": ("model", "The model's answer reached its output limit."),
@@ -31,10 +32,10 @@ def failure_of(execution: Execution, outcome: Outcome, last_lines: str) -> RunEr
     resolution, ready, evidence = execution.resolution, execution.ready, outcome.evidence
     if error := outcome.interruption or evidence.fatal or evidence.last_error:
         return error
+    if resolution.subscription and (outcome.error or outcome.stop_reason == "end_turn"):
+        return subscription_failure(execution, outcome.error)
     if outcome.stop_reason != "end_turn":
         return _runtime_failure(execution, outcome, last_lines)
-    if resolution.subscription:
-        return None
     if not evidence.requests:
         message = f"{resolution.runtime.entry.title} ended its turn without calling the model."
         return RunError("contract", message, "Reword the task: it may have been read as one of the agent's commands.")
