@@ -10,6 +10,7 @@ from terret.control.store import get_resource, update_status
 from tests.support.provider import Provider
 from tests.support.runtimes import give_runtime
 from tests.support.user import PROJECT
+from tests.workflows.support import FILES
 
 IMAGE = "registry.example/pi@sha256:" + "a" * 64
 
@@ -28,6 +29,7 @@ def test_the_life_of_a_resource(user, monkeypatch):
     done = user.terret("resource", "apply", "-f", "all.yaml")
     assert done.stdout == "AgentRuntime/boxed created\nAgentRun/r created\n"
     assert "names Agent a, which does not exist" in done.stderr and "terret controller --local" in done.stderr
+    assert "not inside a git repository" in done.stderr
     (ready,) = user.json("resource", "get", "agentruntimes")[0]["status"]["conditions"]
     assert ready["status"] == "False" and "cluster" in ready["message"]
     assert user.terret("resource", "get", "runs").stdout.splitlines()[1].split()[:3] == ["r", "Pending", "a"]
@@ -101,7 +103,7 @@ def test_a_dry_run_states_the_outcome_and_starts_nothing(user):
     lent = dry("--agent", "reviewer", model="anthropic:m", env={"CLAUDE_CODE_OAUTH_TOKEN": "dummy-0123456789"})
     assert lent["outcome"] == "This run will use claude, the default of reviewer."
     assert lent["accounting"] == {"state": "unmetered-exception", "reason": "The team's plan."}
-    assert dry("--agent", "nobody", code=2)["error"]["code"] == "unknown-resource"
+    assert dry("--agent", "caf\udce9", code=2)["error"]["code"] == "unknown-resource"
     assert set(user.home.rglob("*")) == files
 
 
@@ -125,3 +127,15 @@ def test_a_run_waits_for_a_slot_of_its_policy(user, monkeypatch):
         assert failure["category"] == "timeout" and "maxConcurrentRuns" in failure["next"]
         assert patient.poll() is None
     assert json.loads(patient.communicate()[0])["phase"] == "Succeeded"
+
+
+def test_each_role_of_a_workflow_is_admitted(user):
+    repo = user.repo(FILES)
+    apply(user, resource("Policy", "default", models=["script:*"], tools={"deny": ["process.exec"]}))
+    options = ("run", "--dry-run", "--harness", "loop.harness", "--model", user.steps())
+    preview = user.json(*options, cwd=repo)
+    assert preview["roles"]["reviewer"]["limits"]["tools"] == ["workspace.read"]
+    assert [role["limits"]["readOnly"] for role in preview["roles"].values()] == [False, True]
+    assert preview["warnings"] == ["Policy default withholds process.exec."]
+    failure = user.json(*options, "--role", "reviewer=builtin,openai:gpt-5", cwd=repo, code=1)["failure"]
+    assert failure["message"] == "Role reviewer: Policy default does not permit model openai:gpt-5."

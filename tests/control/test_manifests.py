@@ -124,6 +124,7 @@ HARNESS = "agentRef: a\n  task:\n    mode: harness\n    parameters:\n      promp
         ("AgentRuntime", "{command: [sh], contractVersion: v1alpha2}", "spec.session is missing"),
         ("Policy", "egress:\n    hosts:\n    - a.example\n    - https://b.example", r"8: spec.egress.hosts\[1\] must"),
         ("Policy", "models:", "5: spec.models must be a list, not null"),
+        ("Policy", "budget: {timeout: 0s}", "5: spec.budget.timeout must be longer than zero"),
         ("Policy", "maxConcurrentRuns: 0", "must be at least 1, not 0"),
         ("Policy", "tools: {deny: [Bash]}", r"spec.tools.deny\[0\] must be one of workspace.read"),
         ("Policy", "toolGating: {rules: [{tool: shell, action: ask}]}", "action must be one of allow, deny"),

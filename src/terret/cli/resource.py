@@ -53,7 +53,8 @@ def apply(files: tuple[str, ...], as_json: bool) -> None:
         manifests += read_manifests(text, name, Path(file).absolute().parent)
     applied = apply_manifests(manifests, Path.cwd())
     waiting = any(r.kind == "Schedule" or (r.kind in DRIVEN and not has_settled(r)) for r, _ in applied.changes)
-    warnings = [*applied.warnings, *[_NO_CONTROLLER] * (not nudge() and waiting)]
+    running = nudge()
+    warnings = [*applied.warnings, _NO_CONTROLLER] if waiting and not running else applied.warnings
     if as_json:
         changes = [{"kind": r.kind, "name": r.name, "action": action} for r, action in applied.changes]
         print_json({"resources": changes, "warnings": warnings})

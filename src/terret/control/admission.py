@@ -116,7 +116,8 @@ def _check_runtime(governance: Governance, asked: Application) -> None:
             return  # to approve it is the first step, and lists it there
         others = ", ".join(["builtin", *(entry["name"] for entry in policy.spec.get("runtimes", []))])
         message = f"Policy {policy.name} does not permit runtime {runtime.name}."
-        raise _denied(message, f"Use one that it permits ({others}), or add this one to its `runtimes`.")
+        way = f": `terret runtime add {runtime.name}`" if policy.name == DEFAULT_POLICY else ""
+        raise _denied(message, f"Use one that it permits ({others}), or add this one to its `runtimes`{way}.")
     if asked.image and not policy.permits_image(asked.image):
         message = f"Policy {policy.name} does not permit the image of runtime {runtime.name}, {asked.image}."
         raise _denied(message, f"Use an image that starts with {' or '.join(policy.spec['images'])}.")

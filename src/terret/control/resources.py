@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from terret.base.errors import RefusedError
+from terret.base.errors import RefusedError, TerretError
+from terret.base.git import find_repository
 from terret.control.chats import made_by_terret, on_agent
 from terret.control.manifests import Manifest
 from terret.control.memory import remove_orphaned_memory
@@ -42,7 +43,14 @@ def apply_manifests(manifests: Sequence[Manifest], folder: Path) -> Applied:
         finished = [run for run in store.list("AgentRun") if run.status.get("phase") in _FINISHED]
         for run in finished[:-MAX_FINISHED_RUNS]:
             store.delete(run.kind, run.name)
-    return Applied([*changes, *((chat, "created") for chat in chats if chat)], warnings)
+    changes += [(chat, "created") for chat in chats if chat]
+    placed = [label(resource) for resource, action in changes if resource.kind in DRIVEN and action == "created"]
+    try:
+        if placed:
+            find_repository(folder)
+    except TerretError as error:
+        warnings.append(f"{error.message} {', '.join(placed)} will fail there: delete and apply them in a repository.")
+    return Applied(changes, warnings)
 
 
 def observed(resource: Resource) -> Resource:

@@ -8,6 +8,7 @@ from typing import Any
 
 from terret.base.errors import TerretError
 from terret.control.cron import check_schedule
+from terret.control.durations import seconds
 from terret.control.policy import ANY
 from terret.control.schema import Field, FieldError
 from terret.control.store import Kind
@@ -38,6 +39,10 @@ def normalise(kind: Kind, name: str, spec: Spec, folder: Path) -> Spec:
         if problem := spec_problem(name, spec):
             raise FieldError(*problem, "See `terret resource schema AgentRuntime`.")
         spec = locate(spec, folder)
+    timeouts = {("timeout",): spec.get("timeout"), ("budget", "timeout"): spec.get("budget", {}).get("timeout")}
+    for field, timeout in timeouts.items():
+        if timeout and seconds(timeout) is None:
+            raise FieldError(field, "must be longer than zero", "Leave it out for the default.")
     if spec.get("model", "").startswith("script:"):
         spec["model"] = f"script:{os.path.abspath(folder / os.path.expanduser(spec['model'].partition(':')[2]))}"
     return spec
@@ -134,7 +139,7 @@ def _session(spec: Spec) -> Spec:
 
 
 def _schedule(spec: Spec) -> Spec:
-    spec = {"timeZone": "UTC", "suspend": False, "missedRuns": "once"} | _run(spec)
+    spec = {"timeZone": "UTC", "suspend": False, "missedRuns": "once", **_run(spec)}
     for field, zone in (("schedule", "UTC"), ("timeZone", spec["timeZone"])):
         try:
             check_schedule(spec["schedule"], zone)

@@ -52,6 +52,8 @@ class Store:
         self._database = database
 
     def get(self, kind: Kind, name: str) -> Resource | None:
+        if not name.isascii():  # no name is, and SQLite cannot take what a shell may pass
+            return None
         row = self._database.execute("SELECT * FROM resources WHERE kind = ? AND name = ?", (kind, name)).fetchone()
         return _resource(row) if row else None
 
