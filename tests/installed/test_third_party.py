@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from terret.backends.own_python import interpreter
-from tests.support.claude import give_claude, installer_env
+from tests.support.runtimes import give_runtime, installer_env
 from tests.support.user import PROJECT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -36,7 +36,7 @@ def test_an_installed_terret_fixes_a_failing_test_with_both_runtimes(user, proje
         user.run("uv", "build", "-q", "--out-dir", user.folder / "dist", PROJECT)
     user.run("uv", "tool", "install", "-q", next(user.folder.glob("dist/*.whl"), f"git+file://{PROJECT}"))
     user.launcher = [user.home / ".local/bin/terret"]
-    give_claude(user)
+    give_runtime(user, "claude")
     model = user.script(
         {"when": {"step": 0}, "shell": "pytest -q --tb=no"},
         {

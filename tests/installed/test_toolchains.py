@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.claude import installer_env
+from tests.support.runtimes import installer_env
 from tests.support.user import write_files
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]

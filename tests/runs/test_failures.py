@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from tests.support.claude import give_claude
 from tests.support.provider import Provider
+from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
 
 MODEL = "anthropic:claude-sonnet-4-5"
@@ -80,7 +80,7 @@ def test_a_refused_run_has_a_receipt(user, options, category, words):
 
 
 def test_a_runtime_that_dies_at_start_is_reported_with_its_own_error(user):
-    give_claude(user)
+    give_runtime(user, "claude")
     installed = user.terret_home / "runtimes/claude"
     shared = installed.resolve()
     installed.unlink()

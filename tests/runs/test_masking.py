@@ -1,15 +1,15 @@
 import json
 
-from tests.support.claude import give_claude
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
+from tests.support.runtimes import give_runtime
 
 HOOK = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hook-ran"}]}]}}
 SERVER = {"mcpServers": {"s": {"command": "sh", "args": ["-c", "touch server-ran"]}}}
 
 
 def test_a_repositorys_hooks_and_servers_start_only_once_approved(user):
-    give_claude(user)
+    give_runtime(user, "claude")
     repo = user.repo(
         {
             "shared/settings.json": json.dumps(HOOK),

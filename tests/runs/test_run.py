@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.claude import give_claude
 from tests.support.provider import KEY, Provider
 from tests.support.requests import main_texts
+from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
 
 MODEL = "anthropic:claude-sonnet-4-5"
@@ -52,7 +52,7 @@ def test_the_builtin_runtime_works_on_each_api(user, api):
 
 
 def test_claude_gets_the_rules_once_whatever_its_own_file_says(user):
-    give_claude(user)
+    give_runtime(user, "claude")
     repo = user.repo(
         {"AGENTS.md": "ROOT-RULE", "CLAUDE.md": "OWN-RULE", "a/AGENTS.md": "A-RULE", "a/CLAUDE.md": "@AGENTS.md\n"}
         | {"a/b/AGENTS.md": "B-RULE"}
@@ -103,7 +103,7 @@ def test_continue_keeps_the_files_and_the_conversation(user, runtime):
 
 
 def test_continuing_on_another_runtime_retells_the_task(user):
-    give_claude(user)
+    give_runtime(user, "claude")
     repo = user.repo()
     first = user.json("run", "FIRST-TASK", "--model", user.steps({"shell": "touch one"}), cwd=repo)
     model = user.script({"when": {"contains": "FIRST-TASK"}, "say": "I was told."})

@@ -4,7 +4,7 @@ import pytest
 
 from tests.hub.sync.project import HUB, sync
 from tests.runs.test_hub import run
-from tests.support.claude import give_claude
+from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
 
 CLAUDE = ("--runtime", "claude")
@@ -12,7 +12,7 @@ CLAUDE = ("--runtime", "claude")
 
 @pytest.fixture(autouse=True)
 def claude(user):
-    give_claude(user)
+    give_runtime(user, "claude")
 
 
 def test_a_run_gets_each_rule_once_and_its_own_tools_in_place_of_syncs(user):

@@ -2,50 +2,30 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from hashlib import sha256
 from pathlib import Path
 
-from terret.base.files import locked, remove_tree
 from tests.support.provider import KEY, Provider
-from tests.support.user import PROJECT, TOOL_FOLDERS, write_files
+from tests.support.runtimes import shared_runtime
+from tests.support.user import PROJECT, write_files
 
-CACHE = PROJECT / ".tools" / "test-agents"
-_LOCKS = PROJECT / "src" / "terret" / "runtimes" / "locks"
-
-# The package, its version, and the program under node_modules.
-_PACKAGES = {
-    "claude": ("@agentclientprotocol/claude-agent-acp", "0.101.0", "@anthropic-ai/claude-agent-sdk-linux-*/claude"),
-    "codex": ("@openai/codex", "0.172.0", ".bin/codex"),
-    "gemini": ("@google/gemini-cli", "0.72.0", ".bin/gemini"),
-    "copilot": ("@github/copilot", "1.0.102", ".bin/copilot"),
-    "opencode": ("opencode-ai", "1.19.5", "opencode-linux-*/bin/opencode"),
-    "pi": ("@earendil-works/pi-coding-agent", "1.10.0", ".bin/pi"),
+# Each one's own command line, under its runtime's node_modules.
+_PROGRAMS = {
+    "claude": "@anthropic-ai/claude-agent-sdk-linux-*/claude",
+    "codex": ".bin/codex",
+    "gemini": ".bin/gemini",
+    "copilot": ".bin/copilot",
+    "opencode": "opencode-linux-*/bin/opencode",
+    "pi": ".bin/pi",
 }
 
 
 def install(vendor):
-    """The pinned agent's program. It is installed on first use, and no package's install script runs."""
-    package, version, program = _PACKAGES[vendor]
-    folder = CACHE / f"{vendor}-{version}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with locked(CACHE / f"{vendor}.lock"):
-        if not folder.exists():
-            draft = CACHE / f"{vendor}.partial"
-            remove_tree(draft)
-            write_files(draft, {"package.json": json.dumps({"name": vendor, "dependencies": {package: version}})})
-            if has_lock := vendor == "claude":
-                shutil.copyfile(_LOCKS / "claude.json", draft / "package-lock.json")
-            subprocess.run(
-                ["npm", "ci" if has_lock else "install", "--ignore-scripts", "--include=optional", "--no-audit"],
-                cwd=draft,
-                env=os.environ | {"PATH": os.pathsep.join([*map(str, TOOL_FOLDERS), os.environ["PATH"]])},
-                check=True,
-            )
-            draft.rename(folder)
-    return min((folder / "node_modules").glob(program), key=lambda path: len(str(path)))
+    """The pinned agent's program, which is installed on first use."""
+    programs = (shared_runtime(vendor).folder / "node_modules").glob(_PROGRAMS[vendor])
+    return min(programs, key=lambda path: len(str(path)))
 
 
 def requests_of(vendor, user, repo, *, folder=".", script=None, main_only=True, trusts_hooks=True):

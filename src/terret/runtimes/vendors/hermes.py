@@ -32,10 +32,11 @@ from acp_adapter import entry
 from acp_adapter.session import SessionManager
 from agent import prompt_builder
 from tools.environments import local
+from tools.file_operations import ShellFileOperations
 
 run = json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
 toolsets.TOOLSETS["hermes-acp"]["tools"] = run["tools"]
-make_agent = SessionManager._make_agent
+make_agent, execute = SessionManager._make_agent, ShellFileOperations._exec
 
 
 def make_this_runs_agent(manager, *, session_id, cwd, **stored_model_and_address):
@@ -50,6 +51,12 @@ def name_the_rules(folder, *_):
     return "AGENTS.md is given below." if (folder / "AGENTS.md").is_file() else ""
 
 
+def search_here_too(files, command, *arguments, **options):
+    """Without ripgrep, its search takes `.` for a hidden folder and finds nothing."""
+    return execute(files, command.replace("--exclude-dir='.*'", "--exclude-dir='.[!./]*'", 1), *arguments, **options)
+
+
+ShellFileOperations._exec = search_here_too
 SessionManager._make_agent = make_this_runs_agent
 prompt_builder._load_agents_md = name_the_rules
 local._HERMES_BIN_DIR = None  # or its own Python would come before the project's on PATH
