@@ -19,8 +19,9 @@ def command(as_json: bool) -> int:
     if as_json:
         print_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
     else:
+        width = max(len(finding.name) for finding in findings)
         for finding in findings:
-            say(f"{finding.status:<8} {finding.name:<16} {finding.message}")
+            say(f"{finding.status:<8} {finding.name:<{width}} {finding.message}")
             if finding.next:
-                say(f"{'':<26}{finding.next}")
+                say(f"{'':<{width + 10}}{finding.next}")
     return 0 if ok else 1
