@@ -1,5 +1,8 @@
+import contextlib
+import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from terret.control.registry import find_runtime
@@ -7,6 +10,7 @@ from terret.control.store import Resource, put_resources
 from terret.runtimes.described import approve_described
 from terret.runtimes.description import spec_problem
 from tests.adapters.support import describe, listed, statuses
+from tests.support.running import alive, wait_for
 from tests.support.user import write_files
 
 AGENT = Path(__file__).with_name("small_agent.py").read_text()
@@ -77,6 +81,27 @@ def test_a_command_that_does_not_start_is_reported_in_its_own_words(user):
     describe(user, "absent", {}, command=["no-such-agent"])
     error = user.json("runtime", "add", "absent", "--yes", code=1)["error"]
     assert "no-such-agent: No such file" in error["message"]
+
+
+@pytest.mark.slow
+def test_the_checks_end_with_a_killed_command_and_approve_nothing(user):
+    describe(user, "mute", {}, command=["sleep", "600"])
+    command = [*user.launcher, "runtime", "add", "mute", "--yes"]
+    with subprocess.Popen(command, env=user.env, stderr=subprocess.DEVNULL) as process:
+
+        def started():
+            with contextlib.suppress(psutil.Error):
+                children = psutil.Process(process.pid).children(recursive=True)
+                return children if any(child.name() == "sleep" for child in children) else None
+
+        try:
+            children = wait_for(started)
+        finally:
+            process.kill()
+    wait_for(lambda: not alive(children), seconds=60)
+    assert [listed(user, "mute")[key] for key in ("state", "conformance")] == ["not-approved", "pending"]
+    user.terret("runtime", "remove", "mute")
+    assert not list((user.terret_home / "runtimes").glob("*/repository"))
 
 
 def store(name, **spec):

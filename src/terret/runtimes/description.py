@@ -41,7 +41,7 @@ def described_entry(name: str, spec: Spec) -> Entry:
     conversation = SESSION_STATE if contract == SESSION else spec.get("conversation")
     return Entry(
         name=name,
-        title=f"Runtime {name}",
+        title=name,
         owner=spec.get("supportOwner") or "unknown",
         contract=contract,
         apis=tuple(spec.get("apis") or ["openai-chat"]),

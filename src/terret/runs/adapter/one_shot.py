@@ -1,6 +1,7 @@
 """The execute step for an adapter of contract v1alpha1: start it, serve its model, and read what it printed."""
 
 import asyncio
+import io
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,11 +10,13 @@ from terret.runs.adapter.inputs import RESULT_FILE, exchange_folder, one_shot_la
 from terret.runs.adapter.results import MAX_BYTES, BadResultError, Result, printed_result, written_payload
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG, Launched, launched
+from terret.runs.logs import keep_log
 from terret.runs.outcome import Outcome, accounting_failure
 from terret.runs.receipt import unknown_usage
 from terret.runs.services import Services
 from terret.runs.watch import POLL_SECONDS
 
+_OUTPUT_LOG = "output.log"
 _CANNOT_EXECUTE = (126, 127)
 
 
@@ -38,8 +41,7 @@ def execute_one_shot(execution: Execution) -> None:
     with launched(execution, partial(one_shot_launch, execution)) as agent:
         run.receipt["claimed"] += ["persona"] * ("persona" in entry.claims)
         asyncio.run(_attend(execution, agent, outcome, output))
-        with open(run.scratch / RUNTIME_LOG, "ab") as log:
-            log.write(output)
+    keep_log(run, io.BytesIO(output), _OUTPUT_LOG)
     if error := outcome.interruption or outcome.evidence.fatal or outcome.evidence.last_error:
         raise error
     result = _result(execution, outcome, bytes(output), agent.last_lines)
@@ -92,7 +94,7 @@ async def _wait(execution: Execution, agent: Launched, services: Services) -> Ru
 def _result(execution: Execution, outcome: Outcome, output: bytes, last_lines: str) -> Result:
     """Raises RunError unless the adapter succeeded or skipped, and exited accordingly."""
     run, runtime, code = execution.run, execution.resolution.runtime, outcome.exit_code
-    title, advice = runtime.entry.title, f"Read {run.folder / RUNTIME_LOG}"
+    title, advice = runtime.entry.title, f"Read {RUNTIME_LOG} and {_OUTPUT_LOG} in {run.folder}"
     recheck = f"{advice}, and run `terret runtime check {runtime.name}`."
     try:
         result = printed_result(output)

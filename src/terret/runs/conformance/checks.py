@@ -21,12 +21,15 @@ def perform_checks(runtime: Registered, folder: Path) -> list[Check]:
     bench.create()
     checks = _session_checks(bench) if runtime.entry.contract == SESSION else _run_checks(runtime, bench)
     found = {check.name: replace(check, detail=" ".join(check.detail.split())[:500]) for check in checks}
-    return [found.get(name, _void(name, "its contract has no such step")) for name in CHECKS]
+    if found["turn"].status == "failed":
+        return [found["turn"], *(Check(name, "failed", "not tried, as the turn failed") for name in CHECKS[1:])]
+    return [found.get(name, _void(name, "it makes no model call")) for name in CHECKS]
 
 
 def _session_checks(bench: Bench) -> Iterator[Check]:
     from terret.runs.sessions.conformance import check_session
 
+    yield from (_void(name, "the checks of a session adapter do not try it") for name in ("toolCall", "skills"))
     for name, (passed, detail) in check_session(bench.runtime, bench.repository).items():
         yield Check(name, "passed" if passed else "failed", detail)
 
@@ -38,10 +41,9 @@ def _run_checks(runtime: Registered, bench: Bench) -> Iterator[Check]:
     answered = _ANSWER in receipt["result"] and (not receipt["failure"] or receipt["failure"]["category"] == "harness")
     if not is_acp and receipt["phase"] == "Succeeded" and not receipt["observed"]["models"]:
         yield Check("turn", "passed", "it returned a valid result")
-        yield from (_void(name, "it makes no model call") for name in ("toolCall", "skills", "metering", "cancel"))
+        yield _void("resume", "it is one-shot")
     elif not answered:
         yield Check("turn", "failed", _ending(first, "its result did not hold the model's answer"))
-        yield from (Check(name, "failed", "not tried, as the turn failed") for name in CHECKS[1:])
     else:
         yield Check("turn", "passed", "the model's answer came back as the result")
         yield from _first_checks(first, has_shell, is_acp)

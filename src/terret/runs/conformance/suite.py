@@ -32,7 +32,8 @@ def run_suite(runtime: Registered) -> tuple[Check, ...]:
             (folder / "home/runtimes").mkdir(parents=True)
             if runtime.kind == "catalogue":
                 (folder / "home/runtimes" / name).symlink_to(runtimes / name)
-            checks = _in_child(folder, json.dumps(job, default=str))
+            (folder / "job.json").write_text(json.dumps(job, default=str))
+            checks = _in_child(folder)
         finally:
             remove_tree(folder)
     store_checks(name, runtime.digest, checks)
@@ -50,16 +51,19 @@ def _trial_folder(name: str) -> Path:
     return home_folder("runtimes") / f"{name}+trial"
 
 
-def _in_child(folder: Path, job: str) -> tuple[Check, ...]:
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "terret.runs.conformance.trial"],
-        cwd=folder,
-        env=os.environ | {"TERRET_HOME": str(folder / "home")},
-        input=job,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+def _in_child(folder: Path) -> tuple[Check, ...]:
+    """The child ends when its input closes, and so however this process ends."""
+    theirs, ours = os.pipe()
+    with open(theirs, "rb") as lifeline, open(ours, "wb"):
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "terret.runs.conformance.trial", "job.json"],
+            cwd=folder,
+            env=os.environ | {"TERRET_HOME": str(folder / "home")},
+            stdin=lifeline,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
     if done.returncode:
         raise RefusedError(
             "conformance-unavailable",

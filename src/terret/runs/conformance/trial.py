@@ -1,7 +1,9 @@
-"""The suite's child process. It starts in an empty folder with an empty Terret home, and prints the checks."""
+"""The suite's child process. It starts in a folder of its own with an empty Terret home, and prints the checks."""
 
 import json
+import os
 import sys
+import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,14 @@ def _main(job: dict[str, Any]) -> None:
     print(json.dumps([asdict(check) for check in perform_checks(runtime, Path.cwd())]))
 
 
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        _main(json.load(sys.stdin))
+        _main(json.loads(Path(sys.argv[1]).read_text()))
     except TerretError as error:
         sys.exit(f"{error.message} {error.next}")
