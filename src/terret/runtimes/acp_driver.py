@@ -13,6 +13,7 @@ from terret.runtimes.acp_transport import PipeTransport
 
 _MAX_RESULT_CHARACTERS = 200_000
 _MAX_TITLE_CHARACTERS = 300
+_ENDED = ("completed", "failed")
 _MAX_OPEN_TOOLS = 1000
 _MAX_REFUSAL_WARNINGS = 20
 
@@ -46,6 +47,7 @@ class AcpDriver:
         self._emit = emit
         self._permitted = tools
         self._notices = notices
+        self._failed = False
         self._warn = warn
         self._refusals = 0
         self._prompted = False
@@ -81,11 +83,13 @@ class AcpDriver:
 
     async def prompt(self, text: str) -> str:
         """Runs one turn and returns its stop reason."""
-        self._prompted, self._cancelled = True, False
+        self._prompted, self._cancelled, self._failed = True, False, False
         self.result = ""
         answer = await self._request(
             "session/prompt", sessionId=self.session_id, prompt=[{"type": "text", "text": text}]
         )
+        if self._failed and answer.get("stopReason") == "end_turn":
+            raise AgentError(self.result.strip() or "Its turn failed.")
         return str(answer.get("stopReason"))
 
     async def cancel(self) -> None:
@@ -145,8 +149,13 @@ class AcpDriver:
                 self._emit("notice", {"text": text[:_MAX_TITLE_CHARACTERS]})
             else:
                 self._message(update, text)
+        elif status := _mapping(_mapping(update.get("_meta")).get("codex")).get("threadStatus"):
+            # Codex ends a failed turn like any other, with the error as its answer.
+            self._failed = _mapping(status).get("type") == "systemError"
         elif kind in ("tool_call", "tool_call_update"):
-            self._new_message |= kind == "tool_call"
+            # Without message ids, a subagent's text can only be told from the answer by the end of its tool call.
+            ended = update.get("status") in _ENDED and self._message_id is None
+            self._new_message |= kind == "tool_call" or ended
             self._tool(update)
 
     def _message(self, update: dict[str, Any], text: str) -> None:
@@ -168,7 +177,7 @@ class AcpDriver:
         self._tools[tool["id"]] = tool
         if tool != before:
             self._emit("tool", tool)
-        if tool["status"] in ("completed", "failed"):
+        if tool["status"] in _ENDED:
             del self._tools[tool["id"]]
         elif len(self._tools) > _MAX_OPEN_TOOLS:
             del self._tools[next(iter(self._tools))]
