@@ -1,1 +1,0 @@
-from terret.runs.steering import Steering as Steering
