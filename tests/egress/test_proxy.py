@@ -14,7 +14,7 @@ from tests.support.island import LINK_LOCAL, OUTER_PROXY_PORT, PRIVATE, PUBLIC, 
 from tests.support.provider import KEY, Provider
 
 NAMES = {
-    **{f"{name}.test": [PUBLIC] for name in ("open", "closed", "model.wild", "a.wild", "packages")},
+    **{f"{name}.test": [PUBLIC] for name in ("open", "closed", "model.wild", "a.wild", "echo.wild", "packages")},
     "private.wild.test": [PRIVATE],
     "loopback.wild.test": ["127.0.0.1"],
     "link.wild.test": [LINK_LOCAL],
@@ -73,7 +73,14 @@ def test_only_allowed_public_hosts_are_reached(user, island):
         **{host: f"https://{host}/" for host in near},
         "near-plain": "http://private.wild.test/ -o /dev/null",
     }
-    provider = Provider(user.steps({"shell": fetches(requests)}))
+    echoes = """
+        head -c 20000000 /dev/urandom > /tmp/large
+        for way in http https; do
+            curl -s $way://echo.wild.test/ --data-binary @/tmp/large | cmp - /tmp/large && echo $way=whole >> seen.txt
+        done
+    """
+    island.sites["echo.wild.test"] = lambda visit: (200, {}, visit.body)
+    provider = Provider(user.steps({"shell": fetches(requests) + echoes}))
     serve_model(island, "model.wild.test", provider)
     receipt = user.json(
         *("run", "Fetch", "--model", "openai-chat:m", "--allow-host", "open.test", "--allow-host", "*.wild.test"),
@@ -94,8 +101,9 @@ def test_only_allowed_public_hosts_are_reached(user, island):
         "own": " 000 404",
         "own-tunnel": " 200 404",
         "near-plain": " 000 403",
+        **dict.fromkeys(("http", "https"), "whole"),
     }
-    assert [(v.host, v.path, v.body) for v in island.visits if v.host != "model.wild.test"] == [
+    assert [(v.host, v.path, v.body) for v in island.visits if v.host not in island.sites] == [
         *[("open.test", "/", b"")] * 2,
         ("a.wild.test", "/x?y", b"sent"),
         ("open.test:8080", "/", b""),
@@ -125,6 +133,7 @@ def test_with_no_host_allowed_refusals_are_listed_up_to_a_bound(user, island):
     assert "network" in receipt["enforced"] and island.visits == []
 
 
+@pytest.mark.slow
 def test_the_users_own_proxy_is_given_the_checked_address(user, island):
     repo = user.repo()
     model = user.steps({"shell": fetches({"open": "https://open.test/", "near": "https://private.wild.test/"})})

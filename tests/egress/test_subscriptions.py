@@ -118,6 +118,23 @@ def test_a_killed_run_keeps_the_refresh_and_leaves_no_token(user, island):
     assert NEW_REFRESH in file.read_text() and holders(user, "0123456789abcdef") == []
 
 
+@pytest.mark.slow
+def test_a_revoked_login_fails_the_run_and_a_token_variable_replaces_the_file(user, island):
+    file, repo = (
+        anthropic(user, island, user.steps({"shell": "cat ~/.claude/.credentials.json > lent.txt"})),
+        user.repo(),
+    )
+    island.sites["platform.claude.com"] = lambda _: answer({"error": "invalid_grant"}, 400)
+    before = file.read_bytes()
+    subscribe(user, "claude")
+    failure = user.json("run", "Work", *CLAUDE, cwd=repo, code=1)["failure"]
+    assert failure["category"] == "model" and "claude auth login" in failure["next"]
+
+    receipt = user.json("run", "Work", *CLAUDE, cwd=repo, env={"CLAUDE_CODE_OAUTH_TOKEN": NEW_ACCESS})
+    assert receipt["changedFiles"] == ["lent.txt"] and holders(user, "claudeAiOauth", NEW_ACCESS) == []
+    assert file.read_bytes() == before
+
+
 def jwt(**claims):
     account = {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus", "chatgpt_user_id": "me"}
     parts = ({"alg": "none"}, {"sub": "me", "https://api.openai.com/auth": account} | claims, "dummy")
@@ -135,6 +152,9 @@ def test_codex_runs_on_its_login_and_the_refresh_comes_back(user, island):
     plain = {"model": "m", "stream": True, "input": "Work", "tools": [{"type": "function", "name": "exec_command"}]}
 
     def backend(visit):
+        if visit.path.startswith("/backend-api/wham/accounts/check"):
+            routing = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            return answer({"accounts": [{"id": "account", "plan_type": "plus", "structure": "personal"} | routing]})
         if visit.path != "/backend-api/codex/responses":
             return answer({}, 404)
         if visit.method == "GET":
@@ -143,10 +163,15 @@ def test_codex_runs_on_its_login_and_the_refresh_comes_back(user, island):
 
     island.sites |= {"auth.openai.com": lambda _: answer(new), "chatgpt.com": backend}
     subscribe(user, "codex")
-    receipt = user.json("run", "Work", "--runtime", "codex", "--model", "openai:gpt-5.5", cwd=user.repo())
+    repo, run = user.repo(), ("run", "Work", "--runtime", "codex", "--model", "openai:gpt-5.5")
+    receipt = user.json(*run, cwd=repo)
     assert (receipt["result"], receipt["usage"]["state"]) == ("Done.", "unmetered-exception")
     assert json.loads((user.home / ".codex/auth.json").read_text())["tokens"] == old | new
     assert holders(user, NEW_REFRESH, new["access_token"]) == []
+
+    provider.fail(400, "This plan lacks that model", times=None)
+    failure = user.json(*run, cwd=repo, code=1)["failure"]
+    assert failure["category"] == "model" and "This plan lacks that model" in failure["message"]
 
 
 @pytest.mark.slow

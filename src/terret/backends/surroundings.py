@@ -73,7 +73,7 @@ class Surroundings:
         """Describes the one process that runs on this copy."""
         installs = bool(proxy and self.reach.hosts)
         leads_out = installs or bool(proxy and self.reach.vendor)
-        modes = _MODES | {"python": "needed"} if installs else _MODES
+        modes = _MODES | {"python": _MODES["node"]} if installs else _MODES
         root, seen = self.workspace.root, self.backend.seen
         temporary = Mount(self.copy.place / "tmp", Path("/tmp"), "write")
         for folder in (self.home.source, temporary.source, self.copy.place / "launch"):

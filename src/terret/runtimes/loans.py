@@ -80,9 +80,9 @@ class Loan:
         login = self.login
         for name, value in self._renewal(theirs).items():
             if name in login.tokens:
-                fits = isinstance(value, str) and _TOKEN.fullmatch(value)
+                fits = isinstance(value, str) and bool(_TOKEN.fullmatch(value))
             elif isinstance(value, str):
-                fits = isinstance(self.shared.get(name, ""), str) and _TIME.fullmatch(value)
+                fits = isinstance(self.shared.get(name, ""), str) and bool(_TIME.fullmatch(value))
             else:
                 fits = type(value) in (int, float) and 0 < value < math.inf and type(self.shared.get(name)) is not str
             if not fits:
