@@ -24,7 +24,7 @@ _TOOLS = {
     "workspace.glob": ("glob",),
     "workspace.search": ("grep", "rg"),
     "workspace.edit": ("edit", "apply_patch"),
-    "workspace.write": ("create",),
+    "workspace.write": ("create", "apply_patch"),
     "process.exec": ("bash", "read_bash", "stop_bash", "list_bash"),
 }
 
@@ -71,6 +71,8 @@ def _setup(wiring: Wiring) -> Setup:
         "DO_NOT_TRACK": "1",
     }
     arguments = ["--acp", "--no-auto-update", "--no-ask-user", "--disable-builtin-mcps", "--allow-all-paths"]
+    # With the variable alone, a conversation that it loads goes on with its earlier model.
+    arguments.append(f"--model={wiring.model}")
     if wiring.tools is not None:
         names = [name for tool in wiring.tools for name in _TOOLS[tool]]
         names += [f"{server.name}/*" for server in wiring.servers]
@@ -85,6 +87,12 @@ def _setup(wiring: Wiring) -> Setup:
         ".copilot/settings.json": json.dumps({"memory": False, "includeCoAuthoredBy": False}),
     }
     return Setup(env, arguments=tuple(arguments), files=files, notices=_NOTICES)
+
+
+def _tools_problem(tools: tuple[str, ...]) -> str | None:
+    if "process.exec" in tools or ("workspace.edit" in tools) == ("workspace.write" in tools):
+        return None
+    return "gives some models one tool for workspace.edit and workspace.write, so a tool list must have both or neither"
 
 
 def _reads(rules: Path, places: Sequence[Path]) -> bool:
@@ -104,6 +112,7 @@ ENTRY = Entry(
     ),
     setup=_setup,
     conversation=(".copilot/session-state",),
+    tools_problem=_tools_problem,
     reads_rules=_reads,
     skills_folders=(".github/skills", ".agents/skills", ".claude/skills"),
     skills_are_a_tool=True,

@@ -27,9 +27,12 @@ _MAX_IMPORTS = 200
 
 def _settings(wiring: Wiring) -> dict[str, object]:
     pinned = {"modelConfig": {"model": wiring.model}}
-    tools: dict[str, object] = {"exclude": ["google_web_search", "web_fetch", "ask_user"]}
+    tools = {"exclude": ["google_web_search", "web_fetch", "ask_user"]}
     if wiring.tools is not None:
-        tools["core"] = [name for tool in wiring.tools for name in _TOOLS[tool]]
+        # It lists the skills that it finds even without the tool that loads them.
+        tools["core"] = ["activate_skill", *(name for tool in wiring.tools for name in _TOOLS[tool])]
+        # Approved settings of the workspace can replace the one list, but only add to the other.
+        tools["exclude"] += [name for names in _TOOLS.values() for name in names if name not in tools["core"]]
     return {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
@@ -114,9 +117,13 @@ ENTRY = Entry(
     package=NodePackage("@google/gemini-cli", "0.72.0", "bundle/gemini.js", min_node=20),
     setup=_setup,
     conversation=(".gemini/projects.json", ".gemini/tmp/*/chats", ".gemini/tmp/*/.project_root"),
+    swapped_models={
+        "gemini-3-flash": "gemini-3.8-flash",
+        "gemini-3.5-flash": "gemini-3.8-flash",
+        "gemini-3.1-flash-lite": "gemini-3.5-flash-lite",
+    },
     reads_rules=_reads,
     skills_folders=("./.agents/skills", "./.gemini/skills"),
-    skills_are_a_tool=True,
     settings_files=(_SETTINGS, ".gemini/.env"),
     synced_files=(_SETTINGS, ".gemini/terret-jobs.md"),
 )
