@@ -111,6 +111,8 @@ class Chat:
                 if error.code in ("not-running", "no-controller"):
                     raise _NotSent(error.code, error.message, error.next) from None
                 raise
+            if reply["state"] == "Starting":
+                note(f"Starting {self.name}…")
             with self._cancelling(reply["turn"]), live_output("Ctrl-C cancels") as listener:
                 for reply in replies:
                     if reply["event"] != "warning" or self._is_new(reply["text"]):
@@ -165,4 +167,4 @@ class _NotSent(TerretError):
 
 
 def _headline(session: Message) -> str:
-    return "{state}: {name}, {runtime} on {model}, in a copy of {repository}".format_map(session)
+    return "{state}: {name}, {runtime} on {model}\nIt works on a copy of {repository}.".format_map(session)

@@ -48,9 +48,11 @@ class _Prompt(Lines):
 
     def print(self, line: str, style: str = "") -> None:
         if (shown := self._shown) is None:
-            return note(line)
-        sys.stdout.write(f"\r\x1b[K{printable(line)}\n{shown}{readline.get_line_buffer().rpartition(chr(10))[2]}")
-        sys.stdout.flush()
+            note(line)
+        else:
+            typed = readline.get_line_buffer().rpartition("\n")[2]
+            sys.stdout.write(f"\r\x1b[K{printable(line)}\n{shown}{typed}")
+            sys.stdout.flush()
 
     def _watch(self) -> None:
         with contextlib.suppress(TerretError, OSError):

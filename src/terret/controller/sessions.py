@@ -164,7 +164,7 @@ class Sessions(Part):
             store.update_status(held.resource, status)
         if before and before.status.get("phase") != status["phase"]:
             reason = f": {status['failure']['message']}" if status["failure"] else "."
-            _log.info("HarnessSession %s is %s%s", session.name, session.state, reason)
+            _log.info("HarnessSession %s is %s%s%s", session.name, session.state, reason, session.crash)
         if session.ended:
             self.wake()
 

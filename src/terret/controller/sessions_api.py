@@ -99,9 +99,9 @@ class SessionsApi:
         yield await anext(self._state(params))
 
     async def _turn(self, params: Message) -> Replies:
-        inbox, events = (await self._running(params)).inbox, _Events()
-        turn = inbox.send(_text(params, "text"), events)
-        reply: Message = {"event": "queued", "turn": turn.id}
+        session, events = await self._running(params), _Events()
+        turn = session.inbox.send(_text(params, "text"), events)
+        reply: Message = {"event": "queued", "turn": turn.id, "state": session.state}
         try:
             while reply["event"] != "end":
                 yield reply
@@ -109,7 +109,7 @@ class SessionsApi:
             yield reply
         finally:
             if reply["event"] != "end":
-                inbox.cancel(turn.id)
+                session.inbox.cancel(turn.id)
 
     async def _cancel(self, params: Message) -> Replies:
         (await self._running(params)).inbox.cancel(params.get("turn"))

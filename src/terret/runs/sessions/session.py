@@ -1,7 +1,6 @@
 """A running session: a thread that takes it through one stretch after another, until it stops or fails."""
 
 import contextlib
-import logging
 import threading
 import traceback
 from collections.abc import Callable
@@ -38,6 +37,8 @@ class Session:
         self.inbox = Inbox(self.name, activity)
         self.state: State = "Starting"
         self.failure: TerretError | None = None
+        self.crash = ""
+        """Where Terret itself failed, without the error's text, which may quote a message."""
         self.run: Run | None = None
         """The latest stretch."""
         self.stopped_itself = False
@@ -107,9 +108,7 @@ class Session:
         except Exception as error:
             advice = "Check the disk. If it is fine, please report this bug."
             self.failure = RunError("integration", f"Terret itself failed: {type(error).__name__}.", advice)
-            # Without the error's own text, which may quote a message.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            logging.getLogger(__name__).error("Session %s: %s\n%s", self.name, type(error).__name__, frames)
+            self.crash = "".join(["\n", *traceback.format_tb(error.__traceback__)])
         finally:
             self.stopped_itself = not self._stop.is_set() and not self.failure
             self.inbox.finish("failed" if self.failure else "cancelled", "", self.failure)
