@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
+from terret.base.errors import TerretError
 from terret.control.store import get_resource, list_resources, update_status
+from terret.controller.client import ask
 from tests.support.controller import RunningController, apply, ending_detached_controller, manifest
 from tests.support.provider import Provider
 from tests.support.running import BusyRun, wait_for
@@ -62,8 +64,11 @@ def test_a_home_has_one_controller_however_long_its_path(user):
     assert f"as process {state['pid']}" in (home / "controller" / "controller.log").read_text()
 
 
-def test_a_controller_ends_when_its_home_is_deleted(user):
+def test_a_controller_outlives_a_request_that_it_does_not_know_but_not_its_home(user):
     with RunningController(user) as controller:
+        with pytest.raises(TerretError, match="another version"):
+            ask("something.newer")
+        assert ask("status")["pid"] == controller.process.pid
         (user.terret_home / "controller" / "lock").unlink()
         assert controller.process.wait(120) == 0
 
@@ -73,14 +78,14 @@ def test_runs_execute_in_order_and_a_bad_one_stops_no_other(user):
     keyless = agent_run("keyless", model="anthropic:claude-sonnet-4-5")
     model = user.steps({"write": {"path": "new.txt", "content": "new"}})
     runs = [agent_run("first"), keyless, agent_run("orphan", agent="nobody"), agent_run("last")]
-    assert "controller" in apply(user, repo, *one_at_a_time(model), *runs).stderr
+    assert "No controller" in apply(user, repo, *one_at_a_time(model), *runs).stderr
     with RunningController(user):
-        assert "controller" not in apply(user, user.home, agent_run("nowhere")).stderr
+        assert "No controller" not in apply(user, user.home, agent_run("nowhere")).stderr
         user.terret("resource", "wait", "AgentRun/last")
         first, last = status("first"), status("last")
         assert (first["phase"], last["phase"], last["result"]) == ("Succeeded", "Succeeded", "Done.")
         assert first["completedAt"] <= status("keyless")["startedAt"] <= last["startedAt"]
-        assert "controller" in ended("keyless")["failure"]["next"]
+        assert "its own environment" in ended("keyless")["failure"]["next"]
         assert "nobody" in ended("orphan")["failure"]["message"]
         assert "not in a git repository" in ended("nowhere")["failure"]["message"]
     receipt = user.json("runs", "show", last["runId"], cwd=repo)

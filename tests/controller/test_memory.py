@@ -6,11 +6,12 @@ import pytest
 from terret.base.errors import RunError
 from terret.base.locations import terret_home
 from terret.control.memory import read_notes, size_of
-from terret.control.store import Resource, delete_resource, put_resources
+from terret.control.store import Resource, delete_resource, get_resource, put_resources
+from terret.controller.client import ask
 from terret.runs.memory import keep_notes, recall
 from terret.runs.receipt import new_receipt
 from terret.runs.store import Run
-from tests.support.controller import apply, manifest
+from tests.support.controller import RunningController, apply, manifest
 from tests.support.provider import KEY, Provider
 
 
@@ -143,3 +144,19 @@ def test_a_memory_reaches_its_own_agent_and_no_other(user):
     apply(user, repo, agents[0])
     assert user.json("memory", "show", "ada")["notes"] == []
     assert user.json("memory", "clear", "ada")["notesLeft"] == 0
+
+
+@pytest.mark.slow
+def test_a_chat_writes_its_agents_memory_and_reads_it_on_resuming(user, monkeypatch):
+    monkeypatch.setenv("TERRET_HOME", user.env["TERRET_HOME"])
+    repo, script = user.repo(), user.script({"say": "Noted.\n<remember>Releases are on Tuesdays.</remember>"})
+    apply(user, repo, manifest("Agent", "ada", memory={"enabled": True}, model="openai-chat:m"))
+    with Provider(script) as provider, RunningController(user, provider.env("openai-chat")):
+        name = ask("chat.open", {"agent": "ada", "folder": str(repo)})["name"]
+        assert ask("chat.turn", {"name": name, "text": "Hello"})["result"] == "Noted."
+        assert texts(get_resource("Agent", "ada")) == ["Releases are on Tuesdays."]
+        ask("chat.stop", {"name": name})
+        ask("chat.resume", {"name": name})
+        ask("chat.turn", {"name": name, "text": "Again"})
+    first, last = (request.body["messages"][0]["content"] for request in provider.requests)
+    assert "Tuesdays" not in first and "Tuesdays" in last

@@ -39,7 +39,10 @@ class Memory:
 
 def recall(run: Run, agent: Resource | None, writable: bool) -> Memory | None:
     """Notes in the receipt what the run is given. None for a run with no Agent, or whose Agent has no memory."""
-    if agent is None or not (room := capacity(agent)):
+    if agent is None:
+        return None
+    run.details["memoryOf"] = agent.uid
+    if not (room := capacity(agent)):
         return None
     try:
         notes = newest_within(read_notes(agent), room)
@@ -49,14 +52,13 @@ def recall(run: Run, agent: Resource | None, writable: bool) -> Memory | None:
     lines = "".join(map(note_line, notes)).rstrip()
     digest = f"sha256:{hashlib.sha256(lines.encode()).hexdigest()}" if notes else None
     run.receipt["memory"] = MemoryUse(given=len(notes), digest=digest, added=0, forgotten=0, evicted=0)
-    run.details["memoryOf"] = agent.uid
     parts = [_HOW_TO_WRITE * writable, lines and fence(lines, "your notes from earlier tasks, each with id and date")]
     return Memory(agent, writable, "\n\n".join(filter(None, parts)))
 
 
-def may_resume(earlier: Run, memory: Memory | None) -> bool:
+def may_resume(earlier: Run, run: Run) -> bool:
     """A stored conversation can hold the memory that it was given, so it goes on only under the same Agent."""
-    return earlier.details.get("memoryOf") in (None, memory and memory.agent.uid)
+    return earlier.details.get("memoryOf") in (None, run.details.get("memoryOf"))
 
 
 def keep_notes(run: Run, memory: Memory | None, answer: str) -> str:
