@@ -7,11 +7,11 @@ demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:
 	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
 
 test: lint  ## Lint, types, import rules and the tests.
-	@scripts/install-tools node
+	@scripts/install-tools network node
 	$(BIN)/pytest -n auto
 
 test-slow: environment  ## The tests that install packages and build real projects.
-	@scripts/install-tools node go rust
+	@scripts/install-tools network node go rust
 	$(BIN)/pytest -n auto -m slow
 
 test-all: test test-slow  ## Both of those, with all seven vendors' agents.
