@@ -86,7 +86,7 @@ def admit(governance: Governance, asked: Application) -> Admission:
     _check_reach(governance, asked)
     _check_contract(asked)
     permissions = asked.permissions.within(policy.tools)
-    refuse_dropped(runtime, Ask(tools=permissions.tools, servers=asked.servers, persona=asked.persona))
+    refuse_dropped(runtime, Ask(permissions.tools, servers=asked.servers, persona=asked.persona, model=model.name))
     budget = _lower_budget(policy.budget, asked.budget, model)
     exemption = policy.exception(runtime.name)
     if exemption and exemption.subscription and model.scripted:
