@@ -5,6 +5,7 @@ from tests.support.user import write_files
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_a_runtime_needs_approval_and_unchanged_files(user):
     def state():
         return {runtime["name"]: runtime["state"] for runtime in user.json("runtime", "list")}["claude"]
