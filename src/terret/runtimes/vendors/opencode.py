@@ -99,7 +99,7 @@ ENTRY = Entry(
             for s in ("", "s")
             for suffix in ("js", "ts")
         ),
-        ".opencode/package.json",
+        *(".opencode/package.json", ".opencode/mode/*.md", ".opencode/modes/*.md"),  # a mode outranks the run's config
     ),
     synced_files=("opencode.json", "opencode.jsonc", ".opencode/plugins/terret-jobs.js", ".opencode/terret-jobs.md"),
     needed_files={".opencode/.gitignore": ".gitignore\n"},
