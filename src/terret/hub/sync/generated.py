@@ -11,10 +11,10 @@ from terret.hub.sync.wanted import HOOK_COMMAND, MARK
 
 def is_only_syncs(name: str, text: str) -> bool:
     """A server that sync wrote from the lock is somebody's program, so it does not count as sync's."""
-    if text.startswith((f"<!-- {MARK} ", f"// {MARK} ")):
+    if text.removeprefix("---\napplyTo: '**'\n---\n").startswith((f"<!-- {MARK} ", f"// {MARK} ")):
         return True
     if name.endswith(".md"):
-        return bool(text.strip()) and not without_blocks(text).strip()
+        return bool(text.strip()) and without_blocks(text).strip() in ("", "@AGENTS.md", "@./AGENTS.md")
     try:
         settings = tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
         return bool(settings) and all(_is_syncs(key, value) for key, value in settings.items())
