@@ -86,5 +86,5 @@ def test_a_session_outlasts_crashes_failed_starts_and_a_policy_and_ends_with_its
 @pytest.mark.slow
 def test_conformance_finds_an_adapter_that_forgets(user, env, resume):
     give_probe(user, approve=False, **env)
-    found = statuses(user.json("runtime", "add", "probe", "--yes", code=None))
+    found = statuses(user.json("runtime", "add", "probe", "--yes", "--force"))
     assert [found[check] for check in ("turn", "metering", "cancel", "resume")] == [*["passed"] * 3, resume]

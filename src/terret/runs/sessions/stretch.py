@@ -10,6 +10,7 @@ from terret.base.errors import RefusedError, RunError
 from terret.runs.events import Event
 from terret.runs.execution import Execution
 from terret.runs.launch import Launched
+from terret.runs.memory import keep_notes
 from terret.runs.outcome import Outcome, failure_of
 from terret.runs.receipt import Usage, timestamp
 from terret.runs.redaction import redact
@@ -187,6 +188,8 @@ class Stretch:
             outcome.evidence = replace(outcome.evidence, requests=1)
             failure = _for_chat(failure_of(self._execution, outcome, ""))
             state = "failed" if failure else "succeeded"
+        if state == "succeeded" and self._execution.ready.memory:
+            result, self._unsaved = keep_notes(run, self._execution.ready.memory, result), True
         if failure:
             failure = RunError(failure.category, redact(failure.message, run.secrets), failure.next)
         add_exchange(
