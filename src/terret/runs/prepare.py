@@ -80,9 +80,7 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     delivery.offer(discovery, selection, surroundings.root, workspace.folder, own_folders)
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
     # An answer that a caller reads, such as a typed result, has no place for notes.
-    memory = recall(
-        run, plan.governance.agent, writable=not permissions.read_only and not (request.follow_up or request.session)
-    )
+    memory = recall(run, plan.governance.agent, writable=not permissions.read_only and not request.follow_up)
     parts = [
         situation(request.sandboxed, permissions.read_only, resolution.hosts, chat=bool(request.session)),
         resolution.system_prompt,
