@@ -20,7 +20,8 @@ def test_the_examples_run(user):
         "skills/house-style/SKILL.md": block("language.md", "markdown"),
         "skills/house-style/naming.md": "Names.",
     }
-    write_files(user.folder, files)
+    write_files(user.folder, files | {"loop.harness": block("workflows.md", "harness")})
+    assert user.json("compile", "loop.harness") == {"ok": True, "diagnostics": []}
     assert user.json("compile", "team.harness") == {"ok": True, "diagnostics": []}
     assert user.run(sys.executable, "-c", block("python-api.md", "python")).stdout == block("python-api.md", "text")
 

@@ -48,8 +48,9 @@ def toy_repo(user, files):
     return repo
 
 
-def run(user, repo, *answers, options=("--harness", "x.harness"), env=None, code=0):
-    with Provider(user.steps(*answers) if answers else None) as provider:
+def run(user, repo, *answers, options=("--harness", "x.harness"), env=None, code=0, key="none"):
+    """The files are searched for a real key, which takes long with an interpreter among them."""
+    with Provider(user.steps(*answers) if answers else None, key) as provider:
         env = provider.env("anthropic") | (env or {})
         done = user.terret(
             "run", "Go", "--json", "--no-context", "--model", MODEL, *options, cwd=repo, env=env, code=code
@@ -154,9 +155,12 @@ def test_a_skill_brings_the_trusted_server_that_it_needs(user):
     assert [(seen["host"], seen["flavour"]) for seen in sightings(provider)] == [("sandbox", "it's mint")]
     assert receipt["resolved"]["mcpServers"] == ["toy"]
     assert [(skill["name"], skill["state"]) for skill in receipt["observed"]["skills"]] == [("lookup", "offered")]
-    assert "was given FLAVOUR" in receipt["warnings"][0]
+    assert "was given FLAVOUR" in " ".join(receipt["warnings"])
+    user.terret("config", "unset", "sandbox.include", cwd=repo)
     assert "FLAVOUR, which is not set" in run(user, repo, options=(), code=1)[0]["failure"]["message"]
-    assert run(user, repo, options=(), env={"FLAVOUR": KEY}, code=1)[0]["failure"]["category"] == "policy-denied"
+    assert (
+        run(user, repo, options=(), env={"FLAVOUR": KEY}, code=1, key=KEY)[0]["failure"]["category"] == "policy-denied"
+    )
 
 
 def test_an_approval_is_of_the_whole_url_but_for_its_login():

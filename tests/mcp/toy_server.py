@@ -15,7 +15,7 @@ transport = sys.argv[1]
 server = MCPServer(transport)
 
 
-@server.tool()
+@server.tool(structured_output=False)
 def where(context: Context) -> str:
     """Says what this server can see."""
     request = context.request_context.request

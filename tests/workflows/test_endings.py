@@ -10,6 +10,7 @@ import pytest
 from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
 from terret.runs.steering import Brief, Detour, Steering
+from tests.adapters.support import approve_unchecked, describe
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
 from tests.support.running import wait_for
@@ -18,6 +19,17 @@ from tests.workflows.support import FILES, LOOP, result, says, when
 MODEL = "anthropic:claude-sonnet-4-5"
 REVIEWER = "You are the `reviewer`"
 WRITE = when({"shell": "echo more >> work.txt"}, step=0)
+ONE_SHOT = f"""
+import json, os, urllib.request
+body = {{"model": os.environ["MODEL_NAME"], "messages": [{{"role": "user", "content": "Hi"}}]}}
+headers = {{"authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "content-type": "application/json"}}
+url = os.environ["MODEL_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
+answer = json.dumps({result("blocked")!r}) if "was not accepted" in os.environ["TASK"] else "All done!"
+report = json.dumps({{"status": "success", "response": answer}})
+open(os.environ["SYMPOZIUM_RESULT_PATH"], "w").write(report)
+print("__SYMPOZIUM_RESULT__", report, "__SYMPOZIUM_END__", sep="\\n")
+"""
 
 
 def run(user, repo, model, *options, code=1, env=None):
@@ -92,11 +104,20 @@ def test_a_stop_that_is_no_success_and_an_outcome_with_no_route(perform):
     assert "`author.blocked`, which has no route" in lost["failure"]["message"]
 
 
-def test_a_runtime_that_takes_one_prompt_is_asked_again_by_a_second_step(perform):
-    prompts = []
-    receipt = perform(lambda execution: prompts.append(execution.plan.request.prompt) or result("nearly"))
-    assert (course(receipt), receipt["failure"]["category"]) == (2 * [("author", "Failed")], "contract")
-    assert ["'nearly' is not one of" in prompt for prompt in prompts] == [False, True]
+def test_a_one_shot_adapter_is_asked_again_by_a_second_step(user):
+    repo = user.repo(FILES | {"loop.harness": LOOP.replace("use skill tidy", "")})
+    describe(user, "once", {"once.py": ONE_SHOT}, command=["python3", "{{files}}/once.py"], contractVersion="v1alpha1")
+    approve_unchecked(user, "once")
+    receipt = run(user, repo, user.steps(), "--role", "author=once")
+    assert course(receipt) == [("author", "Failed"), ("author", "blocked")]
+    assert receipt["steps"][0]["failure"]["category"] == "contract"
+
+
+def test_a_later_roles_server_is_tried_before_the_first_step(perform):
+    harness = LOOP.replace("require tool process.exec", "connect mcp m")
+    receipt = perform(lambda _: pytest.fail("a role started"), harness + 'mcp m { transport stdio command "cat gone" }')
+    assert (receipt["failure"]["category"], receipt["steps"]) == ("integration", [])
+    assert "gone: No such file" in receipt["failure"]["message"]
 
 
 def test_steps_share_the_budget_and_an_unknown_part_makes_the_total_unknown(perform):

@@ -37,7 +37,7 @@ class Machine:
         self._events = events
         self._watch = watch
         self._progress = Progress(run, self._check)
-        self._stepper = Stepper(self._progress, plan.earlier, events, watch, executor)
+        self._stepper = Stepper(self._progress, events, watch, executor)
         self._place: Surroundings
 
     def drive(self) -> Surroundings:
@@ -47,6 +47,11 @@ class Machine:
         self._events.step("execute", f"Run {run.id}: workflow {self._revision.workflow.name}")
         workspace = self._open()
         with self._watch.one_clock():
+            for name, part in self._parts.items():
+                if part.role.mcp_servers and name != self._first_role():
+                    from terret.runs.workflows.preflight import try_servers
+
+                    try_servers(run, workspace, part, self._watch)
             self._follow_routes(workspace)
         del run.details["nextRole"]
         remove_tree(run.scratch / "check")

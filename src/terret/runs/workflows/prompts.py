@@ -49,7 +49,7 @@ def change_text(step: Run) -> str:
         patch, unread = _BINARY_DATA.sub("Binary file\n", start), bool(file.read(1))
     label = "the change that earlier steps made, which is in your files already"
     if len(patch) <= _MAX_CHANGE_CHARACTERS and not unread:
-        return fence(patch.rstrip("\n"), label) if patch else ""
+        return fence(patch.rstrip("\n"), label) if patch else "No file has been changed so far."
     step.warn(f"The change was too large to show a role whole: it got the first {_MAX_CHANGE_CHARACTERS:,} characters.")
     changes = read_changes(step.patch)
     names = [f"{c.status} {c.path} +{c.added} -{c.removed}" for c in changes[:_MAX_FILES_NAMED]]

@@ -1,5 +1,6 @@
 """One step of a workflow: prepare, execute and record, as for any run, and then its typed result."""
 
+import contextlib
 import copy
 import hashlib
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from terret.backends.patch import read_changes
 from terret.backends.surroundings import Surroundings
-from terret.base.errors import RunError
+from terret.base.errors import RunError, TerretError
 from terret.base.fences import fence
 from terret.gateway.evidence import Budget
 from terret.runs.briefing import count_briefing, harness_files
@@ -17,13 +18,15 @@ from terret.runs.execution import Execution, Executor
 from terret.runs.prepare import Preparation, prepare
 from terret.runs.receipt import timestamp
 from terret.runs.record import take_patch
+from terret.runs.redaction import redact
 from terret.runs.steering import Progress, Result
-from terret.runs.store import Run
+from terret.runs.store import Run, read_run
 from terret.runs.watch import CancelledRunError, Watch
 from terret.runs.workflows import prompts
 from terret.runs.workflows.casting import Part
 from terret.runs.workflows.results import InvalidResultError, ResultForm
 from terret.runs.workflows.steps import StepRun, started
+from terret.runtimes.registered import ACP
 
 _SUMMARY_CHARACTERS = 200
 
@@ -34,12 +37,14 @@ class _Asking:
 
     form: ResultForm
     events: EventStream
+    converses: bool
+    """The runtime takes a further prompt."""
     asked_again: bool
     place: Surroundings = field(init=False)
 
     def follow_up(self, _step: Run, answer: str) -> str | None:
         try:
-            if not self.asked_again:
+            if self.converses and not self.asked_again:
                 self.form.read(answer, self.place)
         except InvalidResultError as problem:
             self.asked_again = True
@@ -49,12 +54,10 @@ class _Asking:
 
 
 class Stepper:
-    def __init__(
-        self, progress: Progress, earlier: Run | None, events: EventStream, watch: Watch, executor: Executor
-    ) -> None:
+    def __init__(self, progress: Progress, events: EventStream, watch: Watch, executor: Executor) -> None:
         self._progress = progress
         self._run = progress.run
-        self._earlier_results = replace(progress, run=earlier).results if earlier else []
+        self._earlier_results = _results_before(progress)
         self._keys = progress.run.secrets
         self._events = events
         self._watch = watch
@@ -66,27 +69,27 @@ class Stepper:
         Returns the result, or else what was wrong with it if the role could not be asked again. Pass that as `problem`.
         """
         budget, step = _left_of(part.resolution.budget, self._run), self._new_step(part)
-        asking = _Asking(ResultForm(part.role.outcomes, part.brief), self._events, asked_again=bool(problem))
+        form, converses = ResultForm(part.role.outcomes, part.brief), part.resolution.runtime.entry.contract == ACP
+        asking = _Asking(form, self._events, converses, asked_again=bool(problem))
         resolution = replace(part.resolution, budget=budget)
         plan = replace(part.plan, request=replace(part.plan.request, follow_up=asking.follow_up))
         try:
             ready = prepare(step, plan, resolution)
             asking.place = ready.surroundings
             self._announce(step, part, ready)
-            ending = asking.form.correction(problem) if problem else asking.form.request()
+            ending = form.correction(problem) if problem else form.request()
             prompt = "\n\n".join(filter(None, [*self._brief(step, part, ready, note), ending]))
+            prompt = redact(prompt, self._run.secrets)  # a result may hold a secret that only its own step was lent
             plan = replace(plan, request=replace(plan.request, prompt=prompt, context=False))
             problem = self._execute(step, Execution(step, plan, resolution, ready, self._events, self._watch), asking)
         except CancelledRunError:
             raise
         except RunError as error:
             step.fail(error)
-            rest = " Earlier steps had used the rest." * (
-                error.category == "budget" and budget != part.resolution.budget
-            )
-            raise RunError(
-                error.category, f"Step {step.number}, {step.role}: {error.message}{rest}", error.next
-            ) from None
+            message = f"Step {step.number}, {step.role}: {error.message}"
+            if budget != part.resolution.budget and error.message.startswith("The budget"):
+                message += " That is what the earlier steps had left."
+            raise RunError(error.category, message, error.next) from None
         finally:
             self._close(step, part)
         return ready.surroundings, step.result, problem
@@ -104,17 +107,14 @@ class Stepper:
         resolution = part.resolution
         place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
         where = f"{resolution.runtime.entry.title} on {resolution.model.spec}, {place}"
-        self._events.step(
-            "role", f"Step {step.number}, {step.role}: {where}{', read-only' * ready.permissions.read_only}"
-        )
+        where += ", read-only" * ready.permissions.read_only
+        self._events.step("role", f"Step {step.number}, {step.role}: {where}")
 
     def _brief(self, step: StepRun, part: Part, ready: Preparation, note: str) -> list[str]:
         brief, results = part.brief, [*self._earlier_results, *self._progress.results]
         changed = [change.path for change in read_changes(step.patch)]
-        if steering := harness_files([path for path in changed if Path(path).name == "AGENTS.md"], changed):
-            step.warn(
-                f"A step changed rules or skills that the steps after it may have loaded: {', '.join(steering[:10])}"
-            )
+        if rules := harness_files([path for path in changed if Path(path).name == "AGENTS.md"], changed)[:10]:
+            step.warn(f"A step changed rules or skills that later steps may have loaded: {', '.join(rules)}")
         name = prompts.context_name(step.role, brief, ready.permissions.read_only, bool(changed))
         wanted = name and part.plan.request.context
         return [
@@ -162,6 +162,16 @@ class Stepper:
         step.save()
         if step.briefing:
             count_briefing(step, part.plan.repository, step.briefing)
+
+
+def _results_before(progress: Progress) -> list[tuple[str, Result]]:
+    """Those of the runs that this one continues, as far as they are still stored."""
+    results: list[tuple[str, Result]] = []
+    with contextlib.suppress(TerretError):
+        while earlier := progress.run.receipt["continues"]:
+            progress = replace(progress, run=read_run(earlier))
+            results[:0] = progress.results
+    return results
 
 
 def _left_of(budget: Budget, run: Run) -> Budget:
