@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from terret.gateway.agent_tools import tool_call
+from terret.gateway.script import Shell
 from terret.gateway.server import MAX_SCRIPTED_REQUESTS
 from tests.gateway.support import serving
 
@@ -124,3 +126,15 @@ def test_a_script_that_never_stops_is_ended(user):
         statuses = [served.ask().status_code for _ in range(MAX_SCRIPTED_REQUESTS + 1)]
     assert statuses == [200] * MAX_SCRIPTED_REQUESTS + [400]
     assert "still going" in served.evidence.fatal.message
+
+
+def test_the_optional_parameters_of_a_strict_tool_are_left_null():
+    properties = {
+        "command": {"type": "string"},
+        "timeout": {"anyOf": [{"type": "number"}, {"type": "null"}]},
+        "folder": {"type": ["string", "null"]},
+        "tries": {"anyOf": [{"type": "integer"}, {"type": "string"}]},
+    }
+    tool = {"type": "function", "name": "bash", "parameters": {"properties": properties, "required": [*properties]}}
+    arguments = tool_call(Shell("ls"), [tool], None).arguments
+    assert arguments == {"command": "ls", "timeout": None, "folder": None, "tries": 1}

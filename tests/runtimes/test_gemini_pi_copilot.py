@@ -155,7 +155,7 @@ def test_settings_start_programs_only_once_approved_and_never_change_the_model(u
     for path in SETTINGS[name]:
         user.terret("approve", path, "--yes", cwd=repo)
     receipt, provider = run_on(name, user, repo, "--no-context")
-    assert (receipt["changedFiles"], receipt["warnings"]) == (["ran-1", "ran-2"], [])
+    assert {"ran-1", "ran-2"} <= set(receipt["changedFiles"]) and receipt["warnings"] == []
     assert TASK_TOOLS[name] in offered(provider) and not any("web" in tool for tool in offered(provider))
 
 

@@ -62,7 +62,12 @@ def example(schema: Json, depth: int = 0) -> object:
         return schema["default"]
     if isinstance(choices := schema.get("enum"), list) and choices:
         return choices[0]
-    kind = schema.get("type")
+    kind, variants = schema.get("type"), objects(schema.get("anyOf") or schema.get("oneOf"))
+    # A strict schema requires every parameter, and lets the optional ones be null.
+    if (isinstance(kind, list) and "null" in kind) or any(variant.get("type") == "null" for variant in variants):
+        return None
+    if variants and kind is None and depth < 8:
+        return example(variants[0], depth + 1)
     kind = str(kind[0] if isinstance(kind, list) and kind else kind).lower()
     if kind == "object" and depth < 8:
         required = schema.get("required")

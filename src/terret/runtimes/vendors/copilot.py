@@ -30,7 +30,7 @@ _TOOLS = {
 
 
 def _unpack(node_modules: Path) -> None:
-    """Its executable carries the program as an archive: an asset, stored as a name and a value, each after its size."""
+    """Its executable holds the program as an archive, stored as a name and a value, each after its size."""
     import mmap
     import shutil
     import tarfile
