@@ -1,0 +1,107 @@
+"""`terret falsify`."""
+
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from terret.base.errors import TerretError
+from terret.cli.output import json_option, note, one_line, print_json, say
+
+if TYPE_CHECKING:
+    from terret.reviews.falsify.report import JudgedTest, Report
+
+_HEADINGS = {
+    "proven": "Red on the base, green now",
+    "load-error": "Red on the base only by an import or build error",
+    "vacuous": "Green on both sides",
+    "failing": "Red on the new source",
+    "not-run-on-base": "Green now, with no result on the base",
+    "skipped": "Skipped",
+    "not-run": "Never run by the command",
+}
+_MAX_INDIRECT = 10
+
+
+@click.command("falsify", context_settings={"allow_interspersed_args": False})
+@click.argument("test_command", nargs=-1, required=True, metavar="-- TEST_CMD...")
+@click.option("--base", metavar="REV", help="Where the change began. Default: the merge base with the default branch.")
+@click.option("--allow-load-errors", is_flag=True, help="Count an import or build error on the base as red.")
+@click.option("--as-test", multiple=True, metavar="GLOB", help="Treat these paths as tests.")
+@click.option("--as-source", multiple=True, metavar="GLOB", help="Treat these paths as source.")
+@click.option("--timeout", type=click.IntRange(1), metavar="SECONDS", help="For each side. Default 1800.")
+@click.option("--no-sandbox", is_flag=True, help="Run the tests with your own rights, still on copies.")
+@json_option
+def command(
+    test_command: tuple[str, ...],
+    base: str | None,
+    timeout: int | None,
+    no_sandbox: bool,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Show that changed tests fail without the change and pass with it.
+
+    The command runs twice, on copies: on the base's source with your tests, and on your files as they are.
+    """
+    from terret.base.git import find_repository
+    from terret.reviews.falsify.bench import DEFAULT_TIMEOUT_SECONDS, open_bench
+    from terret.reviews.falsify.check import falsify, find_base
+
+    commit = find_base(find_repository(Path.cwd()).root, base)
+    is_shell_line = len(test_command) == 1 and " " in test_command[0] and not Path(test_command[0]).exists()
+    argv = ["/bin/sh", "-c", *test_command] if is_shell_line else test_command
+    cancel = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: cancel.set())
+    note(f"Comparing with {commit[:12]}…")
+    seconds = timeout or DEFAULT_TIMEOUT_SECONDS
+    try:
+        with open_bench(Path.cwd(), sandboxed=not no_sandbox, timeout=seconds, cancel=cancel) as bench:
+            report = falsify(bench, bench.trees.at(commit), bench.trees.start, argv, **options)
+    except TerretError:
+        if cancel.is_set():
+            raise click.Abort from None
+        raise
+    if as_json:
+        print_json({"base": commit, "command": test_command, "sandboxed": not no_sandbox, **report.to_json()})
+    else:
+        print_report(report)
+    return 0 if report.ok else 1
+
+
+def print_report(report: "Report") -> None:
+    for verdict, heading in _HEADINGS.items():
+        tests = [test for test in report.tests if test.verdict == verdict]
+        indirect = [test for test in tests if test.change == "indirect"]
+        if tests:
+            say(f"{heading}:")
+            for test in [*(test for test in tests if test.change != "indirect"), *indirect[:_MAX_INDIRECT]]:
+                _print_test(test)
+            if indirect[_MAX_INDIRECT:]:
+                say(f"  and {len(indirect) - _MAX_INDIRECT:,} more that use a changed helper")
+            say()
+    if report.deleted:
+        say("Deleted, and in need of a guard that fails if what they checked comes back:")
+        for deleted in report.deleted:
+            say(one_line(f"  {deleted.file}:{deleted.line} {deleted.name}"))
+        say()
+    if report.new and report.new.tail and report.verdict == "failing" and not report.tests:
+        say(f"The output on the new source ends:\n{report.new.tail}\n")
+    for text in report.notes:
+        say(one_line(f"Note: {text}"))
+    say(one_line(f"{report.verdict.replace('-', ' ').capitalize()}: {report.reason}"))
+
+
+def _print_test(test: "JudgedTest") -> None:
+    place = f"{test.file}:{test.line}" if test.line else test.file
+    remarks: list[str] = ["through a helper or data" if test.change == "indirect" else test.change]
+    if test.verdict == "proven" and len(test.cases) > 1:
+        remarks.append(f"{sum(case.base == 'failed' for case in test.cases):,} of {len(test.cases):,} cases red")
+    say(one_line(f"  {place} {test.name} ({', '.join(remarks)})"))
+    telling = sorted(test.cases, key=lambda case: (case.new not in ("failed", "error"), case.base != "failed"))
+    if message := next((case.message for case in telling if case.message), None):
+        say(one_line(f"      {message}"))

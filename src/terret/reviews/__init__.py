@@ -1,0 +1,1 @@
+"""Reviews: checking work by other means than its author's word."""
