@@ -104,6 +104,7 @@ def test_an_agent_uses_a_server_on_each_transport(user, ports, runtime):
     assert run(user, repo, options=options, env=env, code=1)[0]["failure"]["category"] == "policy-denied"
 
 
+@pytest.mark.slow
 def test_a_command_that_does_not_start_fails_with_its_output_before_any_model_call(user):
     command = "echo usage: toy; printf 'no \\033[31msuch database\\n' >&2; exit 3"
     repo = user.repo({"x.harness": harness("require tool workspace.read", db=f'transport stdio command "{command}"')})

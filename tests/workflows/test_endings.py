@@ -104,6 +104,7 @@ def test_a_stop_that_is_no_success_and_an_outcome_with_no_route(perform):
     assert "`author.blocked`, which has no route" in lost["failure"]["message"]
 
 
+@pytest.mark.slow
 def test_a_one_shot_adapter_is_asked_again_by_a_second_step(user):
     repo = user.repo(FILES | {"loop.harness": LOOP.replace("use skill tidy", "")})
     describe(user, "once", {"once.py": ONE_SHOT}, command=["python3", "{{files}}/once.py"], contractVersion="v1alpha1")
