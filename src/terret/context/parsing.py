@@ -68,7 +68,7 @@ def _parser(grammar: str) -> Parser:
 
 def parse_outline(text: str, grammar: str) -> Outline:
     source = text.encode(errors="replace")
-    if (root := _parse(source, grammar)) is None:
+    if (root := parse_tree(source, grammar)) is None:
         return Outline(broken=True)
     symbols = tuple(_symbols(root, "", 0))
     imports = [
@@ -82,7 +82,7 @@ def parse_outline(text: str, grammar: str) -> Outline:
     return Outline(symbols, tuple(dict.fromkeys(imports)), broken)
 
 
-def _parse(source: bytes, grammar: str) -> Node | None:
+def parse_tree(source: bytes, grammar: str) -> Node | None:
     """None if it takes too long: some text that is no program costs time in the square of its length."""
     if len(source) < _SMALL_BYTES:
         return _parser(grammar).parse(source).root_node
