@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.claude import give_claude
+from tests.support.runtimes import give_runtime
 from tests.support.user import User
 
 
@@ -18,6 +18,5 @@ def _private_home(tmp_path_factory, monkeypatch):
 @pytest.fixture(params=["builtin", "claude"])
 def runtime(request, user):
     """The name of each runtime in turn, ready for `user`."""
-    if request.param == "claude":
-        give_claude(user)
+    give_runtime(user, request.param)
     return request.param

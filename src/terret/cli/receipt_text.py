@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Final
 
 import click
 
 from terret.backends.patch import read_changes
 from terret.cli.output import colour_allowed, confirm, note, one_line, say
+from terret.cli.steps_text import print_steps
 from terret.runs.receipt import Receipt, SensitiveChange
 from terret.runs.store import Run
 
 _MAX_FILES_SHOWN = 40
+_NOTE_COUNTS: Final = ("given", "added", "forgotten", "evicted")
 _COLOURS = {"Succeeded": "green", "Failed": "red", "Cancelled": "yellow"}
 
 
@@ -19,12 +21,13 @@ def print_run(run: Run, *, with_task: bool, with_result: bool) -> None:
     receipt = run.receipt
     if with_task:
         say(f"Task: {receipt['prompt']}")
+    print_steps(receipt["steps"], usage_text)
     if with_result and receipt["result"]:
         say(f"\n{receipt['result']}")
     _print_changes(run)
     say()
     phase = click.style(receipt["phase"], fg=_COLOURS.get(receipt["phase"]), bold=True)
-    click.echo(f"{phase}  {run.id}{_duration(receipt)}", color=colour_allowed())
+    click.echo(f"{phase}  {run.session or run.id}{_duration(receipt)}", color=colour_allowed())
     for label, value in _facts(receipt):
         if value:
             say(f"  {label:<9} {one_line(value)}")
@@ -40,6 +43,8 @@ def print_run(run: Run, *, with_task: bool, with_result: bool) -> None:
 
 
 def usage_text(usage: Mapping[str, Any]) -> str:
+    if usage["state"] == "unmetered-exception":
+        return f"not metered ({usage['reason']})"
     if usage["inputTokens"] is None or usage["outputTokens"] is None:
         return "usage unknown"
     cached = f" ({usage['cachedTokens']:,} cached)" if usage["cachedTokens"] else ""
@@ -72,22 +77,30 @@ def _print_changes(run: Run) -> None:
 
 def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
     resolved, check, digest = receipt["resolved"], receipt["verification"], receipt["recorded"]["digest"]
+    started = digest or next((step["recorded"]["digest"] for step in receipt["steps"]), None)
+    models = ", ".join(dict.fromkeys(step["resolved"]["model"] for step in receipt["steps"])) or resolved["model"]
     return [
         ("runtime", resolved["runtime"] and f"{resolved['runtime']} {(digest or '')[:19]}"),
-        ("model", resolved["model"] + (" (scripted: no real model was called)" if resolved["scripted"] else "")),
+        ("model", models + (" (scripted: no real model was called)" if resolved["scripted"] else "")),
+        ("agent", resolved["agent"]),
+        ("policy", resolved["policy"]),
         ("task", receipt["task"]),
         ("tasks", f"changed {', '.join(receipt['changedTasks'][:10])}" if receipt["changedTasks"] else None),
         (
             "context",
             (sent := receipt["context"]) and f"{sent['estimatedTokens']:,} tokens on {len(sent['files'])} files",
         ),
+        ("memory", (use := receipt.get("memory")) and ", ".join(f"{use[n]} {n}" for n in _NOTE_COUNTS)),
         ("persona", resolved["persona"]),
         ("harness", resolved["revision"] and resolved["revision"][:19]),
+        ("servers", ", ".join(resolved["mcpServers"])),
         ("skills", ", ".join(f"{skill['name']} ({skill['state']})" for skill in receipt["observed"]["skills"])),
-        ("enforced", digest and (", ".join(receipt["enforced"]) or "nothing")),
+        ("enforced", started and (", ".join(receipt["enforced"]) or "nothing")),
         ("claimed", ", ".join(receipt["claimed"])),
-        ("usage", digest and usage_text(receipt["usage"])),
-        ("check", f"{'passed' if check['passed'] else 'failed'}: {check['command']}" if check else digest and "none"),
+        ("reached", ", ".join(line["host"] for line in receipt["egress"]["reached"][:10])),
+        ("refused", ", ".join(f"{line['host']} ({line['reason']})" for line in receipt["egress"]["refused"][:10])),
+        ("usage", started and usage_text(receipt["usage"])),
+        ("check", f"{'passed' if check['passed'] else 'failed'}: {check['command']}" if check else started and "none"),
     ]
 
 
@@ -102,7 +115,9 @@ def _duration(receipt: Receipt) -> str:
 
 def _print_next(run: Run) -> None:
     state, failed = run.receipt["patch"]["state"], run.receipt["failure"] is not None
-    if not run.finished:
+    if run.session:
+        say(f"Next: terret chat {run.session}\n      terret runs diff {run.session}")
+    elif not run.finished:
         say(f"Next: terret runs cancel {run.id}")
     elif state == "pending" and failed:
         say(f"The work so far is kept: terret runs diff {run.id}")

@@ -37,6 +37,8 @@ _AMOUNT = _Amount(min=0, min_open=True)
 @click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A .harness file.")
 @click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
 @click.option("--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where its skill sources start.")
+@click.option("--role", "roles", multiple=True, metavar="NAME=RUNTIME[,MODEL]", help="For one agent of the harness.")
+@click.option("--max-steps", type=click.IntRange(1, 200), metavar="N", help="Of a workflow. Default 20.")
 @click.option("--continue", "continues", metavar="ID", help="Go on from a run's workspace and conversation.")
 @click.option(
     "--timeout", type=_AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600."

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,7 @@ from terret.base.git import find_project
 from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.receipt_text import confirm_sensitive, print_run
 from terret.runs import manage
+from terret.runs.sessions import work
 from terret.runs.store import Run
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -24,7 +26,7 @@ _run_id = click.argument("run_id", metavar="ID")
 def command() -> None:
     """List runs, and read, apply or discard their patches.
 
-    The first characters of an ID are enough.
+    The first characters of an ID are enough. A chat session's name is an ID too.
     """
 
 
@@ -53,7 +55,7 @@ def list_(everywhere: bool, limit: int, as_json: bool) -> None:
 @json_option
 def show(run_id: str, as_json: bool) -> None:
     """Show a run's receipt."""
-    _show(manage.find_run(run_id), as_json)
+    _show(work.session_receipt(run_id) if work.is_session(run_id) else manage.find_run(run_id), as_json)
 
 
 @command.command()
@@ -61,22 +63,30 @@ def show(run_id: str, as_json: bool) -> None:
 @json_option
 def diff(run_id: str, as_json: bool) -> None:
     """Print a run's patch. Piped, it is exact and fits `git apply`."""
+    if work.is_session(run_id):
+        with work.session_changes(run_id) as changes:
+            if not changes.files and not as_json:
+                note("No file is changed.")
+            return _print_patch(run_id, changes.files, changes.patch, as_json)
     run = manage.find_run(run_id)
     patch = manage.patch_of(run)
     if tasks := run.receipt["changedTasks"]:
         note(f"Applying it also adds or edits these tasks: {' '.join(tasks)}")
-    source: IO[bytes]
     with open(patch, "rb") if patch else io.BytesIO() as source:
-        if as_json:
-            print_json({"id": run.id, "changedFiles": run.receipt["changedFiles"], "diff": os.fsdecode(source.read())})
-        elif sys.stdout.isatty():
-            for line in source:
-                text = one_line(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
-                click.secho(
-                    text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff ") or None, color=colour_allowed()
-                )
-        else:
-            shutil.copyfileobj(source, sys.stdout.buffer)
+        return _print_patch(run.id, run.receipt["changedFiles"], source, as_json)
+
+
+def _print_patch(run_id: str, files: list[str], source: IO[bytes], as_json: bool) -> None:
+    if as_json:
+        print_json({"id": run_id, "changedFiles": files, "diff": os.fsdecode(source.read())})
+    elif sys.stdout.isatty():
+        for line in source:
+            text = one_line(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
+            click.secho(
+                text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff ") or None, color=colour_allowed()
+            )
+    else:
+        shutil.copyfileobj(source, sys.stdout.buffer)
 
 
 @command.command()
@@ -85,11 +95,12 @@ def diff(run_id: str, as_json: bool) -> None:
 @json_option
 def apply(run_id: str, yes: bool, as_json: bool) -> None:
     """Write a run's changes to your files: all of them, or none."""
-    known = manage.find_run(run_id).receipt["warnings"]
-    run = manage.apply_run(run_id, lambda changes: confirm_sensitive(changes, yes))
+    with work.paused(run_id) if work.is_session(run_id) else nullcontext(manage.find_run(run_id)) as found:
+        known = found.receipt["warnings"]
+        run = manage.apply_run(found.id, lambda changes: confirm_sensitive(changes, yes))
     for warning in run.receipt["warnings"][len(known) :]:
         note(f"Warning: {warning}")
-    if run.receipt["phase"] != "Succeeded":
+    if run.receipt["phase"] != "Succeeded" and not run.session:
         note(f"Warning: run {run.id} did not succeed, so its work may be unfinished.")
     if as_json:
         return print_json(run.receipt)
@@ -102,8 +113,8 @@ def apply(run_id: str, yes: bool, as_json: bool) -> None:
 @json_option
 def discard(run_id: str, as_json: bool) -> None:
     """Delete a run's patch and conversation, and keep its receipt."""
-    run = manage.discard_run(run_id)
-    return print_json(run.receipt) if as_json else say(f"Discarded run {run.id}.")
+    run = work.discard_session(run_id) if work.is_session(run_id) else manage.discard_run(run_id)
+    return print_json(run.receipt) if as_json else say(f"Discarded {run.session or 'run ' + run.id}.")
 
 
 @command.command()
@@ -111,7 +122,7 @@ def discard(run_id: str, as_json: bool) -> None:
 @json_option
 def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run, and keep its work so far."""
-    _show(manage.cancel_run(run_id), as_json)
+    _show(manage.cancel_run(work.require_stretch(run_id).id if work.is_session(run_id) else run_id), as_json)
 
 
 def _show(run: Run, as_json: bool) -> None:

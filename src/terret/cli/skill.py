@@ -292,9 +292,9 @@ def _shelves(only_global: bool) -> list[Shelf]:
 def _unknown(runtimes: tuple[str, ...]) -> list[str]:
     if not runtimes:
         return []
-    from terret.runtimes.catalogue import CATALOGUE
+    from terret.control.registry import runtime_names
 
-    return [runtime for runtime in runtimes if runtime not in CATALOGUE]
+    return [runtime for runtime in runtimes if runtime not in runtime_names()]
 
 
 def _refresh() -> None:

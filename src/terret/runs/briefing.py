@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,7 +23,14 @@ _HARNESS = re.compile(
 )
 
 
-def start_briefing(run: Run, repository: Repository, query: str, hidden: Collection[str]) -> "Future[Bundle]":
+def start_briefing(
+    run: Run,
+    repository: Repository,
+    query: str,
+    hidden: Collection[str],
+    name: str = CONTEXT,
+    paths: Sequence[str] = (),
+) -> "Future[Bundle]":
     """Compiles beside the runtime's start. It reads the user's files, not the copy, so their index stays warm."""
     future: Future[Bundle] = Future()
 
@@ -31,9 +38,9 @@ def start_briefing(run: Run, repository: Repository, query: str, hidden: Collect
         try:
             from terret.context.compiler import compile_context
 
-            task, hide = run.receipt["task"], partial(_harness_files, hidden)
+            task, hide = run.receipt["task"], partial(harness_files, hidden)
             future.set_result(
-                compile_context(repository, CONTEXT, query=query, task=task, budget=BUDGET_TOKENS, hide=hide)
+                compile_context(repository, name, query=query, paths=paths, task=task, budget=BUDGET_TOKENS, hide=hide)
             )
         except BaseException as error:
             future.set_exception(error)
@@ -57,7 +64,7 @@ def briefing_text(run: Run, briefing: "Future[Bundle]") -> str:
     return bundle.text
 
 
-def _harness_files(hidden: Collection[str], paths: Collection[str]) -> list[str]:
+def harness_files(hidden: Collection[str], paths: Collection[str]) -> list[str]:
     """Rules and skills reach an agent only by delivery. Quoted here they would come twice, or though withheld."""
     skills = tuple(path.removesuffix("SKILL.md") for path in paths if path.endswith("/SKILL.md"))
     return [*hidden, *(path for path in paths if path.startswith(skills) or _HARNESS.search(path))]

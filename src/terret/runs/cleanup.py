@@ -8,10 +8,12 @@ from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.context.index import clear_index
 from terret.context.stats import clear_usage
+from terret.control.memory import remove_orphaned_memory
 from terret.jobs.retention import KEPT_DAYS as JOB_DAYS
 from terret.jobs.retention import remove_expired_jobs
 from terret.runs.record import recover_runs
 from terret.runs.retention import KEPT_DAYS, Sweep, remove_expired
+from terret.runs.sessions.work import remove_deleted_sessions
 from terret.skills.retention import SkillSweep, clear_expired
 
 
@@ -26,6 +28,8 @@ class Cleanup:
 def clean_up(folder: Path, days: int | None, unapplied_too: bool) -> Cleanup:
     """None means each store's own age. With 0 days it also clears the code index and the counts of context uses."""
     recover_runs()
+    remove_orphaned_memory()
+    remove_deleted_sessions(unapplied_too)
     age = KEPT_DAYS if days is None else days
     runs, skills = remove_expired(age, unapplied_too), clear_expired(age, unapplied_too)
     index_bytes = 0

@@ -2,19 +2,15 @@
 
 from pathlib import Path
 
-from terret.base.errors import RunError
 from terret.base.settings import Value
+from terret.control.registry import find_runtime
 from terret.gateway.models import resolve_model
-from terret.runtimes.catalogue import catalogue_entry
 
 
 def checked_default(key: str, value: Value, folder: Path) -> Value:
     """Returns the value to store. A script's path becomes absolute, so that it holds in every folder."""
     if key == "runtime":
-        catalogue_entry(str(value))
+        find_runtime(str(value))
     if key == "model":
-        try:
-            return resolve_model(str(value), {}, folder).spec
-        except RunError:
-            return value  # its key is needed only when it runs
+        return resolve_model(str(value), {}, folder).spec
     return value

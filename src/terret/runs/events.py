@@ -8,6 +8,7 @@ from typing import IO, Any
 from terret.runs.receipt import timestamp
 from terret.runs.redaction import redact
 from terret.runs.store import Run
+from terret.runs.streamed_secrets import StreamRedactor
 
 RECORDING = "events.jsonl"
 _FORMAT = "terret.events.v1"
@@ -17,7 +18,8 @@ _MAX_RECORDED_BYTES = 20 * 1024 * 1024
 @dataclass(frozen=True)
 class Event:
     kind: str
-    """`step` (name, text), `text` (text), `tool` (id, title, kind, status) or `usage` (as in the receipt)."""
+    """`step` (name, text), `text` (text), `tool` (id, title, kind, status), `usage` (as in the receipt),
+    `refusal` (a tool's id, title and kind, and text) or `notice` (text that the agent wrote, and no model)."""
     data: dict[str, Any]
 
 
@@ -29,10 +31,18 @@ class EventStream:
         self._run = run
         self._file = file
         self._listener = listener
+        self._text = StreamRedactor()
         self._room = _MAX_RECORDED_BYTES
         self._write({"schemaVersion": _FORMAT, "id": run.id})
 
+    @property
+    def run(self) -> Run:
+        """The run that is recorded. For a step of a workflow, that is the whole."""
+        return self._run
+
     def emit(self, kind: str, data: dict[str, Any]) -> None:
+        if kind == "text":
+            data = data | {"text": self._text.feed(data["text"], self._run.secrets)}
         event = Event(kind, redact(data, self._run.secrets))
         self._write({"at": timestamp(), "event": kind, **event.data})
         self._listener(event)

@@ -11,6 +11,7 @@ from terret.backends.sandbox import Door, Launch, Process
 from terret.runs.conversation import write_home_files
 from terret.runs.execution import Execution
 from terret.runs.logs import keep_log
+from terret.runs.subscription import lent_login, setup_for
 from terret.runtimes.command import runtime_command, seen_files
 from terret.runtimes.entry import Setup, ToolServer, Wiring
 
@@ -37,7 +38,8 @@ def launched(
     token = f"terret-{secrets.token_urlsafe(32)}"
     run.secrets += (token,)
     argv, mounts = runtime_command(runtime, backend, resolution.api)
-    with contextlib.closing(backend.open_door()) as door, open(run.scratch / RUNTIME_LOG, "a+b") as log:
+    with contextlib.ExitStack() as stack, open(run.scratch / RUNTIME_LOG, "a+b") as log:
+        door = stack.enter_context(contextlib.closing(backend.open_door()))
         wiring = Wiring(
             *(door.url, token, resolution.api, resolution.model.name, ready.permissions.tools),
             instructions=ready.instructions,
@@ -48,10 +50,11 @@ def launched(
             installed=seen_files(runtime, backend),
             node=runtime.node,
         )
-        setup = runtime.entry.setup(wiring)
+        setup = setup_for(execution, wiring)
         mounts = [*mounts, *package_mounts(), *ready.delivery.mounts]
-        launch = adjust(surroundings.launch([*argv, *setup.arguments], setup.env, mounts), wiring)
+        launch = adjust(surroundings.launch([*argv, *setup.arguments], setup.env, mounts, door.url), wiring)
         write_home_files(surroundings.home.source, setup.files)
+        stack.enter_context(lent_login(execution))
         run.save()
         execution.watch.start_clock("The run")
         agent = Launched(door, wiring, setup, backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door))
@@ -66,6 +69,8 @@ def launched(
 def _record_start(execution: Execution) -> None:
     run, resolution, permissions = execution.run, execution.resolution, execution.ready.permissions
     receipt, enforced = run.receipt, resolution.backend.enforced
+    if resolution.subscription:
+        enforced = tuple(name for name in enforced if name != "credentials")
     receipt["recorded"]["digest"] = resolution.runtime.digest
     receipt["enforced"] = [*enforced, *["read-only"] * (bool(enforced) and permissions.read_only)]
     receipt["claimed"] = ["toolFilter"] * (permissions.tools is not None)

@@ -58,7 +58,9 @@ def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool])
         with locked(runs_folder() / "patches.lock"):
             application.check()
         if not confirm(sensitive):
-            raise RefusedError("declined", "Nothing was applied.", f"Read the patch with `terret runs diff {run.id}`.")
+            raise RefusedError(
+                "declined", "Nothing was applied.", f"Read the patch with `terret runs diff {run.session or run.id}`."
+            )
     with locked(runs_folder() / "patches.lock"):
         run = _with_pending_patch(read_run(run.id))
         application.apply()
@@ -129,5 +131,7 @@ def _require_finished(run: Run) -> None:
 def _with_pending_patch(run: Run) -> Run:
     _require_finished(run)
     if (state := run.receipt["patch"]["state"]) != "pending":
+        if run.session:
+            raise RefusedError("no-patch", f"Session {run.session} has no changes to apply.", "Ask it for some.")
         raise RefusedError("no-patch", f"Run {run.id} {_NOT_PENDING[state]}.", "See `terret runs list`.")
     return run

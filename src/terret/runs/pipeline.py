@@ -2,24 +2,31 @@
 
 import os
 import threading
+from typing import TYPE_CHECKING
 
+from terret.backends.surroundings import Surroundings
 from terret.base.errors import RunError
 from terret.gateway.models import Model, resolve_model
 from terret.runs.briefing import count_briefing
 from terret.runs.events import RECORDING, EventStream, Listener
 from terret.runs.execute import execute
 from terret.runs.execution import Execution, Executor
+from terret.runs.memory import keep_notes
 from terret.runs.prepare import prepare
+from terret.runs.queueing import policy_slot
 from terret.runs.receipt import Phase, new_receipt
 from terret.runs.record import close_run, keep_work, recover_runs
 from terret.runs.redaction import redact
 from terret.runs.request import Plan, RunRequest, make_plan
-from terret.runs.resolve import resolve
+from terret.runs.resolve import freeze_harness, resolve
 from terret.runs.retention import remove_expired
 from terret.runs.store import Run, ownership
 from terret.runs.tasking import claim_task
 from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
+
+if TYPE_CHECKING:
+    from terret.language.revision import Revision
 
 
 def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event, executor: Executor = execute) -> Run:
@@ -30,11 +37,11 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
     plan = make_plan(request)
     model: Model | RunError
     try:
-        model = resolve_model(plan.model, os.environ, request.folder)
+        model = resolve_model(plan.model, request.model_variables or os.environ, request.folder)
     except RunError as error:
         model = error
     recover_runs()
-    run = _new_run(plan, model)
+    run = new_run(plan, model)
     with ownership(run), open(run.folder / RECORDING, "w") as recording:
         run.save()
         watch = Watch(run, cancel, plan.timeout)
@@ -42,8 +49,10 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
         try:
             if isinstance(model, RunError):
                 raise model
-            _steps(run, plan, model, EventStream(run, recording, listener), watch, executor)
-            phase = "Failed" if run.receipt["failure"] else "Succeeded"
+            events = EventStream(run, recording, listener)
+            with policy_slot(run, plan, events, watch):
+                _steps(run, plan, model, events, watch, executor)
+            phase = "Failed" if run.receipt["failure"] else "Skipped" if run.skipped else "Succeeded"
         except (RunError, OSError) as error:
             phase = _record_failure(run, error, watch)
         except BaseException as error:
@@ -58,10 +67,14 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
     return run
 
 
-def _new_run(plan: Plan, model: Model | RunError) -> Run:
+def new_run(plan: Plan, model: Model | RunError) -> Run:
+    """It is not stored yet."""
     continues = plan.earlier.id if plan.earlier else None
-    receipt = new_receipt(os.urandom(5).hex(), plan.request.prompt, str(plan.repository.root), plan.model, continues)
+    run_id = plan.request.run_id or os.urandom(5).hex()
+    receipt = new_receipt(run_id, plan.request.prompt, str(plan.repository.root), plan.model, continues)
     receipt["task"] = plan.request.task
+    receipt["resolved"]["agent"] = plan.governance.agent_name
+    receipt["resolved"]["policy"] = plan.governance.policy.name
     run = Run(receipt, plan.details(), plan.repository.main_root)
     if isinstance(model, Model):
         run.secrets = model.secrets
@@ -71,7 +84,37 @@ def _new_run(plan: Plan, model: Model | RunError) -> Run:
 
 
 def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch, executor: Executor) -> None:
-    resolution = resolve(run, plan, model)
+    revision = freeze_harness(run, plan)
+    if revision and revision.workflow.form == "state-machine" and not plan.request.session:
+        from terret.runs.workflows.machine import Machine
+
+        place = Machine(run, plan, revision, events, watch, executor).drive()
+    else:
+        place = _one_role(run, plan, model, revision, events, watch, executor)
+    if plan.check and run.receipt["failure"] is None and not run.skipped:
+        run.save()
+        events.step(
+            "verify",
+            f"Checking in a fresh {'sandbox' if place.backend.enforced else 'copy'}: {plan.check}",
+        )
+        verify(run, plan.check, place, watch)
+
+
+def _one_role(
+    run: Run,
+    plan: Plan,
+    model: Model,
+    revision: "Revision | None",
+    events: EventStream,
+    watch: Watch,
+    executor: Executor,
+) -> Surroundings:
+    if revision and plan.request.roles:
+        from terret.runs.workflows.casting import role_plans, take_model
+
+        plan = next(iter(role_plans(plan, revision).values()))
+        model = take_model(run, plan)
+    resolution = resolve(run, plan, model, revision)
     claim_task(run, plan.earlier)
     ready = prepare(run, plan, resolution)
     try:
@@ -80,18 +123,13 @@ def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch
         place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
         events.step("execute", f"Run {run.id}: {resolution.runtime.entry.title} on {model.spec}, {place}")
         executor(Execution(run, plan, resolution, ready, events, watch))
+        run.receipt["result"] = keep_notes(run, ready.memory, run.receipt["result"])
     except RunError as error:
         run.fail(error)
         raise
     finally:
         keep_work(run, resolution.backend)
-    if plan.check and run.receipt["failure"] is None:
-        run.save()
-        events.step(
-            "verify",
-            f"Checking in a fresh {'sandbox' if resolution.backend.enforced else 'copy'}: {plan.check}",
-        )
-        verify(run, plan.check, ready.surroundings, watch)
+    return ready.surroundings
 
 
 def _record_failure(run: Run, error: RunError | OSError, watch: Watch) -> Phase:

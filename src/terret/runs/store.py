@@ -40,10 +40,17 @@ class Details(TypedDict, total=False):
     harness: str | None
     deployment: str | None
     sourceRoot: str | None
+    roles: list[str]
+    maxSteps: int | None
+    nextRole: str
+    """The role of a workflow whose turn it is, until the workflow comes to a stop."""
     verify: str | None
     timeout: float
     maxCost: float | None
     maxTokens: int | None
+    allowHosts: list[str]
+    systemPrompt: str
+    tools: list[str] | None
     condition: str | None
     """The completion condition that the task had when the run started."""
     claimFrom: str
@@ -54,7 +61,7 @@ class Details(TypedDict, total=False):
     """Set once the copy is ready for the agent, and so may hold its work."""
     sessionId: str
     memoryOf: str
-    """The uid of the Agent whose memory the conversation holds."""
+    """The uid of the Agent whose memory the conversation may hold."""
     session: str | None
     """The chat session of which this is a live stretch. Such a run is in no list, and does not expire."""
     connected: bool
@@ -71,6 +78,8 @@ class Run:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     briefing: "Bundle | None" = None
     """The context that was sent. It is not stored."""
+    skipped: bool = False
+    """An adapter said that there was nothing to do."""
 
     @property
     def id(self) -> str:

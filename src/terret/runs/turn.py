@@ -11,6 +11,7 @@ from terret.runs.briefing import PATIENCE_SECONDS, briefing_text
 from terret.runs.conversation import recap
 from terret.runs.execution import Execution
 from terret.runs.launch import Launched
+from terret.runs.memory import keep_notes
 from terret.runs.outcome import Outcome
 from terret.runs.redaction import redact
 from terret.runs.services import Services
@@ -114,6 +115,7 @@ class Turn:
     async def _talk(self, driver: AcpDriver, services: Services) -> None:
         outcome = self._outcome
         try:
+            await services.connected()
             prompt: str | None = await self._first_prompt(await open_session(self._execution, self._agent, driver))
             outcome.prompted = True
             while prompt:
@@ -121,6 +123,8 @@ class Turn:
                 outcome.stop_reason = await driver.prompt(redact(prompt, self._execution.run.secrets))
                 self._answering = False
                 prompt = await self._next_prompt(driver, services)
+        except RunError as error:
+            outcome.interruption = outcome.interruption or error
         except AgentError as error:
             outcome.error = str(error)
             if not outcome.error:
@@ -147,6 +151,7 @@ class Turn:
             return None
         if services.tools and (report := await services.tools.next_report()):
             self._execution.events.step("jobs", "Telling the agent about its background jobs")
+            keep_notes(self._execution.run, self._execution.ready.memory, driver.result)
             return report
         follow_up = self._execution.plan.request.follow_up
         if follow_up is None or services.gateway.evidence.last_error:

@@ -1,5 +1,6 @@
 """`--verify`: the user's own check, in a fresh sandbox, on the snapshot plus the patch, with no gateway."""
 
+import contextlib
 import re
 import subprocess
 from dataclasses import replace
@@ -10,6 +11,7 @@ from terret.backends.surroundings import Surroundings
 from terret.backends.workspace import Copy, furnish, restore_copy
 from terret.base.errors import RunError
 from terret.base.git import GitError
+from terret.runs.egress import proxy_alone
 from terret.runs.logs import keep_log
 from terret.runs.receipt import Verification
 from terret.runs.store import Run
@@ -30,11 +32,13 @@ def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
         message = f"The patch does not rebuild the agent's files: {error.detail[:500]}"
         raise RunError("verification", message, f"Read it with `terret runs diff {run.id}`.") from None
     furnish(fresh.workspace, fresh.copy, fresh.backend, run.details["mountPoints"])
-    launch = fresh.launch(["/bin/sh", "-c", command], {})
-    with open(run.scratch / CHECK_LOG, "a+b") as log:
+    with contextlib.ExitStack() as stack, open(run.scratch / CHECK_LOG, "a+b") as log:
+        door = stack.enter_context(contextlib.closing(fresh.backend.open_door())) if fresh.reach.hosts else None
+        launch = fresh.launch(["/bin/sh", "-c", command], {}, proxy=door.url if door else None)
         watch.start_clock("The check")
-        process = fresh.backend.start(launch, (subprocess.DEVNULL, log, log))
+        process = fresh.backend.start(launch, (subprocess.DEVNULL, log, log), door)
         try:
+            stack.enter_context(proxy_alone(run, fresh.reach, door))
             code = None
             while code is None and not (interruption := watch.reason_to_stop(process)):
                 code = _wait_briefly(process.popen)

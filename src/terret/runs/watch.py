@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from terret.backends.sandbox import Process
 from terret.base.errors import RunError
@@ -21,12 +23,24 @@ class Watch:
         self._cancel = cancel
         self._timeout = timeout
         self.over_limit = False
+        self._one_clock = False
         self.start_clock("The run")
 
     def start_clock(self, subject: str) -> None:
         """Gives the agent, or the check, the whole timeout."""
-        self._subject = subject
-        self._deadline = time.monotonic() + self._timeout
+        if not self._one_clock:
+            self._subject = subject
+            self._deadline = time.monotonic() + self._timeout
+
+    @contextmanager
+    def one_clock(self) -> Iterator[None]:
+        """The steps of a workflow share one timeout."""
+        self.start_clock("The workflow")
+        self._one_clock = True
+        try:
+            yield
+        finally:
+            self._one_clock = False
 
     def cancelled(self) -> bool:
         return self._cancel.is_set() or self._cancel_request.exists()
