@@ -50,6 +50,7 @@ class Gateway:
         workspace: str | None = None,
         proxy: Proxy | None = None,
         inference: bool = True,
+        max_requests: int | None = None,
     ) -> None:
         if not token:
             raise ValueError("A gateway needs a token.")
@@ -62,6 +63,7 @@ class Gateway:
         self._workspace = workspace
         self._proxy = proxy
         self._inference = inference
+        self._max_requests = max_requests
         self._ledger = Ledger(budget, price)
         self._witness = Witness(model.name, skills, on_change)
         self._needs_price = price is None and not model.scripted
@@ -141,6 +143,9 @@ class Gateway:
         if not self._inference:
             raise Rejection(403, "This run uses the runtime's own login, so Terret's gateway serves no model.")
         self._received += 1
+        if self._max_requests and self._received > self._max_requests:
+            message = f"The agent used up its {self._max_requests} requests to the model."
+            self._witness.end(RunError("budget", message, "Raise maxTurns."))
         if self._received > (MAX_SCRIPTED_REQUESTS if self._model.scripted else MAX_REQUESTS):
             self._witness.end(_too_many_requests(self._model))
         self._check_running()

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Workspace, create_workspace, furnish, hold_back, load_workspace, restore_copy
@@ -135,7 +135,11 @@ def open_workspace(run: Run, plan: Plan) -> Workspace:
     earlier, repository = plan.earlier, plan.repository
     if earlier is None or not _has_own_changes(earlier):
         folder = plan.request.folder.relative_to(repository.root)
-        return create_workspace(repository, folder, run.workspace, run.agent_copy)
+        created = create_workspace(repository, folder, run.workspace, run.agent_copy)
+        if stand_in := plan.request.stand_in:
+            created = replace(created, root=stand_in.root, dependencies=stand_in.dependencies)
+            created.save()
+        return created
     shutil.copytree(earlier.workspace, run.workspace)
     workspace = load_workspace(run.workspace)
     assert workspace is not None

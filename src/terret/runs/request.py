@@ -10,12 +10,13 @@ from typing import Any
 from terret.backends.sandbox import Limits
 from terret.backends.surroundings import SandboxSettings, resolve_includes
 from terret.base.errors import RefusedError, TerretError
-from terret.base.git import Repository, find_repository
+from terret.base.git import Repository, find_project, find_repository
 from terret.base.settings import load_settings
 from terret.control.governance import Governance, load_governance
 from terret.gateway.hosts import parse_host
 from terret.runs.manage import find_run, patch_of
 from terret.runs.roles import checked_roles, first_model
+from terret.runs.stand_in import StandIn
 from terret.runs.steering import Steering
 from terret.runs.store import Details, Run
 
@@ -59,6 +60,8 @@ class RunRequest:
     """Further arguments for a one-shot adapter."""
     run_id: str | None = None
     """For a caller that must store the id before the run starts."""
+    stand_in: StandIn | None = None
+    """For a trial, whose `folder` is a throwaway repository."""
     follow_up: Callable[[Run, str], str | None] | None = None
     """Is given each final answer, and returns a further prompt for the same conversation, if any."""
 
@@ -128,7 +131,8 @@ def make_plan(request: RunRequest) -> Plan:
     request = _locate(request)
     repository = find_repository(request.folder)
     request, condition = _with_task(request, repository, inherits_task)
-    settings: dict[str, Any] = load_settings(repository.main_root)
+    root = request.stand_in.root if request.stand_in else repository.root
+    settings: dict[str, Any] = load_settings(find_project(root) if request.stand_in else repository.main_root)
     governance = load_governance(request.agent)
     runtime = governance.default_runtime(settings.get("runtime"))
     request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
@@ -143,7 +147,7 @@ def make_plan(request: RunRequest) -> Plan:
     if request.verify is None:
         request = replace(request, verify=settings.get("verify"))
     limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
-    sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), repository.root), limits)
+    sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
     timeout = governance.timeout(request.timeout, DEFAULT_TIMEOUT_SECONDS)
     return Plan(request, repository, model, timeout, runtime, sandbox, earlier, condition, governance)
 

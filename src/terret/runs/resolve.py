@@ -81,7 +81,9 @@ def freeze_harness(run: Run, plan: Plan) -> "Revision | None":
         return None
     from terret.language.revision import resolve_harness
 
-    revision = resolve_harness(request.harness, deployment=request.deployment, source_root=request.source_root)
+    revision = (request.stand_in and request.stand_in.revision) or resolve_harness(
+        request.harness, deployment=request.deployment, source_root=request.source_root
+    )
     resolved = run.receipt["resolved"]
     resolved["revision"] = revision.id
     resolved["sourceLocks"] = [LockedSource(skill=lock.skill, digest=lock.digest) for lock in revision.source_locks]

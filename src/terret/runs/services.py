@@ -31,6 +31,7 @@ class Services:
             workspace=str(ready.surroundings.cwd),
             proxy=run_proxy(execution.run, ready.surroundings.reach, self._save),
             inference=not resolution.subscription,
+            max_requests=stand_in.max_requests if (stand_in := execution.plan.request.stand_in) else None,
         )
         holds_token = [name for name, value in agent.setup.env.items() if token in value]
         run, process = execution.run, agent.process
