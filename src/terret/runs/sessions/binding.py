@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
 from terret.base.git import find_repository
+from terret.base.locations import terret_home
 from terret.base.settings import load_settings
 from terret.control.chats import MODEL, RUNTIME
 from terret.control.governance import load_governance
@@ -15,6 +17,8 @@ from terret.control.registry import find_runtime
 from terret.control.store import Resource, get_resource
 from terret.runs.request import RunRequest
 from terret.runtimes.catalogue import BUILTIN
+
+_INSPECTION_SECONDS = 60
 
 
 def session_request(session: Resource, model_variables: Mapping[str, str] | None = None) -> RunRequest:
@@ -43,9 +47,18 @@ def admission_inputs(request: RunRequest) -> list[object]:
         settings: dict[str, Any] = load_settings(_project(request.folder))
         inputs += [governance.defaults, governance.policy, settings]
         name = request.runtime or governance.default_runtime(settings.get("runtime")) or BUILTIN
-        runtime, described = find_runtime(name), get_resource("AgentRuntime", name)
-        inputs += [runtime.problem, runtime.digest if name != BUILTIN else None, described and described.spec]
+        described, approvals = get_resource("AgentRuntime", name), terret_home() / "approvals.json"
+        inputs += [described and described.spec]
+        approved_at = approvals.stat().st_mtime_ns if approvals.exists() else None
+        inputs += _runtime_state(name, repr(inputs[-1]), approved_at, time.monotonic() // _INSPECTION_SECONDS)
     return inputs
+
+
+@functools.lru_cache(maxsize=64)
+def _runtime_state(name: str, *_until_these_change: object) -> tuple[str | None, str | None]:
+    """Looking at every file of a runtime takes as long as a quick turn."""
+    runtime = find_runtime(name)
+    return runtime.problem, None if name == BUILTIN else runtime.digest
 
 
 @functools.lru_cache(maxsize=256)

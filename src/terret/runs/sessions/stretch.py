@@ -27,6 +27,8 @@ from terret.runtimes.chat_driver import HangupError
 RETOLD = "The runtime could not load the conversation, so it is told the latest messages and answers."
 
 _TICK_SECONDS = 0.5
+_RARE_TICKS = 4
+"""Only one in so many may delay a turn that has just begun, or measures an idle sandbox against its limits."""
 _CANCEL_SECONDS = 10.0
 """How long a runtime gets to end a cancelled turn before it is replaced."""
 
@@ -54,7 +56,8 @@ class Stretch:
         self._unsaved = False
         self._opening = ""
         """What goes before the next prompt, until the runtime has taken one."""
-        self._next_tick = 0.0
+        self._next_tick = self._turn_began = 0.0
+        self._ticks = 0
         self._warned = 0
 
     def hold(self) -> None:
@@ -151,6 +154,7 @@ class Stretch:
         if turn.origin == "user":  # an agent's own jobs earn it no new allowance of requests
             gateway.begin_turn()
         execution.watch.start_clock("The turn")
+        self._turn_began = time.monotonic()
         text = redact(turn.text, execution.run.secrets)
         outcome, requests = Outcome(prompted=True), gateway.evidence.requests
         answer = asyncio.create_task(driver.prompt("\n\n".join(filter(None, [self._opening, text]))))
@@ -215,11 +219,17 @@ class Stretch:
     def _tick(self) -> RunError | None:
         """All that is too slow to do for each turn."""
         self._next_tick, watch = time.monotonic() + _TICK_SECONDS, self._execution.watch
+        self._ticks += 1
+        may_skip = self._ticks % _RARE_TICKS and not watch.cancelled()
+        if may_skip and self._inbox.current and time.monotonic() - self._turn_began < _TICK_SECONDS:
+            return None
         if self._unsaved:
             self._unsaved = False
             self._execution.run.save()
         self._holder.report()
         if self._inbox.current is None:
+            if may_skip:
+                return None
             watch.start_clock("The session")
         reason = watch.reason_to_stop(self._agent.process)
         if isinstance(reason, CancelledRunError) or watch.over_limit:
