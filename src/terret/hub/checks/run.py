@@ -57,6 +57,10 @@ def check_repository(folder: Path, *, fix: bool = False, ignore: Collection[str]
     return replace(_Check(Listing(root), scope, ignore).report(), fixed=fixed) if fixed else check.report()
 
 
+def check_listing(listing: Listing) -> Report:
+    return _Check(listing, "", ()).report()
+
+
 class _Check:
     def __init__(self, listing: Listing, scope: str, ignore: Collection[str]) -> None:
         self._listing, self._scope = listing, scope
