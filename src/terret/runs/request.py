@@ -43,6 +43,8 @@ class RunRequest:
     max_steps: int | None = None
     steering: Steering | None = None
     continues: str | None = None
+    inherits: bool = True
+    """Whether a continuation keeps the earlier run's choices, and not only its files."""
     timeout: float | None = None
     max_cost: float | None = None
     max_tokens: int | None = None
@@ -126,7 +128,7 @@ def make_plan(request: RunRequest) -> Plan:
     inherits_task = request.task is None
     if earlier and earlier.session != request.session:
         raise TerretError("cannot-continue", f"{earlier.id} is a chat session, not a run.", "Use `terret chat`.")
-    if earlier and not request.session:
+    if earlier and request.inherits and not request.session:
         request = _inherit(request, earlier)
     request = _locate(request)
     repository = find_repository(request.folder)

@@ -98,7 +98,7 @@ def chosen_runtime(name: str | None) -> Registered:
 
 
 def _record_choice(run: Run, plan: Plan, adapter: str | None) -> Choice:
-    request, earlier = plan.request, None if plan.request.session else plan.earlier
+    request, earlier = plan.request, plan.earlier if plan.request.inherits and not plan.request.session else None
     if earlier and not request.runtime and earlier.receipt["resolved"]["agent"] == request.agent:
         choice = Choice(**earlier.receipt["requested"])
     else:
