@@ -5,16 +5,14 @@ import pytest
 from terret.runtimes.catalogue import CATALOGUE
 from tests.runs.test_harness import SKILL, harness
 from tests.runtimes.running import run_on
-from tests.support.runtimes import give_runtime
-
-QUICK = ("builtin", "claude", "codex", "opencode")
+from tests.support.runtimes import QUICK, give_runtime, quick_or_slow
 
 
 def test_the_catalogue_has_seven_vendors():
-    assert {*QUICK, "copilot", "gemini", "hermes", "pi"} == set(CATALOGUE)
+    assert {*QUICK, "builtin", "copilot", "gemini", "hermes", "pi"} == set(CATALOGUE)
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[] if n in QUICK else pytest.mark.slow) for n in CATALOGUE])
+@pytest.mark.parametrize("name", quick_or_slow(CATALOGUE))
 def test_a_locked_skill_reaches_the_model_and_every_token_is_counted(user, name):
     give_runtime(user, name)
     repo = user.repo({"x.harness": harness(), "skills/tidy/SKILL.md": SKILL})

@@ -10,8 +10,8 @@ from tests.hub.sync.project import HUB, install_server, install_skill, manifest,
 from tests.support.vendors import requests_of
 
 slow = pytest.mark.slow
-QUICK = ["claude", "codex", "pi"]
-HEAVY = ["gemini", "copilot", "opencode"]
+QUICK = ["claude", "codex"]
+HEAVY = ["gemini", "copilot", "opencode", "pi"]
 HELPER = persona("helper", description="OFFER-helper")
 SUBAGENT_CALLS = {
     "claude": ("Agent", "subagent_type", {"description": "Work", "prompt": "Work.", "run_in_background": False}),
