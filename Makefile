@@ -8,10 +8,12 @@ demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:
 
 test: lint  ## Lint, types, import rules and the tests.
 	@scripts/install-tools network node
+	@$(BIN)/python -m tests.support.runtimes
 	$(BIN)/pytest -n auto
 
 test-slow: environment  ## The tests that install packages and build real projects.
 	@scripts/install-tools network node go rust
+	@$(BIN)/python -m tests.support.runtimes --all
 	$(BIN)/pytest -n auto -m slow
 
 test-all: test test-slow  ## Both of those, with all seven vendors' agents.
