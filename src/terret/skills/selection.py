@@ -1,7 +1,7 @@
 """Deciding which locked skills and MCP servers an agent may have. Nothing here writes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -62,21 +62,32 @@ class Selection:
 
 
 def select_skills(
-    root: Path, files: Path, *, runtime: str | None, folder: Path | None, task: str | None, servers: bool = True
+    root: Path,
+    files: Path,
+    *,
+    runtime: str | None,
+    folder: Path | None,
+    task: str | None,
+    servers: bool = True,
+    lock_in: Path | None = None,
+    without: Collection[str] = (),
 ) -> Selection:
     """Judges the tree `files`, which is `root` or a copy of it, by the lock of `root` and the global lock.
 
     `folder` is absolute or relative to `root`. A condition is not judged if its argument is None. Whatever the project
     has under a global skill's name takes that skill's place. Without `servers`, the agent gets no MCP server, and so no
     skill that needs one. Raises TerretError if a lock cannot be used.
+
+    A trial reads the project's lock from `lock_in`, and takes the names in `without` out of both locks.
     """
     project, home = Shelf(root), global_shelf()
-    own = project.records()
+    own = (Shelf(lock_in) if lock_in else project).records()
     entries = [(project, record) for record in own.values()] + [
         (home, record)
         for name, record in home.records().items()
         if name not in own and not os.path.lexists(files / SKILLS_FOLDER / name)
     ]
+    entries = [(shelf, record) for shelf, record in entries if record.name not in without]
     if not entries:
         return Selection()
     tree = Tree(files.resolve(), root.resolve())
