@@ -40,6 +40,7 @@ class Brief:
     context: str | None = None
     """The name of a context. None picks one that suits the role, and an empty name sends none."""
     shows_change: bool = True
+    shows_results: bool = True
     fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Further keys that the result must have, each with its JSON Schema."""
     check: Callable[[Result, Path], str | None] | None = None

@@ -111,7 +111,8 @@ class Stepper:
         self._events.step("role", f"Step {step.number}, {step.role}: {where}")
 
     def _brief(self, step: StepRun, part: Part, ready: Preparation, note: str) -> list[str]:
-        brief, results = part.brief, [*self._earlier_results, *self._progress.results]
+        brief = part.brief
+        results = [*self._earlier_results, *self._progress.results] if brief.shows_results else []
         changed = [change.path for change in read_changes(step.patch)]
         if rules := harness_files([path for path in changed if Path(path).name == "AGENTS.md"], changed)[:10]:
             step.warn(f"A step changed rules or skills that later steps may have loaded: {', '.join(rules)}")
