@@ -59,5 +59,7 @@ class Detour:
 @dataclass(frozen=True, kw_only=True)
 class Steering:
     briefs: Mapping[str, Brief] = field(default_factory=dict)
+    first_role: str | None = None
+    """Goes first, whichever role was due in a run that this one continues."""
     after_step: Callable[[Progress], Detour | None] | None = None
     """Is called after each valid result. None follows the harness, and a RunError fails the run."""

@@ -81,6 +81,8 @@ class Machine:
 
     def _first_role(self) -> str | None:
         """A continuation goes on with the role that was due, and starts over if the workflow had come to a stop."""
+        if (steering := self._plan.request.steering) and steering.first_role:
+            return steering.first_role
         due = self._plan.earlier.details.get("nextRole") if self._plan.earlier else None
         return due if due in self._parts else self._revision.workflow.entry
 
