@@ -1,0 +1,1 @@
+"""Measuring whether a change to a harness helped."""

@@ -1,0 +1,42 @@
+"""The folder that one trial works in. It goes when the trial ends, or with the next sweep if Terret was killed."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from terret.base.errors import TerretError
+from terret.base.files import locked, remove_tree
+from terret.base.locations import home_folder
+from terret.runs.manage import find_run
+
+
+@contextlib.contextmanager
+def throwaway() -> Iterator[Path]:
+    """Its name is the id for the trial's run, which is deleted with it."""
+    trials = home_folder("trials")
+    folder = trials / os.urandom(5).hex()
+    with contextlib.ExitStack() as stack:
+        with locked(trials / "sweep.lock"):
+            folder.mkdir()
+            stack.enter_context(locked(folder / "owner.lock"))
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+
+def remove_abandoned() -> None:
+    trials = home_folder("trials")
+    with locked(trials / "sweep.lock"):
+        for folder in filter(Path.is_dir, trials.iterdir()):
+            with contextlib.suppress(BlockingIOError, FileNotFoundError), open(folder / "owner.lock", "a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    with contextlib.suppress(TerretError):
+        find_run(folder.name).delete()
+    remove_tree(folder)
