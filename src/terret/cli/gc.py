@@ -18,8 +18,10 @@ from terret.cli.output import json_option, print_json, say
 @json_option
 def command(older_than: int | None, unapplied: bool, as_json: bool) -> None:
     """Delete old runs, jobs and cached skills."""
+    from terret.experiments.throwaway import remove_abandoned
     from terret.runs.cleanup import clean_up
 
+    remove_abandoned()
     done = clean_up(Path.cwd(), older_than, unapplied)
     removed, kept = ([run.id for run in runs] for runs in (done.runs.removed, done.runs.unapplied))
     if as_json:

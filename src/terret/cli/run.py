@@ -1,9 +1,6 @@
 """`terret run`."""
 
-import math
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +9,7 @@ import click
 from terret.base.errors import TerretError
 from terret.base.text import decode_text
 from terret.cli.output import json_option, note, print_json, yes_option
-
-
-class _Amount(click.FloatRange):
-    name = "number"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a finite number.", param, ctx)
-        return number
-
-
-_AMOUNT = _Amount(min=0, min_open=True)
+from terret.cli.running import AMOUNT, cancel_on_signals
 
 
 @click.command("run")
@@ -40,10 +26,8 @@ _AMOUNT = _Amount(min=0, min_open=True)
 @click.option("--role", "roles", multiple=True, metavar="NAME=RUNTIME[,MODEL]", help="For one agent of the harness.")
 @click.option("--max-steps", type=click.IntRange(1, 200), metavar="N", help="Of a workflow. Default 20.")
 @click.option("--continue", "continues", metavar="ID", help="Go on from a run's workspace and conversation.")
-@click.option(
-    "--timeout", type=_AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600."
-)
-@click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Stop when this much is spent.")
+@click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600.")
+@click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
 @click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let it reach this host.")
 @click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
@@ -74,23 +58,15 @@ def command(
 
         return show_preview(options, as_json)
     note("Preparing a copy of the repository…")
-    cancel = threading.Event()
-    handlers = {
-        number: signal.signal(number, lambda *_: cancel.set())
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
-    }
+    with cancel_on_signals() as cancel:
+        from terret.cli.live import live_output
+        from terret.cli.receipt_text import confirm_sensitive, print_run
+        from terret.runs.manage import apply_run
+        from terret.runs.pipeline import perform_run
+        from terret.runs.request import RunRequest
 
-    from terret.cli.live import live_output
-    from terret.cli.receipt_text import confirm_sensitive, print_run
-    from terret.runs.manage import apply_run
-    from terret.runs.pipeline import perform_run
-    from terret.runs.request import RunRequest
-
-    with live_output() as listener:
-        run = perform_run(RunRequest(**options), listener, cancel)
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+        with live_output() as listener:
+            run = perform_run(RunRequest(**options), listener, cancel)
 
     done = run.receipt["phase"] in ("Succeeded", "Skipped")
     if apply and done and not run.skipped and run.receipt["patch"]["state"] == "pending":

@@ -8,7 +8,7 @@ from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG
 from terret.runs.subscription import subscription_failure
 
-_STOP_REASONS: dict[str | None, tuple[Category, str]] = {
+STOP_REASONS: dict[str | None, tuple[Category, str]] = {
     "max_tokens": ("model", "The model's answer reached its output limit."),
     "max_turn_requests": ("budget", "The agent reached its limit of model requests."),
     "refusal": ("model", "The model refused to go on."),
@@ -54,8 +54,8 @@ def accounting_failure(budget: Budget, evidence: Evidence) -> RunError | None:
 
 def _runtime_failure(execution: Execution, outcome: Outcome, last_lines: str) -> RunError:
     run, title = execution.run, execution.resolution.runtime.entry.title
-    if outcome.stop_reason in _STOP_REASONS:
-        category, message = _STOP_REASONS[outcome.stop_reason]
+    if outcome.stop_reason in STOP_REASONS:
+        category, message = STOP_REASONS[outcome.stop_reason]
         return RunError(category, message, "Go on with `terret run --continue`, or narrow the task.")
     own_error = outcome.error or (f"stop reason {outcome.stop_reason}" if outcome.stop_reason else last_lines)
     ending = "" if outcome.exit_code is None else f" (exit code {outcome.exit_code})"

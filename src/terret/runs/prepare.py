@@ -116,7 +116,13 @@ def _furnish_and_mask(
     task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
     servers = resolution.permissions.tools is None and "mcp" in entry.claims
     selection = select_skills(
-        workspace.root, copy.files, runtime=entry.name, folder=workspace.folder, task=task, servers=servers
+        *(workspace.root, copy.files),
+        runtime=entry.name,
+        folder=workspace.folder,
+        task=task,
+        servers=servers,
+        lock_in=plan.repository.root if request.stand_in else None,
+        without=request.stand_in.without if request.stand_in else (),
     )
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)

@@ -148,10 +148,14 @@ def make_plan(request: RunRequest) -> Plan:
         )
     if request.verify is None:
         request = replace(request, verify=settings.get("verify"))
-    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
-    sandbox = SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
+    sandbox = sandbox_settings(settings, root)
     timeout = governance.timeout(request.timeout, DEFAULT_TIMEOUT_SECONDS)
     return Plan(request, repository, model, timeout, runtime, sandbox, earlier, condition, governance)
+
+
+def sandbox_settings(settings: Mapping[str, Any], root: Path) -> SandboxSettings:
+    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
+    return SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
 
 
 def _with_task(request: RunRequest, repository: Repository, inherited: bool) -> tuple[RunRequest, str | None]:
