@@ -91,7 +91,7 @@ class Bench:
             duration_ms = round((time.monotonic() - started) * 1000)
             log.seek(0)
             said = read_log(log)
-            results = merged([*recorder.results(said.reports), *said.results])
+            results = merged([*recorder.results(), *said.results])
         code = None if stopped else process.popen.returncode
         return Execution(code, stopped, duration_ms, results, said.load_error, said.tail)
 

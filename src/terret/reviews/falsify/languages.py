@@ -12,6 +12,7 @@ from terret.reviews.falsify.units import Unit, is_remark, text_of
 _Path = tuple[str, ...]
 _MAX_DEPTH = 40
 _PYTHON_SETUP = re.compile(r"(async)?(set_?up|tear_?down).*|pytestmark", re.IGNORECASE)
+_PYTHON_FIXTURE = re.compile(r"@[\w.]*fixture\b")
 _PYTHON_BRANCHES = ("if_statement", "elif_clause", "else_clause", "block")
 _SCRIPT_CALL = re.compile(
     r"(?:[fx]?(?:(?P<suite>describe|suite|context|test\.describe)|it|test|specify)|t\.test)"
@@ -58,7 +59,7 @@ def _python(file: str, scope: Node, path: _Path) -> Iterator[Unit]:
         elif inner.type == "class_definition" and name and body and "def test" in text_of(body):
             yield Unit("setup", "python", file, (*path, text_of(name)), [node], [name, body])
             yield from _python(file, body, (*path, text_of(name)))
-        elif name and text_of(name).startswith("test") and not re.search(r"@[\w.]*fixture", decorators):
+        elif name and text_of(name).startswith("test") and not _PYTHON_FIXTURE.search(decorators):
             yield Unit("test", "python", file, (*path, text_of(name)), [node], [name])
         else:
             target = name or (node.named_children[0].child_by_field_name("left") if node.named_children else None)

@@ -18,7 +18,6 @@ _BUILD_ERROR = re.compile(
     r"|: (?:command )?not found$|can't open file"
 )
 _WORTH_A_LOOK = re.compile(r"[Ee]rror|ERR|\.go:|not found|undefined|No rule|Missing|Cannot|Failed|export|can't open")
-_JUNIT = re.compile(r"-* ?generated xml file: (.+?)(?: -+)?$")
 _GO_TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _GO_RUNNING = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
 _GO_MESSAGE = re.compile(r"\s+\S+\.go:\d+: |panic: ")
@@ -27,16 +26,18 @@ _RUST_BINARY = re.compile(r"\s+(?:Running (?:unittests )?(\S+\.rs) \(|Doc-tests 
 _RUST_TEST = re.compile(r"test ([\w:#]+)(?: - should panic)? \.\.\. (ok|FAILED|ignored)\b")
 _RUST_PANIC = re.compile(r"thread '([\w:#]+)'.* panicked at ")
 _OUTCOMES: dict[str, Outcome] = {
-    "PASS": "passed", "FAIL": "failed", "SKIP": "skipped",
-    "ok": "passed", "FAILED": "failed", "ignored": "skipped",
+    "PASS": "passed",
+    "FAIL": "failed",
+    "SKIP": "skipped",
+    "ok": "passed",
+    "FAILED": "failed",
+    "ignored": "skipped",
 }
 
 
 @dataclass
 class Said:
     results: list[Result] = field(default_factory=list)
-    reports: list[str] = field(default_factory=list)
-    """The JUnit files that pytest wrote."""
     load_error: str | None = None
     tail: str = ""
 
@@ -52,8 +53,6 @@ def read_log(log: BinaryIO) -> Said:
             tail.append(line[:300])
             if not said.load_error and _WORTH_A_LOOK.search(line) and _tells_of_loading(line):
                 said.load_error = first_line(line.removeprefix("E "))
-            if report := _JUNIT.match(line):
-                said.reports.append(report[1])
             go[package].read(line)
             rust.read(line)
     said.results += rust.results()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shlex
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,7 @@ class Recorder:
         os.mkfifo(self._reports.source / "junit")
         self._pipe = os.open(self._reports.source / "junit", os.O_RDWR | os.O_NONBLOCK)
         self._junit = bytearray()
+        self._started = os.fstat(self._pipe).st_ctime_ns
 
     def launch(self, command: Sequence[str]) -> Launch:
         if Path(command[0]).name == "cargo" and list(command[1:2]) == ["test"] and "--no-fail-fast" not in command:
@@ -55,15 +57,9 @@ class Recorder:
     def close(self) -> None:
         os.close(self._pipe)
 
-    def results(self, named: Sequence[str]) -> Iterator[Result]:
-        """`named` are the files that pytest says it wrote, for a command that has a `--junitxml` of its own."""
+    def results(self) -> Iterator[Result]:
         self.listen(0)
-        copy = self._surroundings.copy
-        documents = bytes(self._junit).split(b"<?xml")
-        for seen, source in ((self._surroundings.root, copy.files), (Path("/tmp"), copy.place / "tmp")):
-            paths = (Path(os.path.normpath(name)) for name in named)
-            documents += [_read(source, path.relative_to(seen)) for path in paths if path.is_relative_to(seen)]
-        for document in documents:
+        for document in bytes(self._junit).split(b"<?xml") if self._junit else self._own_junit():
             yield from _pytest(document)
         for name in sorted(os.listdir(self._reports.source)):
             for line in _read(self._reports.source, Path(name)).splitlines():
@@ -71,6 +67,17 @@ class Recorder:
                     record = json.loads(line)
                     results = list(_jest(record)) if "testResults" in record else [_probed(record)]
                     yield from (replace(r, file=r.file.removeprefix(f"{self._surroundings.root}/")) for r in results)
+
+    def _own_junit(self) -> Iterator[bytes]:
+        """A `--junitxml` in the command overrides the pipe, and a quiet pytest does not say where it wrote."""
+        copy = self._surroundings.copy
+        for top in (copy.files, copy.place / "tmp"):
+            for folder, _, names in os.walk(top):
+                for name in (name for name in names if name.endswith(".xml")):
+                    with contextlib.suppress(OSError):
+                        is_new = os.lstat(f"{folder}/{name}").st_ctime_ns > self._started
+                        if is_new and b' name="pytest' in (document := _read(Path(folder), Path(name)))[:200]:
+                            yield document
 
 
 def _read(folder: Path, path: Path) -> bytes:
@@ -96,7 +103,8 @@ def _pytest_case(case: Element) -> Result:
         explained = [line[1:].strip() for line in (fault.text or "").splitlines() if line.startswith("E ")]
         if message == "collection failure":
             path = tuple(filter(None, f"{owner}.{name}".split(".")))
-            return Result("python", path, "error", first_line("".join(explained[-1:])), file, whole=True)
+            raised = [line for line in explained if re.match(r"[\w.]+: ", line)] or explained
+            return Result("python", path, "error", first_line("".join(raised[-1:])), file, whole=True)
         if fault.tag == "error":
             message = next(filter(LOAD_ERROR.search, explained), message)
         outcome = failure(message)

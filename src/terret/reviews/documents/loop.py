@@ -1,0 +1,169 @@
+"""The rounds between an author and a reviewer.
+
+The draft goes from step to step through Terret's own store, and the run's patch is emptied. So nothing else that the
+author changed, such as the reviewer's persona, reaches a later step or the repository.
+"""
+
+import contextlib
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+from terret.base.errors import RunError, TerretError
+from terret.base.files import write_atomic
+from terret.base.terminal import strip_escapes
+from terret.base.text import decode_text
+from terret.context.listing import read_file
+from terret.hub.documents import document_kind
+from terret.hub.tree import Tree
+from terret.reviews.documents.briefs import SEVERITIES, briefs
+from terret.reviews.documents.conformity import problems_of, stamped
+from terret.reviews.documents.drafts import Draft, Remark
+from terret.reviews.documents.places import free_path, hub_at
+from terret.runs.events import Listener
+from terret.runs.execute import execute
+from terret.runs.execution import Execution
+from terret.runs.manage import discard_run
+from terret.runs.pipeline import perform_run
+from terret.runs.redaction import redact
+from terret.runs.request import RunRequest
+from terret.runs.steering import Detour, Progress, Result, Steering
+from terret.runs.store import Run, read_run
+
+DEFAULT_ROUNDS = 3
+_REPAIRS = 2
+"""How often in a row the author gets the draft back for what `check` finds. These turns are no rounds."""
+_HARNESS = Path(__file__).with_name("critique.harness")
+_MAX_NAMED = 10
+
+
+def work_on(
+    draft: Draft,
+    feedback: str,
+    choices: dict[str, Any],
+    rounds: int | None,
+    listener: Listener,
+    cancel: threading.Event,
+) -> Run:
+    """Has the draft written or revised, and reviewed. Whatever the ending, its latest text is stored.
+
+    `choices` are fields of a RunRequest. One that is not made is that of the draft's last run.
+    """
+    if (feedback := feedback.strip().encode(errors="replace").decode()) and feedback not in draft.feedback[-1:]:
+        draft.feedback.append(feedback)
+    try:
+        run = _perform(draft, choices, rounds or DEFAULT_ROUNDS, listener, cancel)
+    finally:
+        if not draft.text():
+            draft.delete()
+    if run.receipt["patch"]["state"] == "pending":
+        run.receipt["patch"] = discard_run(run.id).receipt["patch"]
+    return run
+
+
+def _perform(draft: Draft, choices: dict[str, Any], rounds: int, listener: Listener, cancel: threading.Event) -> Run:
+    hub, found = hub_at(draft.root, draft.folder)
+    path = free_path(Tree(draft.root), hub, draft.kind, draft.topic)
+    if path != draft.path and (text := draft.text()):
+        draft.keep_text(stamped(draft, text, path, "draft"))
+    draft.path = path
+    loop = _Loop(draft, rounds)
+    request = RunRequest(
+        prompt=f"A {draft.kind}: {draft.topic}",
+        folder=draft.root / draft.folder,
+        harness=_HARNESS,
+        verify="",
+        max_steps=rounds * (_REPAIRS + 2) * 2,  # a one-shot adapter may need two steps for a turn
+        steering=Steering(briefs=briefs(draft, hub, found), after_step=loop.after_step),
+        **choices,
+    )
+    draft.save()
+    return perform_run(_as_before(request, draft), listener, cancel, loop.execute)
+
+
+def _as_before(request: RunRequest, draft: Draft) -> RunRequest:
+    with contextlib.suppress(TerretError, IndexError):
+        earlier = read_run(draft.runs[-1])
+        receipt, details, asked = earlier.receipt, earlier.details, earlier.receipt["requested"]
+        return replace(
+            request,
+            model=request.model or receipt["resolved"]["model"],
+            runtime=request.runtime or (asked["runtime"] if asked["source"] == "override" else None),
+            agent=request.agent or receipt["resolved"]["agent"],
+            roles=(*details["roles"], *request.roles),
+            timeout=request.timeout or details["timeout"],
+            max_cost=request.max_cost or details["maxCost"],
+            max_tokens=request.max_tokens or details["maxTokens"],
+        )
+    return request
+
+
+@dataclass
+class _Loop:
+    draft: Draft
+    rounds: int
+    repairs: int = 0
+    shown: str = ""
+    """The text that the last step started from."""
+
+    def execute(self, execution: Execution) -> None:
+        draft, files, run = self.draft, execution.run.agent_copy.files, execution.events.run
+        if run.id not in draft.runs:
+            draft.runs.append(run.id)
+            draft.save()
+        self.shown = draft.text()
+        (files / draft.path).parent.mkdir(parents=True, exist_ok=True)
+        if self.shown:
+            write_atomic(files / draft.path, self.shown)
+        try:
+            execute(execution)
+        finally:
+            if not execution.ready.permissions.read_only:
+                self._take(execution.run, draft.path)
+
+    def _take(self, run: Run, path: str) -> None:
+        try:
+            text = strip_escapes(decode_text(read_file(run.agent_copy.files, path), path)).strip()
+        except (OSError, TerretError):
+            return
+        if text and text != self.shown.strip():
+            self.draft.keep_text(stamped(self.draft, redact(text, run.secrets), self.draft.path, "draft"))
+
+    def after_step(self, progress: Progress) -> Detour | None:
+        role, result = progress.results[-1]
+        if role == "reviewer":
+            return self._after_review(redact(result, progress.run.secrets), progress.rounds(role))
+        run, draft = progress.run, self.draft
+        others = [path for path in run.receipt["changedFiles"] if path != draft.path]
+        misnamed = [path for path in others if document_kind(path) == draft.kind and not (draft.root / path).exists()]
+        if len(misnamed) == 1 and draft.text() == self.shown:
+            self._take(run, misnamed[0])
+            others.remove(misnamed[0])
+        if others:
+            more = f" and {len(others) - _MAX_NAMED:,} more" * (len(others) > _MAX_NAMED)
+            run.warn(f"The author's other changes were dropped: {', '.join(others[:_MAX_NAMED])}{more}.")
+        run.patch.write_bytes(b"")
+        if result["status"] == "blocked":
+            raise RunError("verification", f"The author gave up: {result['summary']}", "Give it what it lacks.")
+        return self._after_writing()
+
+    def _after_writing(self) -> Detour | None:
+        text = self.draft.text()
+        problems = problems_of(self.draft, text.replace("terret-ignore", "terret ignore"), self.draft.path)
+        self.repairs = self.repairs + 1 if problems else 0
+        if self.repairs > _REPAIRS:
+            message = f"The draft does not pass `terret check --strict`: {' '.join(problems[:_MAX_NAMED])}"
+            raise RunError("verification", message, "Mend it, or have it revised.")
+        return Detour("author", "\n".join(["`terret check` refuses the draft:", *problems])) if problems else None
+
+    def _after_review(self, result: Result, rounds: int) -> Detour:
+        """The findings decide, so a reviewer cannot name a blocker and wave it through."""
+        findings = [cast(Remark, {key: each[key] for key in Remark.__annotations__}) for each in result["findings"]]
+        findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
+        self.draft.keep_review(findings, self.shown)
+        if (count := len(self.draft.blockers)) and rounds >= self.rounds:
+            left = f"{count} blockers are" if count > 1 else "A blocker is"
+            message = f"{left} still open after {rounds} round{'s' * (rounds > 1)}."
+            raise RunError("budget", message, "Give it more rounds, with your feedback if you have any.")
+        return Detour("author" if count else None)

@@ -1,0 +1,1 @@
+"""Turning review feedback into rules in an AGENTS.md."""
