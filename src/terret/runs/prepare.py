@@ -126,12 +126,12 @@ def _furnish_and_mask(
     )
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
-    unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder)
+    unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder, ignored)
     unannounced = {*selection.masked_paths, *superseded_files(entry, copy.files, workspace.root, workspace.folder)}
     furnish(workspace, copy, resolution.backend, ignored)
     hold_back(copy, sorted({*unapproved, *unannounced}))
-    for path in (path for path in unapproved if path not in unannounced):
-        run.warn(f"{path} was hidden from the agent, as it can start programs. To allow it: terret approve {path}")
+    for path, file in (pair for pair in unapproved.items() if pair[0] not in unannounced):
+        run.warn(f"{path} was hidden from the agent, as it can start programs. To allow it: terret approve {file}")
     return selection
 
 
