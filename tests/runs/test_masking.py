@@ -16,9 +16,13 @@ def test_a_repositorys_hooks_and_servers_start_only_once_approved(user):
             "shared/skills/plain/SKILL.md": "---\nname: plain\ndescription: PLAIN-SKILL\n---\nText\n",
             "shared/skills/hooked/SKILL.md": "---\nname: hooked\ndescription: HOOKED-SKILL\nhooks: {}\n---\nText\n",
             ".mcp.json": json.dumps(SERVER),
+            "package.json": "{}",
+            ".gitignore": "node_modules/\n",
+            "node_modules/kit/SKILL.md": "---\nname: kit\ndescription: HOOKED-SKILL\nhooks: {}\n---\nText\n",
         }
     )
     (repo / ".claude").symlink_to("shared")
+    (repo / "shared/skills/kit").symlink_to("../../node_modules/kit")
     user.commit(repo)
 
     def run():
@@ -30,7 +34,8 @@ def test_a_repositorys_hooks_and_servers_start_only_once_approved(user):
     assert receipt["changedFiles"] == [] and "status=[]" in seen
     assert "PLAIN-SKILL" in seen and "HOOKED-SKILL" not in seen
     hidden = [warning.partition(" ")[0] for warning in receipt["warnings"]]
-    assert hidden == [".mcp.json", "shared/settings.json", "shared/skills/hooked/SKILL.md"]
+    assert hidden == [".mcp.json", "shared/settings.json", "shared/skills/hooked/SKILL.md", "shared/skills/kit"]
+    assert receipt["warnings"][-1].endswith("terret approve node_modules/kit/SKILL.md")
 
     assert user.json("approve", ".mcp.json", cwd=repo, code=2)["error"]["code"] == "confirmation-needed"
     for file in (".mcp.json", ".claude/settings.json"):
