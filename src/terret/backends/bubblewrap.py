@@ -20,6 +20,8 @@ _INIT = Mount(Path(__file__).with_name("sandbox_init.py"), Path("/terret/init.py
 _TASKS_PER_PROCESS = 8
 """The kernel's limit counts threads. It stops a fork bomb between two looks at the process tree."""
 _SECONDS_BETWEEN_LOOKS = 0.25
+_C_LIBRARY_VARIABLES = ("LD_", "GCONV_", "GLIBC_", "MALLOC_", "LOCPATH", "NLSPATH")
+"""These would make bubblewrap itself, which starts outside the sandbox, load or write files."""
 
 
 class _Door:
@@ -92,12 +94,14 @@ class Bubblewrap:
         for number, mount in enumerate(_arrange(launch)):
             options += self._options(mount, launch.scratch / f"layer-{number}")
         options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(launch.cwd)]
+        inner = {name: value for name, value in launch.env.items() if name.startswith(_C_LIBRARY_VARIABLES)}
+        options += [word for variable in inner.items() for word in ("--setenv", *variable)]
         shells = Shells()
         init = [str(own_python.interpreter()), "-I", "-S", str(_INIT.target), str(shells.theirs.fileno())]
         init += [str(doors[0].fileno() if doors else -1), str(_PORT), str(launch.limits.processes * _TASKS_PER_PROCESS)]
         popen = subprocess.Popen(
             [self._bwrap, *options, *init, *launch.argv],
-            env=launch.env,
+            env={name: value for name, value in launch.env.items() if name not in inner},
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
