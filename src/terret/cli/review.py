@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from terret.cli.output import json_option, note, print_json
-from terret.cli.running import AMOUNT, cancelled_by_signals
+from terret.cli.running import AMOUNT, cancel_on_signals
 
 _DEFAULT_ROUNDS = 3
 
@@ -48,7 +48,7 @@ def command(fix: bool, rounds: int | None, no_sandbox: bool, sarif: bool, as_jso
     own = {name: options.pop(name) for name in ("base", "run", "fixer", "part_tokens", "allow_load_errors")}
     agent = RunRequest(prompt="", folder=Path.cwd(), sandboxed=not no_sandbox, **options)
     request = ReviewRequest(agent=agent, rounds=(rounds or _DEFAULT_ROUNDS) * fix, **own)
-    with cancelled_by_signals() as cancel, live_output() as listener:
+    with cancel_on_signals() as cancel, live_output() as listener:
         # An agent's answer is its result as JSON, which the report shows in a better form.
         review = review_change(request, lambda e: None if e.kind == "text" else listener(e), note, cancel)
     if sarif:

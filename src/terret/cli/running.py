@@ -1,4 +1,4 @@
-"""What the commands that start an agent share: the type of their limits, and stopping on a signal."""
+"""What the commands that run agents share: amounts, and stopping cleanly."""
 
 import contextlib
 import math
@@ -23,8 +23,7 @@ AMOUNT = _Amount(min=0, min_open=True)
 
 
 @contextlib.contextmanager
-def cancelled_by_signals() -> Iterator[threading.Event]:
-    """Ctrl-C, a request to terminate and a closed terminal set the event, so that the work can be kept."""
+def cancel_on_signals() -> Iterator[threading.Event]:
     cancel = threading.Event()
     handlers = {
         number: signal.signal(number, lambda *_: cancel.set())
