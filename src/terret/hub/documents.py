@@ -1,7 +1,10 @@
 """What a design and a plan must hold, as the hub's own DESIGNS.md and PLANS.md say, and reading those parts."""
 
 import datetime
+import json
 import re
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -99,10 +102,31 @@ def date_in_name(name: str, kind: Kind) -> datetime.date | None:
 
 
 def file_name(kind: Kind, topic: str, date: datetime.date) -> str:
-    words = re.findall(r"[a-z0-9]+", topic.lower())[:8]
+    """From the first sentence of the topic that has Latin letters or digits."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", topic.casefold()) if not unicodedata.combining(c))
+    sentences = (re.findall(r"[a-z0-9]+", sentence) for sentence in re.split(r"[.:;?!]\s|\n", plain))
+    words = next(filter(None, sentences), [])[:8]
     if not words:
         raise TerretError("bad-topic", f"A file cannot be named after {topic!r}.", "Use some Latin letters or digits.")
     return f"{date.isoformat()}-{'-'.join(words)[:80].rstrip('-')}-{kind}.md"
+
+
+def status_of(text: str) -> str:
+    return re.sub(r"[ _]", "-", read_front_matter(text.encode(), "the document").text("status").lower())
+
+
+def with_fields(text: str, fields: Mapping[str, str]) -> str:
+    """Sets keys of the front matter, and leaves its other lines as they are. Unclosed front matter is left alone."""
+    matter, lines = read_front_matter(text.encode(), "the document"), text.split("\n")
+    if matter.body_line == 1 and matter.problems:
+        return text
+    head = lines[: matter.body_line - 1] or ["---", "---"]
+    block = "".join(f"{line}\n" for line in head[:-1])
+    for key, value in fields.items():
+        line = f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
+        first, *others = re.split(rf"^[\"']?{key}[\"']?[ \t]*:.*\n(?:[ \t].*\n)*", block, flags=re.M)
+        block = first + line + "".join(others)
+    return block + "\n".join([head[-1], *lines[matter.body_line - 1 :]])
 
 
 def sections(text: str, level: int = 2) -> list[Section]:

@@ -30,7 +30,7 @@ def feedback_text(text: str, name: str) -> str:
         if document in ([], {}):
             text = ""
         elif isinstance(document, dict) and "findings" in document:
-            text = "\n".join(_finding_line(finding) for finding in document["findings"])
+            text = "\n".join(_finding_line(each) for each in document["findings"] if each.get("status") != "withdrawn")
         elif isinstance(document, dict) and {"runs", "version"} <= set(document):
             text = "\n".join(_sarif_lines(document))
     except (AttributeError, LookupError, TypeError):
@@ -58,7 +58,7 @@ def in_repository(name: str, tree: Tree, folder: str) -> str | None:
 
 
 def _finding_line(finding: dict[str, Any]) -> str:
-    words = [finding.get(key) for key in ("severity", "title", "message", "fix")]
+    words = [finding.get(key) for key in ("severity", "message", "fix")]
     if not finding.get("message"):
         words = [json.dumps(finding, ensure_ascii=False)]
     return _line(finding.get("file"), finding.get("line"), words)
@@ -66,7 +66,8 @@ def _finding_line(finding: dict[str, Any]) -> str:
 
 def _sarif_lines(document: dict[str, Any]) -> Iterator[str]:
     for result in (result for run in document["runs"] or () for result in run.get("results") or ()):
-        if result.get("kind", "fail") != "pass" and not result.get("suppressions"):
+        was_fault = result.get("kind") != "pass" or result.get("properties", {}).get("status") == "resolved"
+        if was_fault and not result.get("suppressions"):
             place = (result.get("locations") or [{}])[0].get("physicalLocation", {})
             file = unquote(place.get("artifactLocation", {}).get("uri", "")).removeprefix("file://")
             message = result["message"].get("text") or result["message"].get("markdown") or ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -59,7 +60,7 @@ def statements(markdown: str) -> Iterator[tuple[int, str]]:
 def likeness(rule: str, statement: str) -> Likeness | None:
     """A rule is judged whole, and by its first clause, which is what it demands. The rest is often its reason."""
     clauses = _CLAUSE.split(statement)
-    known = [statement, *clauses, *map("; ".join, zip(clauses, clauses[1:], strict=False))]
+    known = [statement, *clauses, *map("; ".join, pairwise(clauses))]
     found = {_compare(new, old) for new in _meanings(rule, _CLAUSE.split(rule)[0]) for old in _meanings(*known)}
     return "same" if "same" in found else "opposite" if "opposite" in found else None
 
