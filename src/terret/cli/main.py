@@ -17,6 +17,7 @@ _SECTIONS = {
     "Keep agents running": ("resource", "controller", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp"),
     "Judge a change": ("review", "falsify", "compare"),
+    "Design and learn": ("doc", "rules"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
 }

@@ -40,10 +40,14 @@ def colour_allowed() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def confirm(question: str, *, yes: bool) -> bool:
     """Asks on a terminal. Without one, only `--yes` answers."""
     if yes:
         return True
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not has_terminal():
         raise TerretError("confirmation-needed", f"There is no terminal to ask: {question}", "Pass --yes to confirm.")
     return click.confirm(question, err=True)
