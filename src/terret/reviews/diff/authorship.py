@@ -16,8 +16,10 @@ from terret.runs.store import Run, newest_runs, read_run, session_stretches
 INDEPENDENT = "independent review"
 AUTHOR = "author review"
 _STATES = re.compile(rb"index (\w+)\.\.(\w+)|old mode (\d+)\nnew mode (\d+)")
-_DECORATION = re.compile(r"\[.*\]|[@:-]v\d+:\d+|[@-]20\d\d-?\d\d-?\d\d|-\d{3,4}$|-\d\d-\d\d$|[:-]i?q\d\w*|[:-]b?fp?\d+")
-_FILLER = "anthropic openai google meta azure aws bedrock vertex databricks latest preview exp free instruct it gguf"
+_DECORATION = re.compile(
+    r"\[.*\]|[@:-]v\d+:\d+|[@-]20\d\d-?\d\d-?\d\d|-\d{3,4}$|-\d\d-\d\d$|[:-]i?q\d\w*|[:-]b?fp?\d+|:[a-z]+$"
+)
+_FILLER = "anthropic openai google meta azure aws bedrock vertex databricks latest preview exp instruct it gguf"
 _Edits = dict[str, list[tuple[str, str, Run]]]
 """For each path, the state before a run and the state after it."""
 
@@ -45,7 +47,8 @@ def trace_authors(project: Path, entries: Sequence[Entry]) -> Authorship:
             with contextlib.suppress(OSError):
                 for path, before, after in _edits(run.patch):
                     edits[path].append((before, after, run))
-    runs, unexplained = {}, []
+    runs: dict[str, Run] = {}
+    unexplained = []
     for entry in entries:
         old, new = entry.objects if entry.objects[0] != entry.objects[1] else entry.modes
         onward = _reachable(old, [(before, after) for before, after, _ in edits[entry.path]])

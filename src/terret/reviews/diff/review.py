@@ -101,7 +101,7 @@ def _run_request(agent: RunRequest, course: Course) -> RunRequest:
         steering=course.steering(),
         max_steps=sys.maxsize,  # the parts and the rounds bound them
         verify="",
-        continues=subject.run and subject.run.id,
+        continues=subject.run.id if subject.run else None,
         inherits=False,
         task=subject.run.receipt["task"] if subject.run and fixes else None,
     )
