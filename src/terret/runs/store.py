@@ -66,6 +66,10 @@ class Details(TypedDict, total=False):
     """The chat session of which this is a live stretch. Such a run is in no list, and does not expire."""
     connected: bool
     """The stretch got as far as taking turns."""
+    spent: tuple[int, float]
+    """The tokens and dollars that a session's conversation has taken of its budget."""
+    told: str
+    """The digest of the instructions that a session's runtime got with a message."""
     includes: list[str]
     """The earlier runs whose changes are part of this run's patch."""
 
