@@ -91,7 +91,8 @@ def test_a_dry_run_states_the_outcome_and_starts_nothing(user):
     def dry(*options, model=None, **more):
         return user.json("run", "--dry-run", "--model", model or user.steps(), *options, cwd=repo, **more)
 
-    alone = dry("--allow-host", "Files.Example")
+    alone = dry("--allow-host", "Files.Example", "--no-sandbox")
+    assert "no sandbox" in alone["warnings"][0]
     assert alone["outcome"] == "This run will use claude, the configured default."
     assert alone["limits"]["hosts"] == ["files.example"] and alone["accounting"]["state"] == "metered"
     assert dry("--agent", "plain")["outcome"] == "This run will use the built-in runtime."
@@ -125,6 +126,8 @@ def test_a_run_waits_for_a_slot_of_its_policy(user, monkeypatch):
         assert json.loads(cancelled.communicate()[0])["phase"] == "Cancelled"
         failure = user.json("run", "Go", "--model", model, "--timeout", "0.3", cwd=repo, code=1)["failure"]
         assert failure["category"] == "timeout" and "maxConcurrentRuns" in failure["next"]
+        refused = user.json("run", "Go", "--model", model, "--allow-host", "a.test", "--timeout", "1", cwd=repo, code=1)
+        assert refused["failure"]["category"] == "policy-denied"
         assert patient.poll() is None
     assert json.loads(patient.communicate()[0])["phase"] == "Succeeded"
 

@@ -10,14 +10,14 @@ from terret.control.admission import Permissions, refuse_dropped
 from terret.control.slots import free_slots
 from terret.gateway.models import resolve_model
 from terret.hub.discovery import discover
-from terret.runs.connections import role_connections
+from terret.runs.eligibility import admit_ahead
 from terret.runs.pipeline import new_run
 from terret.runs.receipt import Failure, Requested, Resolved, Support
 from terret.runs.redaction import redact
 from terret.runs.request import Plan, RunRequest, make_plan
-from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness, resolve
+from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness
 from terret.runs.store import Run
-from terret.runs.workflows.casting import Part, cast_roles, role_plans, take_model
+from terret.runs.workflows.casting import Part
 from terret.runtimes.catalogue import BUILTIN
 from terret.runtimes.entry import Ask
 
@@ -56,6 +56,8 @@ def preview_run(request: RunRequest) -> Preview:
     """Needs no prompt. Raises TerretError for the bad input that a run would."""
     plan = make_plan(request if request.prompt.strip() or request.task else replace(request, prompt="-"))
     preview = _preview(plan)
+    if preview["eligible"] and not request.sandboxed:
+        preview["warnings"].append("It would have no sandbox, so nothing would keep it to these hosts and tools.")
     if preview["eligible"] and free_slots(plan.governance.policy) == 0:
         preview["warnings"].append(f"It would wait: Policy {plan.governance.policy.name} has no free slot now.")
     return preview
@@ -72,15 +74,9 @@ def _preview(plan: Plan) -> Preview:
         return _described(run, plan, None)
     run = new_run(plan, model)
     try:
-        revision = freeze_harness(run, plan)
-        if revision and revision.workflow.form == "state-machine":
-            return _workflow(run, cast_roles(run, plan, revision))
-        if revision and plan.request.roles:
-            plan = next(iter(role_plans(plan, revision).values()))
-            model = take_model(run, plan)
-        resolution = resolve(run, plan, model, revision)
-        role_connections(revision, plan.request.harness)
-        resolution = replace(resolution, permissions=_with_persona(run, plan, resolution))
+        if isinstance(admitted := admit_ahead(run, plan), dict):
+            return _workflow(run, admitted)
+        resolution = replace(admitted, permissions=_with_persona(run, plan, admitted))
     except RunError as error:
         run.fail(error)
         return _described(run, plan, None)

@@ -16,7 +16,10 @@ _POLL_SECONDS = 0.2
 
 @contextmanager
 def policy_slot(run: Run, plan: Plan, events: EventStream, watch: Watch) -> Iterator[None]:
-    """The run is Pending while it waits, for as long as its timeout. A chat session takes no slot."""
+    """The run is Pending while it waits, for as long as its timeout. A chat session takes no slot.
+
+    What would be refused does not wait. The run is admitted again afterwards, as its runtime may have changed.
+    """
     policy = plan.governance.policy
     if policy.max_concurrent is None or plan.request.session:
         yield
@@ -25,6 +28,9 @@ def policy_slot(run: Run, plan: Plan, events: EventStream, watch: Watch) -> Iter
     deadline = time.monotonic() + plan.timeout
     while not (slot := take_slot(policy)):
         if run.receipt["phase"] != "Pending":
+            from terret.runs.eligibility import admit_ahead
+
+            admit_ahead(run, plan)
             run.receipt["phase"] = "Pending"
             run.save()
             events.step("admit", f"{limit}. Run {run.id} waits for one to end.")
