@@ -19,6 +19,7 @@ from terret.runtimes.registered import Registered
 
 DIGEST, OTHER = "sha256:" + "a" * 64, "sha256:" + "b" * 64
 ALL = {"runtimes": [{"name": "*"}]}
+OPEN = ALL | {"egress": {"onRequest": ["*"]}}
 
 
 def runtime(name="mine", state="ready", **spec):
@@ -47,7 +48,9 @@ def decide(policy, agent=None, **asked):
         (ALL, {"hosts": ("a.example",)}, "egress.onRequest"),
         (ALL | {"egress": {"onRequest": ["a.example"]}}, {"hosts": ("*.example",)}, "ask for *.example"),
         (ALL | {"egress": {"onRequest": ["a.example"]}}, {"hosts": ("a.example:22",)}, "ask for a.example:22"),
-        (ALL | {"requireSandbox": True}, {"sandboxed": False}, "--no-sandbox"),
+        (OPEN | {"requireSandbox": True}, {"sandboxed": False}, "--no-sandbox"),
+        (OPEN | {"tools": {"deny": ["workspace.write"]}}, {"sandboxed": False}, "requireSandbox: false"),
+        (ALL | {"egress": {"onRequest": ["a.example"]}}, {"sandboxed": False}, "requireSandbox: false"),
         (ALL | {"tools": {"deny": ["process.exec"]}}, {"runtime": runtime(capabilities=[])}, "list of tools"),
         (ALL, {"servers": True}, "cannot use MCP servers"),
         (ALL, {"runtime": runtime(contractVersion="v1alpha1"), "persona": True}, "cannot take a persona"),
@@ -84,6 +87,11 @@ def test_what_is_admitted_is_the_lesser_of_policy_and_request():
     assert given.warnings == ("Policy p withholds workspace.write.", "Policy p lowers the token limit to 1,000.")
     assert decide(policy).budget == Budget(2, 1000)
     assert decide({}, runtime=runtime("builtin")).permissions == Permissions()
+
+
+@pytest.mark.parametrize("policy", [OPEN, ALL | {"requireSandbox": False}])
+def test_a_policy_that_limits_nothing_or_says_so_admits_a_run_with_no_sandbox(policy):
+    assert decide(policy, sandboxed=False).hosts == ()
 
 
 def test_a_script_needs_no_subscription_and_no_price(user):

@@ -143,8 +143,13 @@ def _check_model(governance: Governance, runtime: Registered, model: Model) -> N
 
 def _check_reach(governance: Governance, asked: Application) -> None:
     policy = governance.policy
-    if not asked.sandboxed and policy.spec.get("requireSandbox"):
-        raise _denied(f"Policy {policy.name} requires the sandbox.", "Leave out --no-sandbox.")
+    if not asked.sandboxed and policy.requires_sandbox:
+        if policy.name is None:
+            message = f"A run of Agent {governance.agent_name} needs the sandbox: the Agent has no policy."
+            raise _denied(message, "Leave out --no-sandbox, or give it a policyRef with `requireSandbox: false`.")
+        why = "" if "requireSandbox" in policy.spec else ", as nothing else enforces its limits on hosts and tools"
+        message = f"Policy {policy.name} requires the sandbox{why}."
+        raise _denied(message, "Leave out --no-sandbox, or set `requireSandbox: false` in the policy.")
     for host in (host for host in asked.hosts if not policy.permits_host(host)):
         if policy.name is None:
             message = f"A run of Agent {governance.agent_name} may not reach {host}: the Agent has no policy."

@@ -52,6 +52,12 @@ class Policy:
     def hosts(self) -> tuple[str, ...]:
         return tuple(self.spec.get("egress", {}).get("hosts", ()))
 
+    @property
+    def requires_sandbox(self) -> bool:
+        """Unless it says otherwise, it does if it limits hosts or tools, which only a sandbox holds an agent to."""
+        limits = not self.permits_host(ANY) or self.tools != tuple(STANDARD_TOOLS)
+        return bool(self.spec.get("requireSandbox", limits))
+
     def permits_runtime(self, name: str) -> bool:
         return name == BUILTIN or self._runtime(name) is not None
 
