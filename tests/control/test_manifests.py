@@ -131,6 +131,7 @@ HARNESS = "agentRef: a\n  task:\n    mode: harness\n    parameters:\n      promp
         ("Policy", "unmetered: [{runtime: codex}]", r"spec.unmetered\[0\].reason is missing"),
         ("Policy", "unmetered: [{runtime: '*', reason: r, subscription: true}]", "must name one runtime"),
         ("Policy", "runtimes: [{name: a}, {name: a}]", r"spec.runtimes\[1\] lists a again"),
+        ("Schedule", RUN + "schedule: '@daily'\n  timeZone: Mars/Base", "8: spec.timeZone is wrong"),
         ("Schedule", RUN + "schedule: 61 * * * *", "7: spec.schedule is wrong"),
         ("Schedule", RUN + "schedule: 0 * * * *\n  timeZone: Mars/Base", "8: spec.timeZone is wrong"),
         ("Secret", "{}", "2: kind 'Secret' is not supported.* environment"),

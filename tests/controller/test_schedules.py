@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from terret.control.resources import state_of
 from terret.control.store import (
     Resource,
     Store,
@@ -12,7 +13,11 @@ from terret.control.store import (
     put_resources,
     update_status,
 )
+from terret.controller import schedules
 from terret.controller.schedules import advance_schedules
+from terret.runs.manage import discard_run
+from terret.runs.receipt import new_receipt
+from terret.runs.store import Run
 
 HOUR = timedelta(hours=1)
 START = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
@@ -47,6 +52,24 @@ def test_runs_do_not_overlap_and_history_is_bounded():
     status = get_resource("Schedule", "sweep").status
     assert status["lastRunName"] == list_resources("AgentRun")[-1].name
     assert datetime.fromisoformat(status["nextScheduleTime"]) == START + 5 * HOUR
+
+
+def test_a_schedule_is_held_while_too_many_of_its_patches_wait(monkeypatch, tmp_path):
+    monkeypatch.setattr(schedules, "MAX_UNAPPLIED", 3, raising=False)
+    make(historyLimit=1, schedule="@hourly")
+    for hour in range(6):
+        advance_schedules(START + hour * HOUR)
+        for pending in (run for run in list_resources("AgentRun") if run.status["phase"] == "Pending"):
+            run = Run(new_receipt(f"run{hour}", "Sweep.", str(tmp_path), "script:x", None), {}, tmp_path)
+            run.receipt["phase"], run.receipt["patch"]["state"] = "Succeeded", "pending" if hour != 1 else "none"
+            run.save()
+            update_status(pending, {"phase": "Succeeded", "runId": run.id})
+    held = get_resource("Schedule", "sweep")
+    assert hours() == [3] and held.status["unappliedRuns"] == ["run0", "run2", "run3"]
+    assert state_of(held) == "Held" and "terret runs discard" in held.status["message"]
+    discard_run("run0")
+    advance_schedules(START + 5 * HOUR)
+    assert hours() == [3, 5] and state_of(get_resource("Schedule", "sweep")) == "Active"
 
 
 def test_a_resumed_schedule_makes_up_for_nothing():

@@ -5,7 +5,7 @@ import re
 import click
 
 from terret.base.errors import TerretError
-from terret.cli.output import json_option, print_json, say
+from terret.cli.output import json_option, note, print_json, say
 from terret.controller import client
 
 _PATIENCE_SECONDS = 30
@@ -40,7 +40,8 @@ def command(local: bool, detach: bool, status: bool, stop: bool, as_json: bool) 
             "Run it on this machine: `terret controller --local`.",
         )
     if detach:
-        client.ensure_running()
+        if not client.ensure_running():
+            note("A controller runs already, with the keys that it was started with. To change them, --stop it first.")
         return _show_status(as_json)
     from terret.controller.process import run_controller
 

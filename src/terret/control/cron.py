@@ -8,6 +8,13 @@ from cronsim import CronSim, CronSimError
 
 _MINUTE = timedelta(minutes=1)
 _LONGEST_FOLD = timedelta(hours=3)
+_SHORT_FORMS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,8 @@ class Cron:
 
     def next_after(self, instant: datetime) -> datetime | None:
         zone = ZoneInfo(self.zone)
-        times = CronSim(self.expression, instant.astimezone(zone).replace(tzinfo=None, fold=0) - _LONGEST_FOLD)
+        start = instant.astimezone(zone).replace(tzinfo=None, fold=0) - _LONGEST_FOLD
+        times = CronSim(_SHORT_FORMS.get(self.expression, self.expression), start)
         hourly = len(times.hours) == 24
         later: list[datetime] = []
         for time in times:
@@ -49,7 +57,7 @@ def check_schedule(expression: str, zone: str) -> None:
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{zone!r} is not an IANA time zone, such as Europe/Berlin") from None
-    if len(expression.split()) != 5:
+    if expression not in _SHORT_FORMS and len(expression.split()) != 5:
         raise ValueError(f"{expression!r} needs five fields: minute, hour, day of the month, month and weekday")
     try:
         first = Cron(expression, zone).next_after(datetime.now(UTC))

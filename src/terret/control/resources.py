@@ -110,7 +110,7 @@ def state_of(resource: Resource) -> str:
         ready = resource.status["conditions"][0]
         return "Ready" if ready["status"] == "True" else str(ready["reason"])
     if resource.kind == "Schedule":
-        return "Suspended" if resource.spec["suspend"] else "Active"
+        return "Suspended" if resource.spec["suspend"] else "Held" if "message" in resource.status else "Active"
     return str(resource.status.get("phase", ""))
 
 

@@ -12,6 +12,10 @@ from terret.controller.client import Message
 from terret.controller.firing import Progress, decide, next_firing
 from terret.controller.part import Part
 from terret.runs.receipt import UNFINISHED
+from terret.runs.store import finished_runs_beyond
+
+MAX_UNAPPLIED = 100
+"""An unapplied patch is never dropped unasked, so a schedule that has left this many makes no more."""
 
 _DEFAULT_HISTORY = 10
 _NAME_ROOM = 80
@@ -50,7 +54,7 @@ def advance_schedules(now: datetime) -> bool:
 def _advance(store: Store, schedule: Resource, runs: list[Resource], now: datetime) -> bool:
     finished = [run for run in runs if run.status.get("phase") not in UNFINISHED]
     try:
-        changes = _next_status(store, schedule, now, busy=len(finished) < len(runs)) | {"failure": None}
+        changes = _next_status(store, schedule, now, runs) | {"failure": None}
         for old in finished[: -schedule.spec.get("historyLimit", _DEFAULT_HISTORY)]:
             store.delete(old.kind, old.name)
     except Exception as error:  # such as a time zone that the system has lost; the other schedules go on
@@ -61,14 +65,19 @@ def _advance(store: Store, schedule: Resource, runs: list[Resource], now: dateti
     return "lastRunName" in changes
 
 
-def _next_status(store: Store, schedule: Resource, now: datetime, busy: bool) -> dict[str, Any]:
+def _next_status(store: Store, schedule: Resource, now: datetime, runs: list[Resource]) -> dict[str, Any]:
     spec = schedule.spec
     timing = "suspended" if spec["suspend"] else f"{spec['schedule']} {spec['timeZone']}"
     progress = _read_progress(schedule, timing, now)
     changes: dict[str, Any] = {"observedGeneration": schedule.generation, "nextScheduleTime": None}
     if not spec["suspend"]:
-        cron = Cron(spec["schedule"], spec["timeZone"])
-        decision = decide(cron, progress, now, busy=busy, catch_up=spec["missedRuns"] == "once")
+        cron, catch_up = Cron(spec["schedule"], spec["timeZone"]), spec["missedRuns"] == "once"
+        busy = any(run.status.get("phase") in UNFINISHED for run in runs)
+        decision = decide(cron, progress, now, busy=busy, catch_up=catch_up)
+        if decision.fire or "message" in schedule.status:
+            changes |= _backlog(schedule, runs)
+        if changes.get("message"):
+            decision = decide(cron, progress, now, busy=True, catch_up=catch_up)
         progress = decision.progress
         if decision.fire:
             name = _make_run(store, schedule, decision.fire)
@@ -80,6 +89,21 @@ def _next_status(store: Store, schedule: Resource, now: datetime, busy: bool) ->
         changes["nextScheduleTime"] = (upcoming := next_firing(cron, progress)) and _text(upcoming)
     handled = [[_text(first), _text(last)] for first, last in progress.handled]
     return changes | {"progress": {"timing": timing, "since": _text(progress.since), "handled": handled}}
+
+
+def _backlog(schedule: Resource, runs: list[Resource]) -> dict[str, Any]:
+    """Its runs whose patch waits, also those whose AgentRun is gone, and a message if they are too many."""
+    pending = {run.id for run in finished_runs_beyond(0, "", patch_pending=True)}
+    own = [*schedule.status.get("unappliedRuns", []), *(run.status.get("runId") for run in runs)]
+    waiting = [run_id for run_id in dict.fromkeys(own) if run_id in pending]
+    message = (
+        f"It does not fire while {MAX_UNAPPLIED} of its patches wait. "
+        "Use `terret runs apply` or `terret runs discard` on those in unappliedRuns."
+    )
+    held = len(waiting) >= MAX_UNAPPLIED
+    if held and "message" not in schedule.status:
+        _log.warning("Schedule %s: %s", schedule.name, message)
+    return {"unappliedRuns": waiting or None, "message": message if held else None}
 
 
 def _read_progress(schedule: Resource, timing: str, now: datetime) -> Progress:
