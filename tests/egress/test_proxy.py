@@ -125,11 +125,12 @@ def test_only_allowed_public_hosts_are_reached(user, island):
 
 
 def test_with_no_host_allowed_refusals_are_listed_up_to_a_bound(user, island):
-    model = user.steps({"shell": "curl -s https://open.test/ 'http://open.test:[8001-8110]/' > /dev/null"})
+    own_server = "curl -s http://127.0.0.2:9/"
+    model = user.steps({"shell": f"{own_server}; curl -s https://open.test/ 'https://open.test:[8001-8110]/'"})
     receipt = user.json("run", "Fetch", "--model", model, cwd=user.repo())
     egress = receipt["egress"]
     assert (egress["allowed"], egress["reached"], len(egress["refused"]), egress["omitted"]) == ([], [], 100, 11)
-    assert refusals(receipt)["open.test:443"] == ("not-allowed", 1)
+    assert refusals(receipt)["open.test:443"] == ("not-allowed", 1) and "127.0.0.2:9" not in refusals(receipt)
     assert "network" in receipt["enforced"] and island.visits == []
 
 

@@ -34,8 +34,9 @@ class Reach:
     """The names that are refused whatever is allowed."""
 
 
-def proxy_variables(url: str) -> dict[str, str]:
-    variables = {"http_proxy": url, "https_proxy": url, "no_proxy": _LOCAL}
+def proxy_variables(url: str, has_hosts: bool) -> dict[str, str]:
+    """With no host allowed, plain HTTP could only be refused. It is left alone, for a project's own test servers."""
+    variables = {"https_proxy": url, "no_proxy": _LOCAL} | ({"http_proxy": url} if has_hosts else {})
     return variables | {name.upper(): value for name, value in variables.items()}
 
 

@@ -96,7 +96,7 @@ class Surroundings:
             self._make_mount_points()
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         base = _PLAIN | _QUIET | ({} if installs else OFFLINE) | dict(toolchains.env)
-        base |= proxy_variables(proxy) if proxy else {}
+        base |= proxy_variables(proxy, installs) if proxy else {}
         base |= {name: str(seen(mount)) for name, mount in authorities.items()}
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
         if environment := nearest_environment(dependencies, self.workspace.folder):

@@ -15,6 +15,7 @@ _UNATTENDED = "Nobody can answer questions during this task: decide, do the work
 _CHAT = "You are in a chat with a person. If you need something from them, ask, and end your turn."
 _COPY = "You work on a copy of the repository, and your changes go back as a patch, so there is no need to commit."
 _SANDBOXED = "There is no network. The project's dependencies are installed already, and others cannot be added."
+_PROXY = "If a test objects to a proxy, run it with the *_PROXY and *_proxy variables unset."
 _HOSTS = "The network leads only to these hosts, through the proxy that HTTPS_PROXY names: {}."
 _INSTALLS = (
     "The project's dependencies are installed already. Packages that you add last only for this task, so declare them "
@@ -29,7 +30,7 @@ def situation(sandboxed: bool, read_only: bool, hosts: Sequence[str] = (), *, ch
     network = [_SANDBOXED] * sandboxed
     if hosts:
         network = [_HOSTS.format(", ".join(hosts)), _INSTALLS if sandboxed else _OWN_FOLDERS]
-    return " ".join([_CHAT if chat else _UNATTENDED, _COPY, *network, *[_READ_ONLY] * read_only])
+    return " ".join([_CHAT if chat else _UNATTENDED, _COPY, *network, _PROXY, *[_READ_ONLY] * read_only])
 
 
 def persona_text(persona: "Persona") -> str:
