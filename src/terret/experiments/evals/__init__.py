@@ -1,0 +1,1 @@
+"""Regression suites for skills, in the form of promptfoo's tests."""

@@ -1,0 +1,160 @@
+"""Whether one commit makes a fair task: red before it, green with it, and the same again when graded as a trial is."""
+
+import difflib
+import shlex
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from terret.base.terminal import strip_escapes
+from terret.context.roles import role_of
+from terret.experiments.files import Files, read_commit
+from terret.experiments.formats import CommandForm, SuiteTask
+from terret.experiments.grading import GraderError
+from terret.experiments.history.prompts import prompt_from
+from terret.experiments.suite import load_grader
+from terret.experiments.tasks import commit_task
+from terret.experiments.trial import grade_alone
+from terret.reviews.falsify.bench import Bench
+from terret.reviews.falsify.check import falsify
+from terret.reviews.falsify.report import Report
+from terret.reviews.falsify.split import Split, split_change
+
+TESTS = "{tests}"
+MAX_ADDED_LINES = 500
+REASONS = {
+    "no-tests": "adds or changes no test",
+    "no-source": "changes no source code",
+    "revert": "reverts another commit",
+    "inline-tests": "has its tests inside the source files, where they cannot be hidden",
+    "too-large": f"adds more than {MAX_ADDED_LINES} lines of source",
+    "thin-message": "has too short a message to work from",
+    "already-green": "has tests that pass without it",
+    "never-green": "has tests that fail even with it",
+    "load-error": "is red only by an import or build error, so an agent would have to guess new names",
+    "inconclusive": "has tests that the command gave no result for",
+    "flaky": "gave another result the second time",
+}
+_PROTECTED = (
+    *("*conftest.py", "*sitecustomize.py", "*pytest.ini", "*pytest.toml", "pytest.py", "pytest/*", "unittest.py"),
+    *("pyproject.toml", "setup.cfg", "tox.ini", "Makefile", "package.json", "*.config.[jt]s", "*.config.[cm][jt]s"),
+    *("tests/*", "*/tests/*", "test/*", "*/test/*", "*_test.go", "*.test.*", "*.spec.*"),
+)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parent: str
+    message: str
+    paths: list[str]
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class Found:
+    task: SuiteTask
+    load_error: bool
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Vetter:
+    bench: Bench
+    command: str
+    allow_load_errors: bool
+
+    @property
+    def root(self) -> Path:
+        return self.bench.workspace.root
+
+    def vet(self, commit: Commit) -> Found | PassedOver:
+        trees = self.bench.trees
+        old, new = trees.at(commit.parent), trees.at(commit.id)
+        split = split_change(trees, old, new)
+        if split.inline:
+            return PassedOver("inline-tests")
+        code = [path for path in split.source if role_of(path) == "source"]
+        before, after = trees.read(old, code), trees.read(new, [*code, *split.tests])
+        added = [line for path in code for line in _added(before.get(path, b""), after.get(path, b""))]
+        if len(added) > MAX_ADDED_LINES:
+            return PassedOver("too-large")
+        message = strip_escapes(commit.message)
+        if not (prompt := prompt_from(message, added, b"\n".join(before.values()).decode(errors="replace"))):
+            return PassedOver("thin-message")
+        hidden = [path for path in split.tests if path in after]
+        if not (command := self._command_for(hidden)):
+            return PassedOver("no-tests")
+        report = falsify(self.bench, old, new, ["/bin/sh", "-c", command], allow_load_errors=True)
+        if problem := _problem(report):
+            return problem
+        if (load_error := _needs_new_names(report)) and not self.allow_load_errors:
+            return PassedOver("load-error")
+        protected = [pattern for pattern in _PROTECTED if not any(fnmatchcase(path, pattern) for path in split.source)]
+        grader = CommandForm.model_validate(
+            {"command": command, "fromSolution": hidden, "protected": protected, "timeout": self.bench.timeout}
+        )
+        task = SuiteTask(id=commit.id[:12], prompt=prompt, commit=commit.parent, solution=commit.id, grader=grader)
+        return self._graded_otherwise(task, commit, split) or Found(task, load_error)
+
+    def _command_for(self, hidden: list[str]) -> str | None:
+        tests = [path for path in hidden if role_of(path) == "test" and _is_runnable(Path(path))]
+        if not hidden or (TESTS in self.command and not tests):
+            return None
+        return self.command.replace(TESTS, shlex.join(f"./{path}" if path[0] == "-" else path for path in tests))
+
+    def _graded_otherwise(self, form: SuiteTask, commit: Commit, split: Split) -> PassedOver | None:
+        grader = load_grader(form.grader, self.root, (self.root, commit.id))
+        task = commit_task(form.id, form.prompt, self.root, commit.parent, grader, commit.id)
+        start = task.files()
+        # An agent cannot know which tests the commit deleted, so they must not stand in its way.
+        solved: Files = {path: start[path] for path in split.tests if path in start} | read_commit(self.root, commit.id)
+        try:
+            if grade_alone(task, self.bench.cancel, start).score:
+                return PassedOver("flaky", "It passed without the commit.")
+            if not (grade := grade_alone(task, self.bench.cancel, solved)).score:
+                if set(split.tests) & set(start) - set(read_commit(self.root, commit.id, split.tests.__contains__)):
+                    return PassedOver("never-green", "It needs tests to be deleted.")
+                return PassedOver("flaky", grade.checks[-1].detail)
+        except GraderError as error:
+            return PassedOver("inconclusive", str(error))
+        return None
+
+
+def _added(old: bytes, new: bytes) -> list[str]:
+    before, after = (side.decode(errors="replace").splitlines() for side in (old, new))
+    return [line[1:] for line in [*difflib.unified_diff(before, after, n=0)][2:] if line.startswith("+")]
+
+
+def _is_runnable(path: Path) -> bool:
+    """Not a helper or data, which a runner would refuse as an argument."""
+    names_a_test = any(word in path.name.lower() for word in ("test", "spec")) or "__tests__" in path.parts
+    return names_a_test and path.name != "conftest.py" and role_of(path.suffix.join(["code", ""])) == "source"
+
+
+def _problem(report: Report) -> PassedOver | None:
+    base, new = report.base, report.new
+    if base is None or new is None:
+        return PassedOver("no-tests")
+    if new.exit_code != 0:
+        red = [f"{result.name}: {result.message}" for result in new.results if result.outcome in ("failed", "error")]
+        return PassedOver("never-green", new.stopped or (red[0] if red else new.tail))
+    if base.exit_code == 0:
+        return PassedOver("already-green")
+    if report.tests and not any(test.verdict in ("proven", "load-error") for test in report.tests):
+        return PassedOver("already-green" if report.verdict == "vacuous" else "inconclusive", report.reason)
+    return PassedOver("inconclusive", report.reason) if base.stopped else None
+
+
+def _needs_new_names(report: Report) -> bool:
+    if report.tests:
+        return any(test.verdict == "load-error" for test in report.tests)
+    return bool(report.base and report.base.load_error)

@@ -1,0 +1,1 @@
+"""Rounds in which an agent proposes, and frozen checks decide."""
