@@ -16,7 +16,7 @@ _SECTIONS = {
     "Run an agent": ("run", "chat", "runs", "runtime"),
     "Keep agents running": ("resource", "controller", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp"),
-    "Judge a change": ("review", "falsify", "compare"),
+    "Judge a change": ("review", "falsify", "compare", "suite", "eval", "improve"),
     "Design and learn": ("doc", "rules"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
