@@ -60,6 +60,8 @@ class Details(TypedDict, total=False):
     mountPoints: list[str]
     """Set once the copy is ready for the agent, and so may hold its work."""
     sessionId: str
+    preamble: str
+    """The digest of the instructions, for an agent that takes them in a prompt."""
     memoryOf: str
     """The uid of the Agent whose memory the conversation may hold."""
     session: str | None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from terret.base.errors import RunError
 from terret.runs.briefing import PATIENCE_SECONDS, briefing_text
-from terret.runs.conversation import recap
+from terret.runs.conversation import preamble_due, recap
 from terret.runs.execution import Execution
 from terret.runs.launch import Launched
 from terret.runs.memory import keep_notes
@@ -144,7 +144,8 @@ class Turn:
             while not self._briefing.done() and time.monotonic() < deadline:
                 await asyncio.sleep(0.005)
             context = briefing_text(run, self._briefing)
-        return "\n\n".join(filter(None, ["" if loaded else self._agent.setup.preamble, prompt, context]))
+        preamble = preamble_due(run, plan.earlier if loaded else None, self._agent.setup.preamble)
+        return "\n\n".join(filter(None, [preamble, prompt, context]))
 
     async def _next_prompt(self, driver: AcpDriver, services: Services) -> str | None:
         if self._outcome.stop_reason != "end_turn" or self._outcome.interruption:
