@@ -4,7 +4,7 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -150,7 +150,7 @@ def _whole_id(prefix: str) -> str:
 def _read(name: str) -> Draft:
     path = _folder() / name / _RECORD
     try:
-        return Draft(**read_record(path, _VERSION) | {"id": name})
+        return replace(Draft(**read_record(path, _VERSION)), id=name)
     except TypeError:
         advice = f"Take its text from draft.md beside it, then run `terret doc discard {name}`."
         raise TerretError("damaged-store", f"{path} does not describe a draft.", advice) from None

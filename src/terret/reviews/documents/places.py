@@ -1,5 +1,6 @@
 """Where a new document belongs: its hub, its name, its personas, and the design that a plan follows."""
 
+import contextlib
 import datetime
 import itertools
 import posixpath
@@ -86,33 +87,36 @@ def _named_design(tree: Tree, hub: Hub, here: str, name: str) -> str:
     found = files[:1] or [path for path in _designs(tree, hub) if name.lower() in posixpath.basename(path).lower()]
     if len(found) != 1:
         raise _no_choice(f"{len(found) or 'No'} designs match {name!r}.", found or _designs(tree, hub))
-    if (status := status_of(tree.read_text(found[0]))) not in APPROVED:
-        message = f"{found[0]} is not approved: its status is {status or 'missing'}."
-        raise TerretError("design-unapproved", message, 'Once it is, set `status: "approved"`; or pass --no-design.')
-    return found[0]
+    return _approved(tree, found[0])
+
+
+def _approved(tree: Tree, path: str) -> str:
+    if (status := status_of(tree.read_text(path))) not in APPROVED:
+        advice = 'Once it is, set `status: "approved"`. Or name another with --design, or pass --no-design.'
+        raise TerretError("design-unapproved", f"{path} is not approved: its status is {status or 'missing'}.", advice)
+    return path
 
 
 def _fitting_design(tree: Tree, hub: Hub, topic: str) -> str:
-    """The only approved one, or the one whose name and title share the most words with the topic."""
-    wanted, shared = set(count_terms(topic)) - _COMMON_WORDS, {}
+    """The one whose name and title share the most words with the topic, or else the only approved one."""
+    wanted, shared, approved = set(count_terms(topic)) - _COMMON_WORDS, {}, []
     for path in _designs(tree, hub):
-        try:
+        with contextlib.suppress(TerretError):
             text = tree.read_text(path)
-        except TerretError:
-            continue
-        if status_of(text) in APPROVED:
             title = read_front_matter(text.encode(), path).text("title")
             shared[path] = len(wanted.intersection(count_terms(f"{posixpath.basename(path)[11:-3]} {title}")))
-    if not shared:
+            approved += [path] * (status_of(text) in APPROVED)
+    if not approved:
         raise TerretError(
             "no-design",
             f"A plan follows an approved design, and {hub.file(FOLDERS['design'])} has none.",
             "Write one with `terret doc design TOPIC`, name one with --design FILE, or go without: --no-design.",
         )
     best = [path for path, count in shared.items() if count == max(shared.values())]
-    if len(best) > 1:
-        raise _no_choice(f"{len(best)} approved designs fit the topic equally.", best)
-    return best[0]
+    fitting = [path for path in best if path in approved]
+    if len(fitting) > 1:
+        raise _no_choice(f"{len(fitting)} approved designs fit the topic equally.", fitting)
+    return _approved(tree, (fitting or best)[-1])
 
 
 def _no_choice(message: str, paths: list[str]) -> TerretError:
