@@ -122,7 +122,7 @@ def discard(run_id: str, as_json: bool) -> None:
 @json_option
 def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run, and keep its work so far."""
-    _show(manage.cancel_run(work.require_stretch(run_id).id if work.is_session(run_id) else run_id), as_json)
+    _show(work.cancel_session(run_id) if work.is_session(run_id) else manage.cancel_run(run_id), as_json)
 
 
 def _show(run: Run, as_json: bool) -> None:
