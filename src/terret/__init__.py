@@ -4,13 +4,16 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from terret.base.errors import TerretError
+    from terret.experiments.decision import Verdict, decide
     from terret.language.revision import Revision, resolve_harness
 
-__all__ = ["Revision", "TerretError", "resolve_harness"]
+__all__ = ["Revision", "TerretError", "Verdict", "decide", "resolve_harness"]
 
 _HOMES = {
     "Revision": "terret.language.revision",
     "TerretError": "terret.base.errors",
+    "Verdict": "terret.experiments.decision",
+    "decide": "terret.experiments.decision",
     "resolve_harness": "terret.language.revision",
 }
 

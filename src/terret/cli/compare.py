@@ -74,9 +74,8 @@ def print_verdict(verdict: dict[str, Any]) -> None:
         low, high = verdict["interval"]
         say(f"  effect     {verdict['effect']:+.1f} points (90% interval {low:+.1f} to {high:+.1f})")
     tally = f"{verdict['wins']} won, {verdict['losses']} lost, {verdict['ties']} tied"
-    say(
-        f"  pairs      {verdict['pairs']} of {verdict['plannedPairs']}; {tally}{' by task' * (verdict['clusters'] < verdict['pairs'])}"
-    )
+    by_task = " by task" * (verdict["clusters"] < verdict["pairs"])
+    say(f"  pairs      {verdict['pairs']} of {verdict['plannedPairs']}; {tally}{by_task}")
     for side, variant in verdict["variants"].items():
         figures = (
             ("mean score {:.1f}", "meanScore"),
