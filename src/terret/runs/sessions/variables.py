@@ -1,8 +1,14 @@
-"""The providers' keys and base URLs, which a client lends the controller for its session. They are never stored."""
+"""The keys, base URLs and logins that a client lends the controller for its session. They are never stored."""
 
 from collections.abc import Mapping
 
-_PROVIDERS = (("ANTHROPIC_",), ("OPENAI_",), ("GOOGLE_", "GEMINI_"))
+_PROVIDERS = (
+    ("ANTHROPIC_",),
+    ("OPENAI_",),
+    ("GOOGLE_", "GEMINI_"),
+    ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"),
+    ("CODEX_HOME",),
+)
 
 
 def with_variables(known: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
