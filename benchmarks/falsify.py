@@ -4,7 +4,7 @@
 
 REPOSITORY is a clean, spare clone with its dependencies installed: each commit is checked out in it, and compared with
 its parent. The word {tests} in the command stands for the test files that the commit changes.
-Exits 1 if the target is missed.
+Exits 1 if the median misses the target.
 """
 
 import argparse
