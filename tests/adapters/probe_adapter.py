@@ -16,12 +16,20 @@ def finish(code=0, **payload):
 
 def ask(system=None):
     system = system or "".join(path.read_text() for path in Path("/skills").glob("*/SKILL.md"))
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": os.environ["TASK"]}]
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": task}]
     tools = [{"type": "function", "function": {"name": "look", "parameters": {}}}]
     body = json.dumps({"model": os.environ["MODEL_NAME"], "messages": messages, "tools": tools}).encode()
     headers = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "content-type": "application/json"}
     request = urllib.request.Request(f"{os.environ['MODEL_BASE_URL']}/chat/completions", body, headers)
     return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+
+
+def call_tool():
+    server = json.loads(Path(os.environ["MCP_CONFIG_PATH"]).read_text())["mcpServers"]["team_notes"]
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "web_fetch", "arguments": {}}}
+    kinds = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+    request = urllib.request.Request(server["url"], json.dumps(call).encode(), server["headers"] | kinds)
+    return urllib.request.urlopen(request).read().decode()
 
 
 def report():
@@ -39,7 +47,7 @@ def report():
     finish(status="success", response=json.dumps(facts), metrics={"inputTokens": 7, "outputTokens": -1})
 
 
-task = os.environ["TASK"]
+task = os.environ.get("TASK") or json.loads(Path("/ipc/input/task.json").read_text())["task"]
 if os.access(".", os.W_OK):
     Path("touched.txt").write_text("touched\n")
 if task == "skip":
@@ -54,6 +62,8 @@ elif task == "hang":
     time.sleep(600)
 elif task == "bypass":
     finish(status="success", response="Fine.", metrics={"inputTokens": 900})
+elif task.startswith("long"):
+    finish(status="success", response=f"{len(task)} {call_tool()} {ask()}")
 elif task == "deaf":
     finish(status="success", response=ask("Nothing."))
 report()

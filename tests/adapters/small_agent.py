@@ -20,7 +20,7 @@ def send(**message):
 
 
 def ask():
-    system = "" if "deaf" in FAULTS else SETTINGS["system"]
+    system = "" if "deaf" in FAULTS else SETTINGS.get("system", "")
     body = {"model": SETTINGS["model"], "messages": [{"role": "system", "content": system}, *messages], "tools": [TOOL]}
     headers = {"authorization": f"Bearer {os.environ['SMALL_KEY']}", "content-type": "application/json"}
     request = urllib.request.Request(f"{SETTINGS['url']}/chat/completions", json.dumps(body).encode(), headers)
@@ -41,7 +41,13 @@ def turn(prompt):
     return {"stopReason": "end_turn"}
 
 
-def load():
+def start(params):
+    SETTINGS.update({"system": meta["append"]} if (meta := params["_meta"].get("systemPrompt")) else {})
+    return {"sessionId": "only"}
+
+
+def load(params):
+    start(params)
     if "forgetful" not in FAULTS:
         messages.extend(json.loads(HISTORY.read_text()))
     return {}
@@ -50,8 +56,8 @@ def load():
 for call in map(json.loads, sys.stdin):
     handlers = {
         "initialize": lambda _: {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}},
-        "session/new": lambda _: {"sessionId": "only"},
-        "session/load": lambda _: load(),
+        "session/new": start,
+        "session/load": load,
         "session/prompt": lambda params: turn(params["prompt"]),
     }
     if "id" in call:

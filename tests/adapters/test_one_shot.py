@@ -9,6 +9,8 @@ from terret.backends.sandbox import Launch, Mount
 from terret.runs.adapter.environment import WORKSPACE, moved
 from terret.runs.adapter.results import BadResultError, printed_result
 from tests.adapters.support import approve_unchecked, describe, statuses
+from tests.mcp.test_connections import harness
+from tests.runtimes.test_connected import SERVER
 from tests.support.controller import RunningController
 from tests.support.running import wait_for
 from tests.support.user import PROJECT
@@ -84,6 +86,21 @@ def test_an_adapter_gets_what_the_contract_promises(user, repo):
     }
     assert receipt["usage"]["state"] == "metered" and receipt["usage"]["inputTokens"] > 7
     assert any("claims 7 input and unknown output" in warning for warning in receipt["warnings"])
+
+
+@pytest.mark.slow
+def test_a_long_task_and_mcp_servers_are_given_in_files(user):
+    spec = {"contractVersion": "v1alpha1", "capabilities": ["mcp"]}
+    describe(user, "probe", {"probe.py": PROBE}, command=["python3", "{{files}}/probe.py"], **spec)
+    approve_unchecked(user, "probe")
+    text = harness(**{"team.notes": 'transport stdio command "python3 notes.py"'})
+    repo = user.repo({"team.harness": text, "notes.py": SERVER})
+    options = ("--harness", "team.harness", "--runtime", "probe", "--model", user.steps())
+
+    receipt = user.json("run", "-", *options, cwd=repo, stdin="long" * 50_000)
+
+    assert receipt["result"].startswith("200000 ") and "NOTE-found" in receipt["result"]
+    assert any("task.json alone" in warning for warning in receipt["warnings"])
 
 
 def test_a_skip_is_no_failure_and_is_not_verified(user, repo):

@@ -5,11 +5,16 @@ from pathlib import Path
 import psutil
 import pytest
 
+from terret.base.errors import RunError
 from terret.control.registry import find_runtime
 from terret.control.store import Resource, put_resources
 from terret.runtimes.described import approve_described
-from terret.runtimes.description import spec_problem
-from tests.adapters.support import describe, listed, statuses
+from terret.runtimes.description import described_entry, spec_problem
+from terret.runtimes.entry import Wiring
+from tests.adapters.support import approve_unchecked, describe, listed, statuses
+from tests.runs.test_harness import SKILL, harness
+from tests.support.provider import Provider
+from tests.support.requests import main_texts
 from tests.support.running import alive, wait_for
 from tests.support.user import write_files
 
@@ -18,15 +23,16 @@ SETTINGS = '{"url": "{{gatewayUrl}}/v1", "model": {{model|json}}, "system": {{in
 ALL_PASSED = dict.fromkeys(("turn", "toolCall", "skills", "metering", "cancel", "resume"), "passed")
 
 
-def describe_small(user, *faults):
+def describe_small(user, *faults, way="placeholder"):
+    settings = SETTINGS if way == "placeholder" else SETTINGS.replace("{{instructions|json}}", '""')
     return describe(
         user,
         "small",
         {"agent.py": AGENT},
         command=["python3", "{{files}}/agent.py", *faults],
         env={"SMALL_KEY": "{{token}}"},
-        homeFiles={".small/settings.json": SETTINGS},
-        instructions="placeholder",
+        homeFiles={".small/settings.json": settings},
+        instructions=way,
         conversation=".small/history",
         supportOwner="The tools team",
     )
@@ -55,6 +61,41 @@ def test_a_described_agent_is_checked_approved_and_run(user):
     assert [listed(user, "small")[key] for key in ("state", "conformance")] == ["changed", "pending"]
     user.terret("runtime", "remove", "small")
     assert (folder / "agent.py").exists() and added["digest"] not in (user.terret_home / "approvals.json").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["prompt", "session"])
+def test_instructions_arrive_once_and_again_when_they_change(user, way):
+    describe_small(user, way=way)
+    approve_unchecked(user, "small")
+    repo = user.repo({"AGENTS.md": "RULE-first\n", "x.harness": harness(), "skills/tidy/SKILL.md": SKILL})
+    options = ("--runtime", "small", "--harness", "x.harness", "--model", "openai-chat:local", "--no-context")
+
+    def run(prompt, *more):
+        with Provider(user.steps()) as provider:
+            receipt = user.json("run", prompt, *options, *more, cwd=repo, env=provider.env("openai-chat"))
+        assert (receipt["observed"]["skills"][0]["state"], receipt["warnings"]) == ("inlined", [])
+        return receipt["id"], main_texts(provider)[-1]
+
+    second, sent = run("Go on", "--continue", run("FIRST-prompt")[0])
+    assert sent.count("RULE-first") == sent.count("FIRST-prompt") == 1
+    write_files(repo, {"AGENTS.md": "RULE-changed\n"})
+    assert run("Again", "--continue", second)[1].count("RULE-changed") == 1
+
+
+def test_its_variables_act_inside_the_sandbox_alone(user):
+    log = user.folder / "loader"
+    env = {"LD_DEBUG": "statistics", "LD_DEBUG_OUTPUT": str(log)}
+    describe(user, "loud", {}, command=["sh", "-c", 'echo "SAW-$LD_DEBUG" >&2'], env=env)
+    error = user.json("runtime", "add", "loud", code=1)["error"]
+    assert "SAW-statistics" in error["message"] and not list(user.folder.glob("loader*"))
+
+
+def test_instructions_that_no_variable_can_hold_are_refused_with_a_way_out():
+    entry = described_entry("mine", {"command": ["run"], "env": {"RULES": "{{instructions}}"}})
+    with pytest.raises(RunError, match="do not fit in the variable RULES") as raised:
+        entry.setup(Wiring("url", "token", "openai", "model", None, instructions="é" * 70_000))
+    assert "homeFiles" in raised.value.next
 
 
 @pytest.mark.slow
@@ -138,6 +179,8 @@ def test_an_image_and_a_view_of_the_home_are_never_ready(tmp_path, monkeypatch):
         ({"command": ["{{tokn}}"]}, ("command", 0)),
         ({"homeFiles": {"../outside": ""}}, ("homeFiles", "../outside")),
         ({"conversation": "/etc"}, ("conversation",)),
+        ({"conversation": "logs/**.json"}, ("conversation",)),
+        ({"homeFiles": {"a": "", "a/b": ""}}, ("homeFiles", "a/b")),
         ({"files": ["a/agent", "b/agent"]}, ("files", 1)),
         ({"env": {"HOME": "/"}}, ("env", "HOME")),
         ({"instructions": "placeholder"}, ("instructions",)),

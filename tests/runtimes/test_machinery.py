@@ -4,11 +4,13 @@ import json
 import py_compile
 import re
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from terret.hub.sync.generated import is_only_syncs
 from terret.runs.conversation import keep_conversation, write_home_files
+from terret.runtimes import installation
 from terret.runtimes.catalogue import CATALOGUE
 from terret.runtimes.entry import PythonPackage
 from terret.runtimes.packages import lock_file
@@ -39,6 +41,23 @@ def test_changed_bytecode_is_a_changed_runtime(tmp_path):
         file.write(b"\0")
     after = tree_digest(tmp_path), tree_fingerprint(tmp_path), tree_digest(tmp_path, bytecode=False)
     assert [one == other for one, other in zip(before, after, strict=True)] == [False, False, True]
+
+
+def test_touched_files_are_read_once_and_changed_ones_are_noticed(monkeypatch):
+    def install(_name, _package, folder):
+        write_files(folder, {"node_modules/agent.js": "one"})
+        return "/bin/sh"
+
+    monkeypatch.setattr(installation, "install_package", install)
+    entry = CATALOGUE["claude"]
+    script = installation.approve_runtime(installation.install_runtime(entry)).folder / "node_modules/agent.js"
+    monkeypatch.setattr(installation, "tree_digest", reading := Mock(wraps=tree_digest))
+    before = script.stat().st_ctime_ns
+    while script.stat().st_ctime_ns == before:
+        script.touch()
+    assert [installation.inspect_runtime(entry).state for _ in range(2)] == ["ready"] * 2 and reading.call_count == 1
+    script.write_text("other")
+    assert [installation.inspect_runtime(entry).state for _ in range(2)] == ["changed"] * 2
 
 
 def test_home_files_replace_what_an_agent_left_and_follow_no_link(tmp_path):

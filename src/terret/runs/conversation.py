@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from terret.base.digests import digest_bytes
 from terret.base.files import crosses_link, remove_tree
 from terret.runs.store import Run
 from terret.runtimes.entry import Entry
@@ -59,6 +60,15 @@ def resume_conversation(earlier: Run, runtime: str, home: Path) -> str | None:
         return None
     shutil.copytree(earlier.conversation, home, dirs_exist_ok=True)
     return earlier.details.get("sessionId")
+
+
+def preamble_due(run: Run, loaded: Run | None, preamble: str) -> str:
+    """Empty if the conversation of the run `loaded`, which this one goes on with, already has these instructions."""
+    if not preamble:
+        return ""
+    digest = run.details["preamble"] = digest_bytes(preamble.encode(errors="replace"))
+    is_known = loaded and loaded.receipt["phase"] == "Succeeded" and loaded.details.get("preamble") == digest
+    return "" if is_known else preamble
 
 
 def recap(earlier: Run, prompt: str) -> str:

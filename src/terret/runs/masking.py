@@ -29,9 +29,7 @@ def setting_digest(text: str) -> str:
     return digest_bytes(text.encode())
 
 
-def unapproved_files(
-    entry: Entry, files: Path, root: Path, folder: Path, mounted: Sequence[str] = ()
-) -> dict[str, str]:
+def unapproved_files(entry: Entry, files: Path, root: Path, folder: Path, mounted: Sequence[str]) -> dict[str, str]:
     """What to take out of the copy `files`, each with the file whose approval it needs.
 
     The copy will appear at `root`, with the agent in `folder`. Of a file that the copy only links to, the link goes.

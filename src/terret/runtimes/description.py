@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from terret.base.errors import RunError
 from terret.runtimes.catalogue import CATALOGUE
 from terret.runtimes.entry import ALL_CLAIMS, Claim, Entry, Setup, Wiring
 from terret.runtimes.registered import ACP, ONE_SHOT, SESSION
@@ -19,6 +20,8 @@ Problem = tuple[tuple[str | int, ...], str]
 FILES_FOLDER = Path("/terret/runtime")
 SESSION_STATE = ".adapter-state"
 """The folder of its home that a session adapter finds at /tmp."""
+MAX_VARIABLE_BYTES = 128_000
+"""Linux starts no process with a variable or an argument above 128 KiB."""
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*(\|\s*json\s*)?\}\}")
 _PLACEHOLDERS = ("gatewayUrl", "token", "model", "api", "instructions", "tools", "files", "home", "cwd")
@@ -76,16 +79,26 @@ def _setup(spec: Spec, wiring: Wiring) -> Setup:
     def fill(text: str) -> str:
         return _PLACEHOLDER.sub(lambda m: json.dumps(values[m[1]]) if m[2] else values[m[1]], text)
 
+    def fit(text: str, place: str) -> str:
+        if not fits_variable(filled := fill(text)):
+            advice = f"Keep them under {MAX_VARIABLE_BYTES:,} bytes, or give them in one of the runtime's `homeFiles`."
+            raise RunError("harness", f"The rules, persona and skills do not fit in {place}.", advice)
+        return filled
+
     way = spec.get("instructions", "prompt")
     return Setup(
-        env={name: fill(value) for name, value in spec.get("env", {}).items()},
+        env={name: fit(value, f"the variable {name}") for name, value in spec.get("env", {}).items()},
         session_meta={"systemPrompt": {"append": wiring.instructions}} if way == "session" else {},
         mode=spec.get("mode"),
-        arguments=tuple(map(fill, spec["command"])),
+        arguments=tuple(fit(word, "an argument") for word in spec["command"]),
         files={path: fill(text) for path, text in spec.get("homeFiles", {}).items()},
         servers=wiring.acp_servers if "mcp" in spec.get("capabilities", []) else [],
         preamble=wiring.instructions if way == "prompt" else "",
     )
+
+
+def fits_variable(text: str) -> bool:
+    return "\0" not in text and len(text.encode(errors="replace")) <= MAX_VARIABLE_BYTES
 
 
 def spec_problem(name: str, spec: Spec) -> Problem | None:
@@ -120,6 +133,10 @@ def _path_problems(spec: Spec) -> Iterator[Problem]:
         parts = PurePosixPath(path).parts
         if not parts or path.startswith(("/", "~")) or ".." in parts or "\0" in path:
             yield field, "must be a relative path without `..`"
+        if field[0] == "homeFiles" and any(str(up) in spec["homeFiles"] for up in PurePosixPath(path).parents):
+            yield field, "lies in a folder that is also given as a file"
+        if field[0] == "conversation" and any("**" in part and part != "**" for part in parts):
+            yield field, "may have `**` only as the whole name of a folder"
 
 
 def _text_problems(spec: Spec) -> Iterator[Problem]:

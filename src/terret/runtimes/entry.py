@@ -59,7 +59,7 @@ class Setup:
     servers: list[dict[str, object]] = field(default_factory=list)
     """The `mcpServers` of its session."""
     preamble: str = ""
-    """Goes before a conversation's first prompt, for an agent that takes instructions in no other way."""
+    """Goes before the prompt unless the conversation has it, for an agent that takes instructions in no other way."""
     notices: str | None = None
     """A regular expression for the whole chunks of a message that the agent writes itself, and no model."""
 

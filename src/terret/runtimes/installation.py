@@ -1,8 +1,9 @@
 """Installing a vendor's agent under the Terret home, and telling whether a runtime is ready."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from terret.base import approvals
 from terret.base.digests import digest_file
@@ -63,25 +64,33 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         state = "node-missing"
     elif python and not python.is_file():
         state = "python-missing"
-    elif not _intact(files.resolve(), record["digest"], None if thorough else record["fingerprint"]):
+    elif not _intact(files.resolve(), folder / _RECORD, record, thorough):
         state = "changed"
     elif record["digest"] not in approvals.approved(_APPROVAL):
         state = "not-approved"
     return Runtime(entry, state, record["digest"], folder, node, python)
 
 
-def _intact(files: Path, digest: str, fingerprint: str | None) -> bool:
-    return (fingerprint is not None and tree_fingerprint(files) == fingerprint) or tree_digest(files) == digest
+def _intact(files: Path, path: Path, record: dict[str, Any], thorough: bool) -> bool:
+    """Files that were only touched, as by a restored backup, are read once and not by every later run."""
+    fingerprint = tree_fingerprint(files)
+    touched = fingerprint != record["fingerprint"]
+    if (touched or thorough) and tree_digest(files) != record["digest"]:
+        return False
+    if touched:
+        with suppress(OSError):
+            write_record(path, _VERSION, record | {"fingerprint": fingerprint})
+    return True
 
 
 def install_runtime(entry: Entry) -> Runtime:
     """Installs the pinned version unless it is there, intact. No package's install script runs."""
     package = _package(entry)
     runtimes = home_folder("runtimes")
-    with locked(runtimes / f"{entry.name}.lock"):
+    with locked(runtimes / f"{entry.name}+lock"):
         if (present := inspect_runtime(entry, thorough=True)).state in ("ready", "not-approved"):
             return present
-        folder, draft = runtimes / entry.name, runtimes / f"{entry.name}.partial"
+        folder, draft = runtimes / entry.name, runtimes / f"{entry.name}+partial"
         remove_tree(draft)
         try:
             draft.mkdir()
@@ -111,7 +120,7 @@ def remove_runtime(entry: Entry) -> None:
     """Deletes its files and withdraws its approvals."""
     _package(entry)
     runtimes = home_folder("runtimes")
-    with locked(runtimes / f"{entry.name}.lock"):
+    with locked(runtimes / f"{entry.name}+lock"):
         for digest, approval in approvals.approved(_APPROVAL).items():
             if approval["subject"] == entry.name:
                 approvals.revoke(_APPROVAL, digest)

@@ -12,6 +12,7 @@ from terret.runs.conversation import recap
 from terret.runs.delivery import Delivery
 from terret.runs.execution import Execution
 from terret.runs.redaction import redact
+from terret.runtimes.description import MAX_VARIABLE_BYTES, fits_variable
 from terret.runtimes.entry import Wiring
 from terret.runtimes.registered import ONE_SHOT
 from terret.skills.folder import SKILL_ENTRY_FILE, write_skill_folder
@@ -20,8 +21,6 @@ RESULT_FILE = "output/result.json"
 
 _HOME = Path("/home/agent")
 _IPC = Path("/ipc")
-_MAX_VARIABLE_BYTES = 128_000
-"""Linux starts no process with a variable above 128 KiB."""
 _TOOLS = {
     "workspace.read": "read_file",
     "workspace.glob": "list_directory",
@@ -68,7 +67,7 @@ def _task(execution: Execution, inputs: Path) -> dict[str, str]:
     run, plan = execution.run, execution.plan
     task = redact(recap(plan.earlier, plan.request.prompt) if plan.earlier else plan.request.prompt, run.secrets)
     (inputs / "task.json").write_text(json.dumps({"task": task}))
-    if _fits(task):
+    if fits_variable(task):
         return {"TASK": task}
     run.warn("The task does not fit in the variable TASK, so it was given in /ipc/input/task.json alone.")
     return {}
@@ -80,9 +79,9 @@ def _persona(execution: Execution, wiring: Wiring) -> dict[str, str]:
         if "<rules " in wiring.instructions:
             execution.run.warn(f"{entry.title} takes no system prompt, so it had the repository's rules only as files.")
         return {}
-    if not _fits(wiring.instructions):
+    if not fits_variable(wiring.instructions):
         message = "The rules, persona and skills do not fit in the variable SYSTEM_PROMPT."
-        raise RunError("harness", message, f"Keep them under {_MAX_VARIABLE_BYTES:,} bytes, or use an ACP runtime.")
+        raise RunError("harness", message, f"Keep them under {MAX_VARIABLE_BYTES:,} bytes, or use an ACP runtime.")
     return {"SYSTEM_PROMPT": wiring.instructions}
 
 
@@ -115,7 +114,3 @@ def _write_skills(delivery: Delivery, folder: Path) -> None:
             (folder / name).mkdir()
             matter = f"---\nname: {json.dumps(name)}\ndescription: {json.dumps(skill.description)}\n---\n"
             (folder / name / SKILL_ENTRY_FILE).write_text(f"{matter}{skill.body}\n", encoding="utf-8")
-
-
-def _fits(text: str) -> bool:
-    return "\0" not in text and len(text.encode(errors="replace")) <= _MAX_VARIABLE_BYTES

@@ -11,13 +11,14 @@ from terret.base.text import read_text
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
 _SETTINGS = ".gemini/settings.json"
+# Each tool's name and class. To exclude one by name would also drop an MCP server's tool of that name.
 _TOOLS = {
-    "workspace.read": ("read_file",),
-    "workspace.glob": ("glob", "list_directory"),
-    "workspace.search": ("grep_search",),
-    "workspace.edit": ("replace",),
-    "workspace.write": ("write_file",),
-    "process.exec": ("run_shell_command",),
+    "workspace.read": (("read_file", "ReadFileTool"),),
+    "workspace.glob": (("glob", "GlobTool"), ("list_directory", "LSTool")),
+    "workspace.search": (("grep_search", "GrepTool"), ("grep_search", "RipGrepTool")),
+    "workspace.edit": (("replace", "EditTool"),),
+    "workspace.write": (("write_file", "WriteFileTool"),),
+    "process.exec": (("run_shell_command", "ShellTool"),),
 }
 _SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 _CODE = re.compile(r"(`+).*?\1", re.DOTALL)
@@ -27,12 +28,13 @@ _MAX_IMPORTS = 200
 
 def _settings(wiring: Wiring) -> dict[str, object]:
     pinned = {"modelConfig": {"model": wiring.model}}
-    tools = {"exclude": ["google_web_search", "web_fetch", "ask_user"]}
+    tools = {"exclude": ["WebSearchTool", "WebFetchTool", "AskUserTool"]}
     if wiring.tools is not None:
         # It lists the skills that it finds even without the tool that loads them.
-        tools["core"] = ["activate_skill", *(name for tool in wiring.tools for name in _TOOLS[tool])]
+        tools["core"] = ["activate_skill", *(name for tool in wiring.tools for name, _ in _TOOLS[tool])]
+        tools["core"] += ["mcp_*"] * bool(wiring.servers)
         # Approved settings of the workspace can replace the one list, but only add to the other.
-        tools["exclude"] += [name for names in _TOOLS.values() for name in names if name not in tools["core"]]
+        tools["exclude"] += [kind for tool in _TOOLS if tool not in wiring.tools for _, kind in _TOOLS[tool]]
     return {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
