@@ -31,7 +31,7 @@ DRAFTED = says("drafted", "AUTHOR-SUMMARY", prose="AUTHOR-CHATTER")
     ("author", "reviewer"),
     [
         ("builtin,anthropic:claude-sonnet-4-5", "builtin,openai-chat:gpt-4o"),
-        pytest.param("codex,openai:gpt-5.5", "claude,anthropic:claude-sonnet-4-5", marks=pytest.mark.slow),
+        pytest.param("claude,anthropic:claude-sonnet-4-5", "codex,openai:gpt-5.5", marks=pytest.mark.slow),
     ],
     ids=["builtin", "vendors"],
 )
@@ -58,7 +58,9 @@ def test_a_design_passes_a_blocker_and_its_plan_becomes_tasks(user, author, revi
 
     turns = designed["receipt"]["steps"]
     assert [step["result"]["status"] for step in turns] == ["drafted", "blockers", "drafted", "clear"]
-    assert [step["resolved"]["persona"] for step in turns[:2]] == ["project-agent", "design-reviewer"]
+    assert '<persona name="project-agent">' in main_texts(first)[0]
+    assert '<persona name="design-reviewer">' in main_texts(second)[0]
+    assert (runtimes[1] == "codex") == any("without a shell" in warning for warning in designed["receipt"]["warnings"])
     assert ["read-only" in step["enforced"] for step in turns] == [False, True, False, True]
     assert (designed["state"], designed["path"], designed["findings"]) == ("approved", design_path, [HINT])
     assert any("dropped: AGENTS.md" in warning for warning in designed["receipt"]["warnings"])

@@ -59,6 +59,8 @@ def test_a_field_is_set_and_nothing_else_changes(before, after):
         ("\n\n- `pytest` passes.\n- `cd web && npm test`", "pytest && sh -ec 'cd web && npm test'"),
         ("\n  - `pytest -k a` shows 3 passed\n  - **Run:** `./check.sh`", "pytest -k a && ./check.sh"),
         ("\n\n```sh\nmake a\nmake b\n```", "sh -ec 'make a\nmake b'"),
+        ("\n\n```sh\n# build it\nmake a\n```\n\n**Risks:** `make b`", "sh -ec '# build it\nmake a'"),
+        ("\n\n- **Command:** `make a`\n- **Expected:** it passes", "make a"),
         ("\n\n```console\n$ make a\nall good\n```", "make a"),
         ("\n\n- `shop --bad` exits with 2.\n- `grep -r old src` prints nothing.\n- `! grep -q x y`", "! grep -q x y"),
         ("\n\n- `cart.py` exists.\n- `total()` is 3.\n- `COMMAND`, and so on.\n- Nobody types `rm -r x`.", None),

@@ -25,6 +25,8 @@ FOLDERS: dict[Kind, str] = {"design": DESIGNS_FOLDER, "plan": PLANS_FOLDER}
 _FILE_NAME = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)-[a-z0-9]+(?:-[a-z0-9]+)*-(?P<kind>design|plan)\.md")
 _NUMBER = re.compile(r"(\d+)[.)]?\s+")
 _MILESTONE = re.compile(r"\W*Milestone\s+(?P<number>\d[\w.]*?)[.:]?(?:[\s*:\u2013\u2014-]+(?P<title>.*))?", re.I)
+_CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?^[ \t]*\1", re.M | re.S)
+_ITEM = re.compile(r"[*+-][ \t]")
 _LABEL = re.compile(r"^(?:[*+-][ \t]+|#+[ \t]+)?(?:\*\*(?P<bold>[^*\n]+)\*\*:?|(?P<plain>[\w &/]+)(?::|$))", re.M)
 
 
@@ -158,11 +160,13 @@ def milestones(text: str) -> list[Milestone]:
 
 
 def _labelled(text: str, word: str) -> str:
-    """The text from the label that holds `word` to the next label."""
-    labels = [m for m in _LABEL.finditer(text) if m["bold"] or m[0].startswith("#") or _is_plain_label(m[0])]
-    for label, following in zip(labels, [*labels[1:], None], strict=False):
+    """The text from the label that holds `word` to the next one. Code has none, and a list belongs to its lead-in."""
+    prose = _CODE_BLOCK.sub(lambda block: "." * len(block[0]), text)
+    labels = [m for m in _LABEL.finditer(prose) if m["bold"] or m[0].startswith("#") or _is_plain_label(m[0])]
+    for at, label in enumerate(labels):
         if re.search(word, label[0], re.I):
-            return text[label.end() : following.start() if following else None].strip()
+            ends = (other.start() for other in labels[at + 1 :] if _ITEM.match(label[0]) or not _ITEM.match(other[0]))
+            return text[label.end() : next(ends, None)].strip()
     return ""
 
 

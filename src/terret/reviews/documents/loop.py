@@ -15,7 +15,9 @@ from terret.base.files import write_atomic
 from terret.base.terminal import strip_escapes
 from terret.base.text import decode_text
 from terret.context.listing import read_file
+from terret.control.registry import find_entry
 from terret.hub.documents import document_kind
+from terret.hub.personas import Persona
 from terret.hub.tree import Tree
 from terret.reviews.documents.briefs import SEVERITIES, briefs
 from terret.reviews.documents.conformity import problems_of, stamped
@@ -24,12 +26,15 @@ from terret.reviews.documents.places import free_path, hub_at
 from terret.runs.events import Listener
 from terret.runs.execute import execute
 from terret.runs.execution import Execution
+from terret.runs.instructions import persona_text
 from terret.runs.manage import discard_run
 from terret.runs.pipeline import perform_run
 from terret.runs.redaction import redact
-from terret.runs.request import RunRequest
+from terret.runs.request import RunRequest, make_plan
+from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Detour, Progress, Result, Steering
 from terret.runs.store import Run, read_run
+from terret.runtimes.entry import Ask
 
 DEFAULT_ROUNDS = 3
 _REPAIRS = 2
@@ -75,11 +80,26 @@ def _perform(draft: Draft, choices: dict[str, Any], rounds: int, listener: Liste
         harness=_HARNESS,
         verify="",
         max_steps=rounds * (_REPAIRS + 2) * 2,  # a one-shot adapter may need two steps for a turn
-        steering=Steering(briefs=briefs(draft, hub, found), after_step=loop.after_step),
         **choices,
     )
     draft.save()
-    return perform_run(_as_before(request, draft), listener, cancel, loop.execute)
+    request, roles = _as_before(request, draft), briefs(draft, hub, found)
+    if (name := roles["reviewer"].persona) and _needs_shell(request, persona := found.persona(name)):
+        instructions = f"{roles['reviewer'].instructions}\n\n{persona_text(persona)}\nYou may read with the shell."
+        roles["reviewer"] = replace(roles["reviewer"], persona=None, instructions=instructions)
+        loop.warning = f"The reviewer's runtime cannot read without a shell, so {name} got one, on the read-only copy."
+    steering = Steering(briefs=roles, after_step=loop.after_step)
+    return perform_run(replace(request, steering=steering), listener, cancel, loop.execute)
+
+
+def _needs_shell(request: RunRequest, persona: Persona) -> bool:
+    """Only in the sandbox, where a shell can do no more than read."""
+    chosen = parse_roles(request.roles).get("reviewer", RoleChoice()).runtime
+    entry = find_entry(chosen or request.runtime or make_plan(request).default_runtime or "")
+    tools = persona.standard_tools
+    if not (entry and request.sandboxed and "workspace.read" in tools and entry.cannot_honour(Ask(tools=tools))):
+        return False
+    return not entry.cannot_honour(Ask(tools=(*tools, "process.exec")))
 
 
 def _as_before(request: RunRequest, draft: Draft) -> RunRequest:
@@ -103,6 +123,7 @@ def _as_before(request: RunRequest, draft: Draft) -> RunRequest:
 class _Loop:
     draft: Draft
     rounds: int
+    warning: str | None = None
     repairs: int = 0
     shown: str = ""
     """The text that the last step started from."""
@@ -112,6 +133,8 @@ class _Loop:
         if run.id not in draft.runs:
             draft.runs.append(run.id)
             draft.save()
+        if self.warning:
+            run.warn(self.warning)
         self.shown = draft.text()
         (files / draft.path).parent.mkdir(parents=True, exist_ok=True)
         if self.shown:
