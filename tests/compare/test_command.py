@@ -116,12 +116,12 @@ def test_an_outage_is_no_loss_but_too_many_turns_are(user):
 
 
 @pytest.mark.slow
-def test_an_agent_that_times_out_loses(user):
-    model = knowing_model(user, {"when": {"step": 1, "contains": SECRET}, "shell": "sleep 600"})
-    file = write_manifest(user.folder / "experiment", runtime={"timeoutMs": 15_000}, trials={"count": 1})
-    verdict = user.json("compare", file, "--model", model, "--jobs", 2)
-    assert scores(verdict, "candidate") == [0]
-    assert any("within 15 seconds" in trial["note"] for trial in verdict["trials"])
+def test_an_agent_that_times_out_loses_unless_its_model_never_answered(user):
+    model = user.script({"when": {"contains": SECRET}, "shell": "sleep 600"}, {"say": "Late.", "delay": 300})
+    file = write_manifest(user.folder / "experiment", runtime={"timeoutMs": 30_000}, trials={"count": 1})
+    verdict = user.json("compare", file, "--model", model, "--jobs", 2, code=1)
+    assert (scores(verdict, "baseline"), scores(verdict, "candidate")) == ([None], [0])
+    assert any("within 30 seconds" in trial["note"] for trial in verdict["trials"])
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from terret.backends.listing import list_repository
 from terret.base.git import find_repository
 from terret.experiments.files import Files, commit_id, digest_files, read_commit, read_project
 from terret.experiments.guidance import is_agent_file, leave_out
+from terret.experiments.later_work import without_later_work
 from terret.language.revision import Revision
 
 if TYPE_CHECKING:
@@ -125,4 +126,4 @@ def commit_task(
 
 @cache
 def _installed(root: Path) -> tuple[Dependency, ...]:
-    return tuple(find_dependencies(root, list_repository(find_repository(root)), Path()))
+    return without_later_work(root, find_dependencies(root, list_repository(find_repository(root)), Path()))

@@ -1,7 +1,6 @@
 """One trial: an ordinary run on a throwaway repository, and then its grade."""
 
 import json
-import os
 import shutil
 import threading
 import time
@@ -68,8 +67,10 @@ def run_trial(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECORD).unlink(missing_ok=True)
     with throwaway() as place, open(folder / _SPENDING, "a", buffering=1) as spending:
+        heard = set()
 
         def listen(event: Event) -> None:
+            heard.add(event.kind)
             if event.kind == "usage":
                 spending.write(f"\n{json.dumps([place.name, event.data['costUsd'], _tokens(event.data)])}\n")
 
@@ -83,7 +84,7 @@ def run_trial(
         if _ran_dry(receipt, limits):
             raise CeilingReached
         trial = replace(
-            _judge(task, run, place, cancel),
+            _failed(receipt, acted=not heard.isdisjoint(("text", "tool"))) or _graded(task, run, place, cancel),
             result=receipt["result"],
             cost_usd=receipt["usage"]["costUsd"],
             tokens=_tokens(receipt["usage"]),
@@ -182,16 +183,18 @@ def _ran_dry(receipt: Receipt, limits: Limits) -> bool:
     return any(flag in failure["next"] and ours and ours < (theirs or float("inf")) for flag, ours, theirs in budgets)
 
 
-def _judge(task: Task, run: Run, place: Path, cancel: threading.Event) -> Trial:
-    receipt = run.receipt
-    if failure := receipt["failure"]:
-        category, message = failure["category"], failure["message"]
-        started = any(part["recorded"]["digest"] for part in (receipt, *receipt["steps"]))
-        if category == "contract":
-            started = bool(receipt["observed"]["models"])
-        if started and (category in _AGENTS_FAULT or any(reason in message for _, reason in STOP_REASONS.values())):
-            return Trial(score=0, note=message)
-        return Trial(score=None, error=f"{category}: {message}".replace(f"{run.folder}{os.sep}", ""))
+def _failed(receipt: Receipt, acted: bool) -> Trial | None:
+    """An agent can be at fault only once its model has answered. Before that, even a timeout is an outage."""
+    if not (failure := receipt["failure"]):
+        return None
+    category, message, usage = failure["category"], failure["message"], receipt["usage"]
+    answered = acted or (usage["state"] == "metered" and usage["outputTokens"])
+    if (answered and category in _AGENTS_FAULT) or any(reason in message for _, reason in STOP_REASONS.values()):
+        return Trial(score=0, note=message)
+    return Trial(score=None, error=f"{category}: {message}{' The model never answered.' * (category == 'timeout')}")
+
+
+def _graded(task: Task, run: Run, place: Path, cancel: threading.Event) -> Trial:
     workspace = load_workspace(run.workspace)
     assert workspace is not None
     submission = Submission(
@@ -201,7 +204,7 @@ def _judge(task: Task, run: Run, place: Path, cancel: threading.Event) -> Trial:
         scratch=place,
         cancel=cancel,
         patch=run.patch,
-        receipt=receipt,
+        receipt=run.receipt,
     )
     try:
         grade = task.grader.grade(submission)
