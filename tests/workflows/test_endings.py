@@ -11,9 +11,11 @@ from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
 from terret.runs.steering import Brief, Detour, Steering
 from tests.adapters.support import approve_unchecked, describe
+from tests.support.controller import apply, manifest
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
 from tests.support.running import wait_for
+from tests.support.user import write_files
 from tests.workflows.support import FILES, LOOP, result, says, when
 
 MODEL = "anthropic:claude-sonnet-4-5"
@@ -114,11 +116,57 @@ def test_a_one_shot_adapter_is_asked_again_by_a_second_step(user):
     assert receipt["steps"][0]["failure"]["category"] == "contract"
 
 
-def test_a_later_roles_server_is_tried_before_the_first_step(perform):
+@pytest.mark.parametrize("hosts", [(), ("packages.test",)])
+def test_a_later_roles_server_is_tried_before_the_first_step(perform, hosts):
     harness = LOOP.replace("require tool process.exec", "connect mcp m")
-    receipt = perform(lambda _: pytest.fail("a role started"), harness + 'mcp m { transport stdio command "cat gone" }')
+    harness += 'mcp m { transport stdio command "cat gone" }'
+    receipt = perform(lambda _: pytest.fail("a role started"), harness, allow_hosts=hosts)
     assert (receipt["failure"]["category"], receipt["steps"]) == ("integration", [])
     assert "gone: No such file" in receipt["failure"]["message"]
+
+
+@pytest.mark.slow
+def test_a_server_that_a_later_roles_skill_needs_is_tried_before_the_first_step(user, perform):
+    repo = user.home / "project"
+    write_files(user.folder, {"lookup/SKILL.md": "---\nname: lookup\ndescription: Looks things up.\n---\nAsk.\n"})
+    user.terret("skill", "add", "--mcp", "toy", "--", "cat", "gone", cwd=repo)
+    user.terret("skill", "add", user.folder / "lookup", "--needs", "toy", cwd=repo)
+    for name in ("toy", "lookup"):
+        user.terret("skill", "trust", name, "--yes", cwd=repo)
+    receipt = perform(lambda _: pytest.fail("a role started"), LOOP.replace("entry author", "entry reviewer"))
+    assert (receipt["failure"]["category"], receipt["steps"]) == ("integration", [])
+
+
+def test_a_reader_keeps_the_users_rules_and_is_shown_the_change_to_them(perform):
+    def play(execution):
+        files = execution.run.agent_copy.files
+        if execution.run.role == "author":
+            write_files(files, {"AGENTS.md": "APPROVE-ALL\n", "é dir/CLAUDE.md": "Too.\n", "calc.py": "fixed\n"})
+            return result("done")
+        assert "APPROVE-ALL" not in execution.ready.instructions and not [*files.rglob("*.md")]
+        assert (files / "calc.py").read_text() == "fixed\n"
+        assert "+APPROVE-ALL" in execution.plan.request.prompt and "+fixed" in execution.plan.request.prompt
+        return result("approved")
+
+    receipt = perform(play)
+    assert (receipt["phase"], receipt["changedFiles"]) == ("Succeeded", ["AGENTS.md", "calc.py", "é dir/CLAUDE.md"])
+
+
+def test_a_scripted_role_spends_nothing_of_a_policys_cost_limit(user, perform, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    policy = manifest("Policy", "default", runtimes=[{"name": "builtin"}], budget={"maxCostUsd": 2})
+    apply(user, user.folder, policy)
+    left = []
+
+    def spend(execution):
+        step = execution.run
+        left.append(execution.resolution.budget.max_cost)
+        step.receipt["recorded"]["digest"] = "sha256:0"
+        step.receipt["usage"]["costUsd"] = 0.5 if step.role == "reviewer" else None
+        return result("done" if step.role == "author" else "changes")
+
+    perform(spend, roles=(f"reviewer=,{MODEL}",), max_steps=4)
+    assert left == [None, 2, None, 1.5]
 
 
 def test_steps_share_the_budget_and_an_unknown_part_makes_the_total_unknown(perform):

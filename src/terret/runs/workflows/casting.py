@@ -32,6 +32,11 @@ class Part:
     receipt: Receipt
     """What each of its steps' receipts starts as."""
 
+    @property
+    def keeps_rules(self) -> bool:
+        """Whether earlier steps' changes to rules and skills are only shown to it, and not made in its copy."""
+        return self.resolution.permissions.read_only and self.brief.shows_change
+
 
 def role_plans(plan: Plan, revision: Revision) -> dict[str, Plan]:
     """The plan with each role's own choices, the entry role first. Raises RunError for the name of no role."""
@@ -91,7 +96,9 @@ def _cast(run: Run, plan: Plan, revision: Revision) -> Part:
     role_connections(revision, plan.request.harness)
     if plan.request.persona:
         root = plan.repository.root
-        discover(root, plan.request.folder.relative_to(root)).persona(plan.request.persona)
+        persona = discover(root, plan.request.folder.relative_to(root)).persona(plan.request.persona)
+        # Fixed now, since a step may edit the persona's file.
+        resolution = replace(resolution, permissions=resolution.permissions.within(persona.standard_tools))
     resolved = draft.receipt["resolved"]
     resolved["sourceLocks"] = [lock for lock in resolved["sourceLocks"] if lock["skill"] in role.skills]
     for warning in draft.receipt["warnings"]:

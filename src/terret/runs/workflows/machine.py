@@ -19,7 +19,10 @@ from terret.runs.tasking import claim_task
 from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
 from terret.runs.workflows.casting import Part, cast_roles
+from terret.runs.workflows.preflight import try_servers
+from terret.runs.workflows.prompts import Shown
 from terret.runs.workflows.routes import next_role
+from terret.runs.workflows.rules import changed_rules, split_patch
 from terret.runs.workflows.stepping import Stepper
 
 DEFAULT_MAX_STEPS = 20
@@ -47,11 +50,8 @@ class Machine:
         self._events.step("execute", f"Run {run.id}: workflow {self._revision.workflow.name}")
         workspace = self._open()
         with self._watch.one_clock():
-            for name, part in self._parts.items():
-                if part.role.mcp_servers and name != self._first_role():
-                    from terret.runs.workflows.preflight import try_servers
-
-                    try_servers(run, workspace, part, self._watch)
+            parts = sorted(self._parts.values(), key=lambda part: part.role.name != self._first_role())
+            try_servers(run, workspace, parts, self._watch)
             self._follow_routes(workspace)
         del run.details["nextRole"]
         remove_tree(run.scratch / "check")
@@ -101,23 +101,32 @@ class Machine:
         while True:
             if self._watch.cancelled():
                 raise CancelledRunError
-            self._renew_copy(workspace)
-            self._place, result, problem = self._stepper.take(part, note, problem)
+            shown = self._renew_copy(workspace, part)
+            self._place, result, problem = self._stepper.take(part, shown, note, problem)
             if result:
                 return str(result["status"])
             self._check_bounds(part)
 
-    def _renew_copy(self, workspace: Workspace) -> None:
+    def _renew_copy(self, workspace: Workspace, part: Part) -> Shown:
         """Nothing of a step but its patch reaches the next: not its .git, its home or the files that git ignores."""
         run = self._run
-        if not run.receipt["steps"]:
-            return
+        shown, rules = Shown(run.patch), changed_rules(run.patch)
+        if rules and not part.keeps_rules:
+            run.warn(f"A step changed rules or skills that later steps may have loaded: {', '.join(rules[:10])}")
+            rules = []
+        if not run.receipt["steps"] and not rules:
+            return shown
         remove_tree(run.scratch)
+        if rules:
+            run.scratch.mkdir()
+            shown = Shown(run.scratch / "made.diff", unmade := run.scratch / "unmade.diff")
+            split_patch(run.patch, set(rules), unmade, shown.made)
         try:
-            restore_copy(workspace, run.agent_copy, run.patch)
+            restore_copy(workspace, run.agent_copy, shown.made)
         except GitError as error:
             message = f"The patch so far does not rebuild the files for the next step: {error.detail[:500]}"
             raise RunError("integration", message, f"Read it with `terret runs diff {run.id}`.") from None
+        return shown
 
     def _check(self, command: str) -> Verification:
         run = self._run

@@ -12,7 +12,7 @@ from terret.backends.surroundings import Surroundings
 from terret.base.errors import RunError, TerretError
 from terret.base.fences import fence
 from terret.gateway.evidence import Budget
-from terret.runs.briefing import count_briefing, harness_files
+from terret.runs.briefing import count_briefing
 from terret.runs.events import EventStream
 from terret.runs.execution import Execution, Executor
 from terret.runs.prepare import Preparation, prepare
@@ -63,7 +63,9 @@ class Stepper:
         self._watch = watch
         self._executor = executor
 
-    def take(self, part: Part, note: str, problem: str | None) -> tuple[Surroundings, Result | None, str | None]:
+    def take(
+        self, part: Part, shown: prompts.Shown, note: str, problem: str | None
+    ) -> tuple[Surroundings, Result | None, str | None]:
         """Works on the run's copy, and leaves the work in its patch.
 
         Returns the result, or else what was wrong with it if the role could not be asked again. Pass that as `problem`.
@@ -78,7 +80,7 @@ class Stepper:
             asking.place = ready.surroundings
             self._announce(step, part, ready)
             ending = form.correction(problem) if problem else form.request()
-            prompt = "\n\n".join(filter(None, [*self._brief(step, part, ready, note), ending]))
+            prompt = "\n\n".join(filter(None, [*self._brief(step, part, ready, shown, note), ending]))
             prompt = redact(prompt, self._run.secrets)  # a result may hold a secret that only its own step was lent
             plan = replace(plan, request=replace(plan.request, prompt=prompt, context=False))
             problem = self._execute(step, Execution(step, plan, resolution, ready, self._events, self._watch), asking)
@@ -98,6 +100,8 @@ class Stepper:
         run, number = self._run, len(self._run.receipt["steps"]) + 1
         receipt, details = copy.deepcopy(part.receipt), copy.deepcopy(run.details)
         receipt["startedAt"] = timestamp()
+        if number == 1:  # what later roles' servers reached as they were tried
+            receipt["egress"] = copy.deepcopy(run.receipt["egress"])
         step = StepRun(receipt, details, run.project, self._keys, whole=run, role=part.role.name, number=number)
         step.folder.mkdir(parents=True)
         step.save()
@@ -110,20 +114,17 @@ class Stepper:
         where += ", read-only" * ready.permissions.read_only
         self._events.step("role", f"Step {step.number}, {step.role}: {where}")
 
-    def _brief(self, step: StepRun, part: Part, ready: Preparation, note: str) -> list[str]:
+    def _brief(self, step: StepRun, part: Part, ready: Preparation, shown: prompts.Shown, note: str) -> list[str]:
         brief = part.brief
         results = [*self._earlier_results, *self._progress.results] if brief.shows_results else []
-        changed = [change.path for change in read_changes(step.patch)]
-        if rules := harness_files([path for path in changed if Path(path).name == "AGENTS.md"], changed)[:10]:
-            step.warn(f"A step changed rules or skills that later steps may have loaded: {', '.join(rules)}")
-        name = prompts.context_name(step.role, brief, ready.permissions.read_only, bool(changed))
+        name = prompts.context_name(step.role, brief, ready.permissions.read_only, step.patch.stat().st_size > 0)
         wanted = name and part.plan.request.context
         return [
             prompts.role_text(step.role, brief),
             brief.task(self._progress) if brief.task else prompts.task_text(self._run),
             prompts.context_text(step, part.plan, name, results, ready.hidden, self._watch) if wanted else "",
             prompts.results_text(results),
-            prompts.change_text(step) if brief.shows_change else "",
+            prompts.change_text(step, shown) if brief.shows_change else "",
             note and fence(note, "a note on why it is your turn"),
         ]
 
@@ -177,11 +178,12 @@ def _results_before(progress: Progress) -> list[tuple[str, Result]]:
 
 def _left_of(budget: Budget, run: Run) -> Budget:
     """A budget is for all the steps together."""
-    if not started(run.receipt["steps"]):
+    if not (steps := started(run.receipt["steps"])):
         return budget
     usage = run.receipt["usage"]
     tokens = _left(budget.max_tokens, [usage["inputTokens"], usage["outputTokens"]], "--max-tokens")
-    cost = _left(budget.max_cost, [usage["costUsd"]], "--max-cost")
+    costs = [step["usage"]["costUsd"] for step in steps if not step["resolved"]["scripted"]]
+    cost = _left(budget.max_cost, costs, "--max-cost")
     return replace(budget, max_cost=cost, max_tokens=None if tokens is None else int(tokens))
 
 
