@@ -12,6 +12,7 @@ import pytest
 from terret.base.errors import RunError
 from terret.language.ir import McpServer
 from terret.mcp.connections import harness_connection
+from tests.support.controller import ending_detached_controller
 from tests.support.provider import KEY, Provider
 from tests.support.requests import main_texts
 from tests.support.runtimes import give_runtime
@@ -157,6 +158,9 @@ def test_a_skill_brings_the_trusted_server_that_it_needs(user):
     assert receipt["resolved"]["mcpServers"] == ["toy"]
     assert [(skill["name"], skill["state"]) for skill in receipt["observed"]["skills"]] == [("lookup", "offered")]
     assert "was given FLAVOUR" in " ".join(receipt["warnings"])
+    with Provider(user.steps({"call": {"tool": "where"}}), "none") as provider, ending_detached_controller(user):
+        user.terret("chat", "--model", MODEL, cwd=repo, stdin="Go\n", env=provider.env("anthropic") | {"FLAVOUR": "a"})
+    assert [(seen["host"], seen["flavour"]) for seen in sightings(provider)] == [("sandbox", "a")]
     user.terret("config", "unset", "sandbox.include", cwd=repo)
     assert "FLAVOUR, which is not set" in run(user, repo, options=(), code=1)[0]["failure"]["message"]
     assert (

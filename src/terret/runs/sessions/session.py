@@ -15,8 +15,10 @@ from terret.runs.launch import launched
 from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
 from terret.runs.sessions.adapter_launch import adapter_launch
+from terret.runs.sessions.budget import Allowance
 from terret.runs.sessions.inbox import Activity, Inbox, State, failure_json
 from terret.runs.sessions.stored import current_stretch, drop_stretches, held, is_held
+from terret.runs.sessions.transcript import read_transcript
 from terret.runs.store import Run
 
 
@@ -143,11 +145,16 @@ class Session:
 
     def _execute(self, execution: Execution, earlier: Run | None) -> None:
         self.run = execution.run
+        # With its transcript, a conversation that is forgotten loses what it has spent.
+        spent = earlier.details.get("spent", (0, 0.0)) if earlier and read_transcript(self.name) else (0, 0.0)
+        self.run.details["spent"] = spent
+        allowance = Allowance(execution.resolution.budget, *spent)
+        execution = replace(execution, resolution=replace(execution.resolution, budget=allowance.left))
         with launched(execution, partial(adapter_launch, execution)) as agent:
             with deferred_validators():
                 from terret.runs.sessions.stretch import Stretch
 
-            stretch = Stretch(self, execution, agent, earlier.receipt["usage"] if earlier else None)
+            stretch = Stretch(self, execution, agent, earlier, allowance)
             stretch.hold()
         if failure := stretch.failure(agent.last_lines):
             raise failure

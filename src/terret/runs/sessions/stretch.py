@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from typing import Any, Protocol
 
+from terret.base.digests import digest_bytes
 from terret.base.errors import RefusedError, RunError
 from terret.runs.events import Event
 from terret.runs.execution import Execution
@@ -15,6 +16,7 @@ from terret.runs.outcome import Outcome, failure_of
 from terret.runs.receipt import Usage, timestamp
 from terret.runs.redaction import redact
 from terret.runs.services import Services
+from terret.runs.sessions.budget import Allowance
 from terret.runs.sessions.drivers import Driver, Opener, open_driver
 from terret.runs.sessions.inbox import Inbox, Turn
 from terret.runs.sessions.transcript import Ending, Exchange, add_exchange, read_transcript, retelling
@@ -44,18 +46,22 @@ class Holder(Protocol):
 
 
 class Stretch:
-    def __init__(self, holder: Holder, execution: Execution, agent: Launched, earlier_usage: Usage | None) -> None:
+    def __init__(
+        self, holder: Holder, execution: Execution, agent: Launched, earlier: Run | None, allowance: Allowance
+    ) -> None:
         self._holder = holder
         self._inbox = holder.inbox
         self._execution = execution
         self._agent = agent
-        self._earlier_usage = earlier_usage
+        self._earlier = earlier
+        self._allowance = allowance
         self._total: Usage | None = None
         self._outcome = Outcome()
         self._broken = False
         self._unsaved = False
         self._opening = ""
         """What goes before the next prompt, until the runtime has taken one."""
+        self._instructions = digest_bytes(agent.setup.preamble.encode(errors="replace"))
         self._next_tick = self._turn_began = 0.0
         self._ticks = 0
         self._warned = 0
@@ -68,7 +74,8 @@ class Stretch:
 
     def failure(self, last_lines: str) -> RunError | None:
         """Why the stretch ended, unless it was meant to."""
-        if isinstance(self._outcome.interruption, CancelledRunError) and self._inbox.closed:
+        if isinstance(self._outcome.interruption, CancelledRunError):
+            self._inbox.close()
             return None
         if self._outcome.interruption or self._broken or not self._outcome.prompted:
             return _for_chat(failure_of(self._execution, self._outcome, last_lines))
@@ -113,15 +120,23 @@ class Stretch:
         except RunError as error:
             outcome.interruption = error
             return False
-        earlier = read_transcript(self._inbox.name)
-        if not (loaded and earlier):
-            self._opening = f"{self._agent.setup.preamble}\n\n{retelling(earlier) if earlier else ''}".strip()
-        if earlier and not loaded:
-            run.warn(RETOLD)
+        self._prepare_opening(loaded)
         outcome.prompted = True
         self._services.note_evidence(self._services.gateway.evidence)
         self._holder.connected(run)
         return True
+
+    def _prepare_opening(self, loaded: bool) -> None:
+        """A conversation that loads may have had no message yet, or only instructions that have changed since."""
+        run, exchanges = self._execution.run, read_transcript(self._inbox.name)
+        told = self._earlier.details.get("told") if self._earlier and loaded and exchanges else None
+        parts = [self._agent.setup.preamble] * (told != self._instructions)
+        if told:
+            run.details["told"] = told
+        elif any(one["result"] or one["state"] == "succeeded" for one in exchanges):
+            parts.append(retelling(exchanges))
+            run.warn(RETOLD)
+        self._opening = "\n\n".join(filter(None, parts))
 
     async def _open(self, opener: Opener) -> bool:
         await self._services.connected()
@@ -164,6 +179,9 @@ class Stretch:
         outcome.evidence = gateway.evidence
         if outcome.stop_reason == "end_turn" or outcome.evidence.requests > requests:
             self._opening = ""
+            if execution.run.details.get("told") != self._instructions:
+                execution.run.details["told"] = self._instructions
+                execution.run.save()
         self._finish(turn, text, redact(driver.result.strip(), execution.run.secrets), outcome)
 
     async def _settle(self, answer: asyncio.Task[str], driver: Driver, outcome: Outcome) -> None:
@@ -189,8 +207,10 @@ class Stretch:
         if outcome.stop_reason == "end_turn" or not (turn.cancelled or stopped):
             outcome.interruption = outcome.interruption or (None if stopped else self._outcome.interruption)
             # In a chat it is no fault to answer without the model, as for one of the agent's own commands.
-            outcome.evidence = replace(outcome.evidence, requests=1)
-            failure = _for_chat(failure_of(self._execution, outcome, ""))
+            # Nor is the estimate for an answer that a cancel cut short.
+            known = outcome.evidence.input_tokens is not None
+            outcome.evidence = replace(outcome.evidence, requests=1, metered=known)
+            failure = self._allowance.reworded(_for_chat(failure_of(self._execution, outcome, "")))
             state = "failed" if failure else "succeeded"
         if state == "succeeded" and self._execution.ready.memory:
             result, self._unsaved = keep_notes(run, self._execution.ready.memory, result), True
@@ -239,9 +259,10 @@ class Stretch:
 
     def _note_usage(self) -> None:
         """The receipt's usage is that of the whole session."""
-        receipt, earlier = self._execution.run.receipt, self._earlier_usage
+        receipt, earlier = self._execution.run.receipt, self._earlier
+        self._execution.run.details["spent"] = self._allowance.spent(self._services.gateway.evidence)
         if earlier and receipt["usage"] is not self._total:
-            receipt["usage"] = self._total = _sum(earlier, receipt["usage"])
+            receipt["usage"] = self._total = _sum(earlier.receipt["usage"], receipt["usage"])
         self._unsaved = True
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -16,11 +17,12 @@ from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend, Launch, Mount
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace, load_workspace
-from terret.base.errors import RefusedError
+from terret.base.errors import RefusedError, TerretError
 from terret.base.files import remove_tree
 from terret.base.records import read_record, write_record
-from terret.control.store import Resource, get_resource, list_resources
-from terret.runs.manage import discard_run, patch_of
+from terret.control.store import Resource, get_resource, list_resources, patch_spec
+from terret.runs.manage import cancel_run, discard_run, patch_of
+from terret.runs.record import recover_runs
 from terret.runs.sessions.stored import current_stretch, drop_stretches, held, session_file
 from terret.runs.sessions.transcript import clear_transcript
 from terret.runs.store import Run, session_stretches
@@ -66,6 +68,21 @@ def paused(name: str) -> Iterator[Run]:
                 raise RefusedError("still-running", f"Session {name} is in a turn.", "Wait for its end, or cancel it.")
             time.sleep(0.05)
         yield run
+
+
+def cancel_session(name: str) -> Run:
+    """Stops it, whether it is live, starting or waiting for a controller, and waits until its work is stored."""
+    recover_runs()
+    resource = get_resource("HarnessSession", name)
+    live = [run for run in session_stretches(name) if not run.finished]
+    if resource and resource.spec["desiredState"] == "running":
+        patch_spec(resource, {"desiredState": "stopped"})
+    elif not live:
+        raise RefusedError("not-running", f"Session {name} is stopped already.", f"See `terret runs show {name}`.")
+    for run in live:
+        with contextlib.suppress(TerretError):  # it has just ended
+            cancel_run(run.id)
+    return session_receipt(name)
 
 
 def discard_session(name: str) -> Run:
@@ -115,7 +132,7 @@ def _clear(name: str, unapplied_too: bool = False) -> None:
 
 @contextlib.contextmanager
 def session_changes(name: str) -> Iterator[Changes]:
-    """What is not applied yet. A live session is not disturbed."""
+    """What is not applied yet. A live session is not disturbed, unless it holds a login."""
     with tempfile.TemporaryDirectory(dir=session_file(name, "lock").parent, ignore_cleanup_errors=True) as folder:
         patch = Path(folder, "patch")
         try:
@@ -131,6 +148,9 @@ def _patch(name: str, draft: Path) -> Path:
         if run.finished or not run.details.get("connected"):
             draft.touch()
             return (run.finished and run.receipt["patch"]["state"] == "pending" and patch_of(run)) or draft
+        if "credentials" not in run.receipt["enforced"]:  # a lent login is wiped from the files as a stretch ends
+            with paused(name) as run:
+                return Path(shutil.copyfile(_patch(name, draft), draft.with_name("stored")))
         with contextlib.suppress(OSError):
             # The stretch may end meanwhile, and take its files away.
             if _capture_live(run, draft) and not run.patch.exists():
