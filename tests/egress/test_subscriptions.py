@@ -2,17 +2,20 @@
 
 import base64
 import json
+import signal
 import subprocess
 import time
 
 import pytest
 
 from terret.runtimes.logins import LOGINS
+from tests.support.controller import RunningController
 from tests.support.island import PUBLIC, Island
 from tests.support.provider import Provider
 from tests.support.running import wait_for
 from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
+from tests.workflows.support import FILES, says, when
 
 NAMES = {host.partition(":")[0]: [PUBLIC] for login in LOGINS.values() for host in login.hosts}
 OLD_ACCESS, NEW_ACCESS = (f"sk-ant-oat01-dummy-{age}-access-0123456789abcdef" for age in ("old", "new"))
@@ -42,7 +45,7 @@ def ask(provider, visit, access, path, body=None):
     return reply.status, reply.headers, b"".join(reply.chunks)
 
 
-def anthropic(user, island, script):
+def anthropic(user, island, script, refresh_seconds=0):
     """Signs the user in with an expired login, and returns its file."""
     oauth = {"accessToken": OLD_ACCESS, "refreshToken": OLD_REFRESH, "expiresAt": 1000, "subscriptionType": "max"}
     login = {"claudeAiOauth": oauth | {"scopes": ["user:inference", "user:profile"]}, "mcpOAuth": {"x": "not-lent"}}
@@ -52,6 +55,7 @@ def anthropic(user, island, script):
     def refresh(visit):
         if not unused or json.loads(visit.body)["refresh_token"] != unused.pop():
             return answer({"error": "invalid_grant"}, 400)
+        time.sleep(refresh_seconds)
         tokens = {"access_token": NEW_ACCESS, "refresh_token": NEW_REFRESH}
         return answer(tokens | {"expires_in": 28800, "scope": "user:inference user:profile"})
 
@@ -101,7 +105,8 @@ def test_claude_code_runs_on_its_login_and_the_refresh_comes_back(user, island):
 
 
 @pytest.mark.slow
-def test_a_killed_run_keeps_the_refresh_and_leaves_no_token(user, island):
+@pytest.mark.parametrize(("number", "phase"), [(signal.SIGKILL, "Failed"), (signal.SIGINT, "Cancelled")])
+def test_a_stopped_run_keeps_the_refresh_and_leaves_no_token(user, island, number, phase):
     work = "cp ~/.claude/.credentials.json leak.txt; sleep 600"
     file, repo = anthropic(user, island, user.steps({"shell": work})), user.repo()
     subscribe(user, "claude")
@@ -110,10 +115,10 @@ def test_a_killed_run_keeps_the_refresh_and_leaves_no_token(user, island):
         try:
             wait_for(lambda: any(f.stat().st_size for f in user.terret_home.glob("runs/*/scratch/agent/*/leak.txt")))
         finally:
-            process.kill()
+            process.send_signal(number)
     (listed,) = user.json("runs", "list", cwd=repo)
     receipt = user.json("runs", "show", listed["id"], cwd=repo, code=None)
-    assert (receipt["phase"], receipt["changedFiles"]) == ("Failed", ["leak.txt"])
+    assert (receipt["phase"], receipt["changedFiles"]) == (phase, ["leak.txt"])
     assert "in leak.txt, and was overwritten" in " ".join(receipt["warnings"])
     assert NEW_REFRESH in file.read_text() and holders(user, "0123456789abcdef") == []
 
@@ -133,6 +138,38 @@ def test_a_revoked_login_fails_the_run_and_a_token_variable_replaces_the_file(us
     receipt = user.json("run", "Work", *CLAUDE, cwd=repo, env={"CLAUDE_CODE_OAUTH_TOKEN": NEW_ACCESS})
     assert receipt["changedFiles"] == ["lent.txt"] and holders(user, "claudeAiOauth", NEW_ACCESS) == []
     assert file.read_bytes() == before
+
+
+@pytest.mark.slow
+def test_a_workflow_lends_the_login_only_to_the_role_that_runs_on_it(user, island):
+    author = user.steps({"shell": "cp ~/.claude/.credentials.json leak.txt"}, says("done", f"Used {NEW_ACCESS}."))
+    # The refresh outlasts the time after which the adapter kills its own look at the login.
+    file, repo = anthropic(user, island, author, refresh_seconds=6), user.repo(FILES)
+    look = "cat leak.txt ~/.claude/.credentials.json; curl -s https://api.anthropic.com/"
+    subscribe(user, "claude")
+    reviewer = user.script(when({"shell": look}, step=0), says("approved"))
+    roles = ("--role", "author=claude,anthropic:claude-sonnet-4-5", "--model", reviewer)
+    receipt = user.json("run", "Work", "--harness", "loop.harness", *roles, cwd=repo)
+    first, second = receipt["steps"]
+    assert [part["usage"]["state"] for part in (receipt, first, second)] == [*["unmetered-exception"] * 2, "metered"]
+    assert ["credentials" in part["enforced"] for part in (receipt, first, second)] == [False, False, True]
+    assert [line["host"] for line in second["egress"]["refused"]] == ["api.anthropic.com:443"]
+    assert NEW_REFRESH in file.read_text() and receipt["changedFiles"] == ["leak.txt"]
+    assert "0123456789abcdef" not in json.dumps(receipt) and holders(user, "0123456789abcdef") == []
+
+
+@pytest.mark.slow
+def test_a_chat_runs_on_the_login_that_its_client_names(user, island):
+    script = user.steps({"shell": "cp ~/.claude/.credentials.json leak.txt"}, {"say": f"It is {NEW_ACCESS}."})
+    file, repo = anthropic(user, island, script), user.repo()
+    moved = file.parent.rename(user.home / "work-account")
+    subscribe(user, "claude")
+    with RunningController(user):
+        chat = user.json("chat", *CLAUDE, stdin="Work\n", cwd=repo, env={"CLAUDE_CONFIG_DIR": str(moved)})
+    assert [turn["result"] for turn in chat["turns"]] == ["It is [redacted]."]
+    assert chat["session"]["usage"]["state"] == "unmetered-exception"
+    assert "[redacted]" in user.terret("runs", "diff", chat["session"]["name"], cwd=repo).stdout
+    assert NEW_REFRESH in (moved / file.name).read_text() and holders(user, "0123456789abcdef") == []
 
 
 def jwt(**claims):

@@ -1,5 +1,6 @@
 """Admit and resolve: fix the runtime, the model and the harness's revision before anything is started."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,7 @@ def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None" = No
     exemption = admission.exemption
     subscription = bool(exemption and exemption.subscription)
     if subscription:
-        check_subscription(runtime.entry, model, admission.budget)
+        check_subscription(runtime.entry, model, admission.budget, request.model_variables or os.environ)
     else:
         require_key(model)
         _check_price(plan, model, admission)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from terret.base.errors import RunError
 from terret.runs.execution import Execution
@@ -16,7 +16,12 @@ from terret.runtimes.logins import login_of
 def setup_for(execution: Execution, wiring: Wiring) -> Setup:
     entry = execution.resolution.runtime.entry
     setup = entry.setup(wiring)
-    return login_of(entry).setup(setup, wiring, os.environ) if execution.resolution.subscription else setup
+    return login_of(entry).setup(setup, wiring, _variables(execution)) if execution.resolution.subscription else setup
+
+
+def _variables(execution: Execution) -> Mapping[str, str]:
+    """A chat's client, and not the controller, says whose login it is."""
+    return execution.plan.request.model_variables or os.environ
 
 
 @contextlib.contextmanager
@@ -26,15 +31,15 @@ def lent_login(execution: Execution) -> Iterator[None]:
         yield
         return
     run, entry, surroundings = execution.run, execution.resolution.runtime.entry, execution.ready.surroundings
-    login = login_of(entry)
-    loan = Loan(entry.name, str(login.path(os.environ)), str(surroundings.home.source))
+    login, variables = login_of(entry), _variables(execution)
+    loan = Loan(entry.name, str(login.path(variables)), str(surroundings.home.source))
     whole = execution.events.run
     others = (*run.secrets, *whole.secrets)
 
     def hide(tokens: list[str]) -> None:
         run.secrets = whole.secrets = tuple(dict.fromkeys([*others, *tokens]))
 
-    if token := os.environ.get(login.token_variable or ""):
+    if token := variables.get(login.token_variable or ""):
         loan.tokens.append(token)
         hide(loan.tokens)
     run.warn(f"Credentials were not isolated: {entry.title} held your login, and the agent could read it.")

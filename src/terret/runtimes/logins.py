@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from terret.gateway.models import Api, Model
 from terret.runtimes.entry import Entry, Setup, Wiring
 
 MAX_LOGIN_BYTES = 256 * 1024
+_CLAUDE_LAUNCHER = ".claude/terret-launcher"
 _CODEX_SETTINGS = ".codex/config.toml"
 
 Fields = dict[str, Any]
@@ -41,7 +43,7 @@ class Login:
     """Holds a long-lived token, which is lent in place of the file."""
     passed_on: tuple[str, ...] = ()
     """The variables that choose among the account's projects."""
-    adapt: Callable[[Setup], Setup]
+    adapt: Callable[[Setup, Wiring], Setup]
     """Undoes what points the agent at the gateway, beyond the variables that name it."""
 
     def path(self, environ: Mapping[str, str]) -> Path:
@@ -72,7 +74,7 @@ class Login:
             if not (name.endswith("_BASE_URL") or (name.endswith("_API_KEY") and value == wiring.token))
         }
         env |= {name: environ[name] for name in (self.token_variable, *self.passed_on) if name and environ.get(name)}
-        return self.adapt(replace(setup, env=env))
+        return self.adapt(replace(setup, env=env), wiring)
 
 
 def _subject(token: object) -> object:
@@ -83,12 +85,24 @@ def _subject(token: object) -> object:
         return None
 
 
-def _claude(setup: Setup) -> Setup:
-    # A login would bring the account's connectors along.
-    return replace(setup, env={**setup.env, "ENABLE_CLAUDEAI_MCP_SERVERS": "false"})
+def _claude(setup: Setup, wiring: Wiring) -> Setup:
+    """Its adapter runs `claude auth status` on the side, and kills that after five seconds, even during a refresh.
+
+    The refresh token would be spent and the new one lost, so a launcher declines that command.
+    """
+    launcher = (
+        '#!/bin/sh\ncase "$*" in *"auth status --json") exit 1 ;; esac\n'
+        f"for program in {shlex.quote(str(wiring.installed))}/@anthropic-ai/claude-agent-sdk-*/claude; do\n"
+        '  exec "$program" "$@"\ndone\n'
+    )
+    env = {
+        "CLAUDE_CODE_EXECUTABLE": str(wiring.home / _CLAUDE_LAUNCHER),
+        "ENABLE_CLAUDEAI_MCP_SERVERS": "false",  # a login would bring the account's connectors along
+    }
+    return replace(setup, env={**setup.env, **env}, files={**setup.files, _CLAUDE_LAUNCHER: launcher})
 
 
-def _codex(setup: Setup) -> Setup:
+def _codex(setup: Setup, _: Wiring) -> Setup:
     """Without a provider of Terret's, it uses its built-in one."""
     session = {key: value for key, value in json.loads(setup.env["CODEX_CONFIG"]).items() if key != "model_providers"}
     lines = setup.files[_CODEX_SETTINGS].splitlines(keepends=True)
@@ -96,7 +110,7 @@ def _codex(setup: Setup) -> Setup:
     return replace(setup, env={**setup.env, "CODEX_CONFIG": json.dumps(session)}, files=files)
 
 
-def _gemini(setup: Setup) -> Setup:
+def _gemini(setup: Setup, _: Wiring) -> Setup:
     files = {path: text.replace('"gemini-api-key"', '"oauth-personal"') for path, text in setup.files.items()}
     return replace(setup, env={**setup.env, "NO_BROWSER": "true"}, files=files)
 
@@ -164,7 +178,7 @@ def read_login(login: Login, path: Path) -> Fields | None:
         return None
 
 
-def check_subscription(entry: Entry, model: Model, budget: Budget) -> None:
+def check_subscription(entry: Entry, model: Model, budget: Budget, environ: Mapping[str, str]) -> None:
     """Refuses a run that the runtime's own login cannot serve."""
     login = login_of(entry)
     way_out = f"To use an API key instead, run `terret runtime add {entry.name}` without --subscription."
@@ -174,7 +188,7 @@ def check_subscription(entry: Entry, model: Model, budget: Budget) -> None:
     if budget != Budget():
         message = f"{entry.title} runs on your subscription, which is not metered, so a budget cannot be enforced."
         raise RunError("budget", message, f"Limit the run by time alone. {way_out}")
-    path = login.path(os.environ)
-    if not os.environ.get(login.token_variable or "") and read_login(login, path) is None:
+    path = login.path(environ)
+    if not environ.get(login.token_variable or "") and read_login(login, path) is None:
         message = f"{entry.title} runs on your subscription, but {path} holds no login."
         raise RunError("runtime-not-ready", message, f"{login.sign_in} {way_out}")
