@@ -117,8 +117,8 @@ def _described(run: Run, plan: Plan, resolution: Resolution | None) -> Preview:
         ready=False,
         digest=None,
         support=receipt["support"],
-        accounting=resolution and _accounting(resolution),
-        limits=resolution and _limits(plan, resolution),
+        accounting=_accounting(resolution) if resolution else None,
+        limits=_limits(plan, resolution) if resolution else None,
         warnings=receipt["warnings"],
         roles={},
     )
