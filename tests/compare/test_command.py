@@ -118,10 +118,10 @@ def test_an_outage_is_no_loss_but_too_many_turns_are(user):
 @pytest.mark.slow
 def test_an_agent_that_times_out_loses_unless_its_model_never_answered(user):
     model = user.script({"when": {"contains": SECRET}, "shell": "sleep 600"}, {"say": "Late.", "delay": 300})
-    file = write_manifest(user.folder / "experiment", runtime={"timeoutMs": 30_000}, trials={"count": 1})
+    file = write_manifest(user.folder / "experiment", runtime={"timeoutMs": 60_000}, trials={"count": 1})
     verdict = user.json("compare", file, "--model", model, "--jobs", 2, code=1)
     assert (scores(verdict, "baseline"), scores(verdict, "candidate")) == ([None], [0])
-    assert any("within 30 seconds" in trial["note"] for trial in verdict["trials"])
+    assert any("within 60 seconds" in trial["note"] for trial in verdict["trials"])
 
 
 @pytest.mark.slow
@@ -152,8 +152,8 @@ def test_the_ceiling_holds_across_a_resume_and_costs_nobody_a_loss(user):
     with Provider(knowing_model(user)) as provider:
         command = ["compare", file, "--model", "anthropic:claude-sonnet-4-5"]
         env = provider.env("anthropic")
-        first = user.json(*command, "--max-cost", 0.05, env=env, code=1)
-        assert "ceiling" in first["reason"] and 0 < first["spent"]["costUsd"] <= 0.05
+        first = user.json(*command, "--max-cost", 0.025, env=env, code=1)
+        assert "ceiling" in first["reason"] and 0 < first["spent"]["costUsd"] <= 0.025
         asked = len(provider.requests)
         user.json(*command, "--max-cost", first["spent"]["costUsd"] / 2, env=env, code=1)
         assert len(provider.requests) == asked
