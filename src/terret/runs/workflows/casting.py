@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, replace
 
 from terret.base.errors import RunError, TerretError
+from terret.control.admission import refuse_dropped
 from terret.gateway.models import Model, resolve_model
 from terret.hub.discovery import discover
 from terret.language.delivery import load_skill_deliveries
@@ -19,6 +20,7 @@ from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Brief
 from terret.runs.store import Run
 from terret.runs.workflows.routes import check_routes
+from terret.runtimes.entry import Ask
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ def _cast(run: Run, plan: Plan, revision: Revision) -> Part:
         persona = discover(root, plan.request.folder.relative_to(root)).persona(plan.request.persona)
         # Fixed now, since a step may edit the persona's file.
         resolution = replace(resolution, permissions=resolution.permissions.within(persona.standard_tools))
+        refuse_dropped(resolution.runtime, Ask(tools=resolution.permissions.tools))
     resolved = draft.receipt["resolved"]
     resolved["sourceLocks"] = [lock for lock in resolved["sourceLocks"] if lock["skill"] in role.skills]
     for warning in draft.receipt["warnings"]:
