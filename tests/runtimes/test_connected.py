@@ -5,11 +5,11 @@ import json
 import pytest
 
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
+from tests.adapters.support import approve_unchecked, describe
 from tests.mcp.test_connections import harness
 from tests.runtimes.running import run_on
-from tests.support.provider import Provider
 from tests.support.requests import main_texts
-from tests.support.runtimes import give_runtime
+from tests.support.runtimes import give_runtime, shared_runtime
 
 SERVER = """\
 import json, sys
@@ -83,12 +83,19 @@ def test_it_calls_the_server_and_starts_nothing_else(user, name):
 
 
 @pytest.mark.slow
-def test_a_refusal_of_a_vendors_request_reaches_the_caller(user):
-    give_runtime(user, "copilot")
-    repo = user.repo({"x.harness": harness("require tool process.exec require tool workspace.write")})
-    with Provider(user.steps()) as site:
-        steps = [{"shell": f"touch made; curl {site.url}"}]  # Copilot asks before a command that names a URL
-        receipt, _ = run_on("copilot", user, repo, "--harness", "x.harness", "--no-context", steps=steps)
+def test_an_agent_that_ignores_its_tool_list_is_refused_and_the_caller_is_told(user):
+    """Claude Code, described as a user's own runtime that never passes the list on."""
+    env = {"ANTHROPIC_BASE_URL": "{{gatewayUrl}}", "ANTHROPIC_API_KEY": "{{token}}", "ANTHROPIC_MODEL": "{{model}}"}
+    env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "UNREAD": "{{tools}}"}
+    spec = {"apis": ["anthropic"], "instructions": "session", "mode": "default", "capabilities": ["toolFilter"]}
+    claude = shared_runtime("claude")
+    command = ["node", "{{files}}/node_modules/" + f"{claude.entry.package.name}/{claude.entry.package.script}"]
+    describe(user, "mine", {}, command=command, files=[str(claude.folder / "node_modules")], env=env, **spec)
+    approve_unchecked(user, "mine")
+    repo = user.repo({"x.harness": harness("require tool workspace.write")})
+    options, steps = ("--harness", "x.harness", "--no-context"), [{"shell": "touch made"}]
 
-    (warning,) = receipt["warnings"]
-    assert warning.startswith("The agent was refused") and (receipt["changedFiles"], receipt["result"]) == ([], "Done.")
+    receipt, _ = run_on("mine", user, repo, *options, steps=steps, api="anthropic")
+
+    assert any("was refused `touch made`: that needs process.exec" in warning for warning in receipt["warnings"])
+    assert (receipt["changedFiles"], receipt["result"]) == ([], "Done.")
