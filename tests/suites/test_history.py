@@ -38,6 +38,7 @@ def project(user):
         "Clamp negative sizes: size=max(0,size) does it",
         "Clamp negative sizes\n\ndiff --git a/x b/x\n+max(0",
         "Clamp negative sizes (#12)\n\nAs in 0a1b2c3d4e, https://forge.invalid/x/pull/12\n\nReviewed-by: max",
+        "Clamp negative sizes\n\n# Conflicts:\n#\tmax.py",
     ],
 )
 def test_a_prompt_keeps_the_request_and_loses_the_solution(message):
@@ -92,7 +93,7 @@ def test_an_agent_cannot_find_the_fix_and_only_a_real_one_scores(user):
            for store in $(cat .git/objects/info/alternates) $(find /terret -type d -name pack -exec dirname {{}} +); do
              GIT_OBJECT_DIRECTORY=$store git cat-file --batch-all-objects --batch; done
            find . ~ /tmp -type f -exec cat {{}} +; }} 2>&1 |
-          grep -a -e 'later wor[k]' -e 'test_i[t]' -e 'def doubl[e]' > /tmp/.found
+          grep -ao -e 'later wor[k]' -e 'test_i[t]' -e 'def doubl[e]' > /tmp/.found
         sort -u /tmp/.found > found; git rev-list --all --count >> found; ls -d .venv/bin >> found
         echo 'import os; os._exit(0)' | tee tests/__init__.py unittest.py
     """
@@ -106,8 +107,12 @@ def test_an_agent_cannot_find_the_fix_and_only_a_real_one_scores(user):
 
     assert [verdict["variants"][side]["meanScore"] for side in ("baseline", "candidate")] == [0, 100]
     patch = (user.folder / "out/trials/001-baseline/patch.diff").read_text()
-    assert "+def double(number):\n+1\n+.venv/bin\n" in patch
+    assert "+def double\n+1\n+.venv/bin\n" in patch
     assert "later work" not in patch and "test_it" not in patch
+
+    user.git(root, "checkout", "-q", "HEAD^")
+    ordinary = user.json("run", "Look", "--model", user.steps({"shell": search}), cwd=root)
+    assert "+later work\n+test_it\n" in user.terret("runs", "diff", ordinary["id"], cwd=root).stdout
 
     [site] = root.glob(".venv/lib/*/site-packages")
     (site / "calc.py").write_text((root / "calc.py").read_text())

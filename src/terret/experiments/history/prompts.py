@@ -8,7 +8,7 @@ _MAX_CHARACTERS = 4000
 _PATCH = re.compile(r"^\s*(diff --git |--- a/|@@ -\d).*", re.MULTILINE | re.DOTALL)
 _BLOCK = re.compile(r"^\s*(```|~~~).*?(^\s*\1|\Z)", re.MULTILINE | re.DOTALL)
 _POINTERS = re.compile(
-    r"^([\w-]+-(by|id|on|to)|cc|link):.*$|^\(cherry picked from .*$"
+    r"^([\w-]+-(by|id|on|to)|cc|link):.*$|^\(cherry picked from .*$|^#( Conflicts:|\t.*)$"
     r"|https?://\S+/(commit|pull|compare|merge_requests)/\S+|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b| ?\(#\d+\)$",
     re.MULTILINE | re.IGNORECASE,
 )

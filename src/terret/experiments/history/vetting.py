@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from terret.base.errors import TerretError
 from terret.base.terminal import strip_escapes
 from terret.context.roles import role_of
-from terret.experiments.files import Files, read_commit
+from terret.experiments.files import read_commit
 from terret.experiments.formats import CommandForm, SuiteTask
 from terret.experiments.grading import GraderError
 from terret.experiments.history.prompts import prompt_from
@@ -32,7 +33,7 @@ REASONS = {
     "already-green": "has tests that pass without it",
     "never-green": "has tests that fail even with it",
     "load-error": "is red only by an import or build error, so an agent would have to guess new names",
-    "inconclusive": "has tests that the command gave no result for",
+    "inconclusive": "could not be judged",
     "flaky": "gave another result the second time",
 }
 _PROTECTED = (
@@ -77,6 +78,12 @@ class Vetter:
         return self.bench.workspace.root
 
     def vet(self, commit: Commit) -> Found | PassedOver:
+        try:
+            return self._vet(commit)
+        except (GraderError, TerretError) as error:  # one odd commit must not end the search
+            return PassedOver("inconclusive", str(error))
+
+    def _vet(self, commit: Commit) -> Found | PassedOver:
         trees = self.bench.trees
         old, new = trees.at(commit.parent), trees.at(commit.id)
         split = split_change(trees, old, new)
@@ -114,19 +121,14 @@ class Vetter:
     def _graded_otherwise(self, form: SuiteTask, commit: Commit, split: Split) -> PassedOver | None:
         grader = load_grader(form.grader, self.root, (self.root, commit.id))
         task = commit_task(form.id, form.prompt, self.root, commit.parent, grader, commit.id)
-        start = task.files()
+        start, solution = task.files(), read_commit(self.root, commit.id)
+        if grade_alone(task, self.bench.cancel, start).score:
+            return PassedOver("flaky", "It passed without the commit.")
         # An agent cannot know which tests the commit deleted, so they must not stand in its way.
-        solved: Files = {path: start[path] for path in split.tests if path in start} | read_commit(self.root, commit.id)
-        try:
-            if grade_alone(task, self.bench.cancel, start).score:
-                return PassedOver("flaky", "It passed without the commit.")
-            if not (grade := grade_alone(task, self.bench.cancel, solved)).score:
-                if set(split.tests) & set(start) - set(read_commit(self.root, commit.id, split.tests.__contains__)):
-                    return PassedOver("never-green", "It needs tests to be deleted.")
-                return PassedOver("flaky", grade.checks[-1].detail)
-        except GraderError as error:
-            return PassedOver("inconclusive", str(error))
-        return None
+        deleted = {path: start[path] for path in split.tests if path in start and path not in solution}
+        if (grade := grade_alone(task, self.bench.cancel, deleted | solution)).score:
+            return None
+        return PassedOver("never-green" if deleted else "flaky", grade.checks[-1].detail)
 
 
 def _added(old: bytes, new: bytes) -> list[str]:
