@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from terret.backends.bubblewrap import Bubblewrap
+from terret.backends.dependencies import Dependency
 from terret.backends.snapshot import make_raw_git_dir
 from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish, restore_copy
@@ -22,7 +23,6 @@ from terret.base.git import find_repository, git
 from terret.base.terminal import strip_escapes
 from terret.base.text import read_text
 from terret.experiments.files import Files, lay_over, write_repository
-from terret.experiments.tasks import Task
 from terret.runs.receipt import Receipt
 from terret.runs.watch import POLL_SECONDS
 
@@ -50,6 +50,22 @@ class Check:
 class Grade:
     score: float
     checks: tuple[Check, ...] = ()
+
+
+class GradedTask(Protocol):
+    """What grading needs of a `Task`."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def root(self) -> Path: ...
+    @property
+    def dependencies(self) -> tuple[Dependency, ...]: ...
+    @property
+    def solution(self) -> str | None: ...
+    @property
+    def expected_files(self) -> tuple[str, ...]: ...
+    def files(self) -> Files: ...
 
 
 class Grader(Protocol):
@@ -114,7 +130,7 @@ class Bench:
 
 @dataclass(frozen=True, kw_only=True)
 class Submission:
-    task: Task
+    task: GradedTask
     workspace: Workspace
     settings: SandboxSettings
     scratch: Path
@@ -161,7 +177,7 @@ class Submission:
         return replace(self, workspace=workspace, patch=None, receipt=None)
 
 
-def workspace_of(task: Task, files: Files, folder: Path) -> Workspace:
+def workspace_of(task: GradedTask, files: Files, folder: Path) -> Workspace:
     write_repository(folder / "repository", files)
     repository = find_repository(folder / "repository")
     workspace = create_workspace(repository, Path(), folder / "workspace", Copy(folder / "copy"))

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from terret.backends.dependencies import Dependency, find_dependencies
 from terret.backends.listing import list_repository
 from terret.base.git import find_repository
 from terret.experiments.files import Files, commit_id, digest_files, read_commit, read_project
+from terret.experiments.grading import Grader
 from terret.experiments.guidance import is_agent_file, leave_out
 from terret.experiments.later_work import without_later_work
 from terret.language.revision import Revision
-
-if TYPE_CHECKING:
-    from terret.experiments.grading import Grader
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +60,7 @@ class Task:
     """The fixture or the repository. A trial's copy appears at this path."""
     start: Files | str
     """The files that the agent starts from, or the id of the commit that holds them."""
-    grader: "Grader"
+    grader: Grader
     dependencies: tuple[Dependency, ...] = ()
     solution: str | None = None
     """A commit that the grader must pass."""
@@ -89,7 +87,7 @@ class Task:
         }
 
 
-def fixture_task(id: str, prompt: str, folder: Path, grader: "Grader", expected_files: tuple[str, ...] = ()) -> Task:
+def fixture_task(id: str, prompt: str, folder: Path, grader: Grader, expected_files: tuple[str, ...] = ()) -> Task:
     files, dependencies = read_project(folder := folder.resolve())
     return Task(
         id=id,
@@ -107,7 +105,7 @@ def commit_task(
     prompt: str,
     root: Path,
     commit: str,
-    grader: "Grader",
+    grader: Grader,
     solution: str | None = None,
     expected_files: tuple[str, ...] = (),
 ) -> Task:
