@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-import terret
 from terret.backends.sandbox import Backend, Mount
 
 _BOOT = "import runpy, sys; sys.path += {paths!r}; runpy.run_module({module!r}, run_name='__main__')"
@@ -19,7 +18,7 @@ def package_mounts() -> list[Mount]:
     """Terret and its dependencies, at paths of their own: their real ones may lie inside the run's repository."""
     sites = [Path(p) for p in dict.fromkeys(sys.path) if Path(p).name.endswith("-packages") and os.path.isdir(p)]
     return [
-        Mount(Path(terret.__file__).parent, Path("/terret/python/own/terret")),
+        Mount(Path(__file__).parents[1], Path("/terret/python/own/terret")),
         *(Mount(site, Path(f"/terret/python/{number}")) for number, site in enumerate(sites)),
     ]
 
