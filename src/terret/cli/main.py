@@ -16,8 +16,8 @@ _SECTIONS = {
     "Run an agent": ("run", "chat", "runs", "runtime"),
     "Keep agents running": ("resource", "controller", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp"),
-    "Judge a change": ("review", "falsify", "compare", "suite", "eval", "improve"),
-    "Design and learn": ("doc", "rules"),
+    "Design and review": ("doc", "review", "falsify", "rules"),
+    "Measure a harness": ("compare", "suite", "eval", "improve"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
     "Set up": ("config", "doctor", "gc"),
 }
@@ -38,7 +38,7 @@ class _LazyGroup(click.Group):
         for title, names in _SECTIONS.items():
             commands = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(8), c.get_short_help_str(66)) for name, c in commands if c])
+                formatter.write_dl([(name.ljust(10), c.get_short_help_str(66)) for name, c in commands if c])
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
