@@ -27,7 +27,8 @@ def changed_repo(user, change, base=BASE):
 
 
 def finding(file="calc.py", line=2, severity="blocker", message="Odd numbers are rounded down.", **more):
-    return {
+    place = {"file": file, "line": line}
+    return {"severity": severity, "category": "Correctness", **place, "message": message, "fix": "Use /.", **more}
         "severity": severity,
         "category": "Correctness",
         "file": file,
