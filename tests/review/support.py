@@ -29,13 +29,6 @@ def changed_repo(user, change, base=BASE):
 def finding(file="calc.py", line=2, severity="blocker", message="Odd numbers are rounded down.", **more):
     place = {"file": file, "line": line}
     return {"severity": severity, "category": "Correctness", **place, "message": message, "fix": "Use /.", **more}
-        "severity": severity,
-        "category": "Correctness",
-        "file": file,
-        "line": line,
-        "message": message,
-        "fix": "Use /.",
-    } | more
 
 
 def ruling(name="F1", status="resolved", file="calc.py", line=2):
