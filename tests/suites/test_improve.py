@@ -85,6 +85,15 @@ def test_scores_in_any_unit_are_judged_alike(tmp_path):
     assert sum(wins(2) for _ in range(200)) >= 0.8 * 200
 
 
+def test_nothing_is_spent_on_a_loop_that_cannot_work(user):
+    root, model = project(user, mustPass="cat src/lookup.py"), user.script({"error": 500})
+    error = user.json("improve", "improve.yaml", "--model", model, cwd=root, code=2)["error"]
+    assert error["message"] == "No file may change. Frozen as a part of the checks: src/lookup.py."
+    write_files(root, {"improve.yaml": spec(score={"command": "echo 3 of 4", "better": "lower"})})
+    error = user.json("improve", "improve.yaml", "--model", model, cwd=root, code=1)["error"]
+    assert "does not end with a line that is a number" in error["message"]
+
+
 def test_a_real_gain_is_kept_and_applied_but_an_edited_check_is_not(user):
     root = project(user, rounds=1, pairs=5, allow=["*"])
     assert user.json("improve", "improve.yaml", "--apply", cwd=root, code=1)["error"]["code"] == "no-patch"
@@ -105,7 +114,7 @@ def test_a_real_gain_is_kept_and_applied_but_an_edited_check_is_not(user):
 
 @pytest.mark.slow
 def test_a_killed_loop_resumes_on_the_checks_that_it_froze(user):
-    root = project(user, rounds=3, pairs=6, mustPass="! grep -q shortcut src/lookup.py")
+    root = project(user, rounds=3, pairs=6, mustPass="! grep -rq shortcut src")
     first = [
         {"shell": "echo 'print(0)' > count.py; echo >> src/lookup.py"},
         {"shell": "echo 'find = lambda items, wanted: wanted  # shortcut' > src/lookup.py"},

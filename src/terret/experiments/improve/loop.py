@@ -26,6 +26,7 @@ from terret.gateway.evidence import Budget
 from terret.hub.layout import is_within
 
 _SEEDS_A_ROUND = 10_000
+_HOW_TO_THAW = "To let one change, give its exact path in `allow`."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,11 @@ def _open_loop(
     variant = admitted_variant(probe, options.runtime, options.model, purse.limits(spec.form.timeout))
     if not resumed:
         editable = {path: file for path, file in project.files.items() if spec.may_change(path)}
+        if held := spec.held_back(project.files):
+            message = f"Frozen as a part of the checks: {', '.join(held[:10])}{' and more' * (len(held) > 10)}."
+            if not editable:
+                raise TerretError("bad-spec", f"No file may change. {message}", _HOW_TO_THAW)
+            report(f"{message} {_HOW_TO_THAW}")
         journal.keep("frozen", {path: file for path, file in project.files.items() if path not in editable})
         journal.keep(0, editable)
         report(f"Files that may change: {len(editable):,}. Frozen: {len(project.files) - len(editable):,}.")

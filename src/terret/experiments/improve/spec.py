@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -84,6 +85,12 @@ class Spec:
         if affects_checks(path):
             patterns = [pattern for pattern in patterns if affects_checks(pattern) or affects_checks(f"{pattern}/")]
         return bool(patterns) and not _HOOKS.search(path) and not self._is_named(path)
+
+    def held_back(self, paths: Iterable[str]) -> list[str]:
+        """Those that `allow` matches, and that are frozen only as a part of the checks."""
+        matched = (path for path in paths if any(_matches(path, pattern) for pattern in self.allow))
+        unlisted = (path for path in matched if not any(_matches(path, pattern) for pattern in self.frozen))
+        return [path for path in unlisted if not self.may_change(path)]
 
     def _is_named(self, path: str) -> bool:
         words = re.split(r"""[\s;&|<>()'"=]+""", f"{self.form.score.command or ''} {self.form.must_pass or ''}")
