@@ -67,7 +67,8 @@ def stored(user):
     return b"".join(path.read_bytes() for path in user.terret_home.rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize("runtime", ["builtin", pytest.param("claude", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["builtin", "claude"])
 def test_an_agent_uses_a_server_on_each_transport(user, ports, runtime):
     give_runtime(user, runtime)
     text = harness(

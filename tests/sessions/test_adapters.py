@@ -51,11 +51,16 @@ def test_a_session_outlasts_crashes_failed_starts_and_a_policy_and_ends_with_its
     repo = user.repo()
     give_probe(user)
     apply(user, repo, ("Policy", "team", {"runtimes": [{"name": "probe"}]}), agent(user, "probe", policyRef="team"))
-    with RunningController(user):
+    with RunningController(user) as controller:
         reach(NAME, "Ready")
         assert say(NAME, "touch walrus.txt")["result"] == "Hello."
         assert "No: refuse it" in say(NAME, "refuse it")["failure"]["message"]
         assert say(NAME, "crash")["failure"]["category"] == "contract"
+        assert say(NAME, "Recall")["result"] == "Recalled."
+        controller.kill()
+        wait_for(lambda: not controller.survivors())
+        controller.start()
+        ask("chat.resume", {"name": NAME})
         assert say(NAME, "Recall")["result"] == "Recalled."
 
         apply(user, repo, ("Policy", "team", {"runtimes": [{"name": "builtin"}]}))

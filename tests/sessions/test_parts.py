@@ -3,11 +3,16 @@ import socket
 
 import pytest
 
+from terret.base.errors import TerretError
+from terret.control.chats import new_chat
+from terret.control.store import editing
+from terret.controller.sessions import Sessions
 from terret.runs.sessions.stored import session_file
 from terret.runs.sessions.transcript import add_exchange, read_transcript
 from terret.runs.sessions.variables import with_variables
 from terret.runtimes.acp_driver import AgentError
 from terret.runtimes.chat_driver import ChatDriver
+from tests.support.running import wait_for
 
 PLAIN = b"HTTP/1.1 200 OK\r\n\r\n"
 STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\n\r\n"
@@ -60,6 +65,31 @@ def test_a_transcript_is_bounded_and_outlasts_a_cut_line():
                 file.write('\n{"version": 1, "pro')
     assert session_file("one", "jsonl").stat().st_size <= 2 * 1024 * 1024
     assert [turn["prompt"] for turn in read_transcript("one")[-2:]] == ["148", "149"]
+
+
+def test_a_start_that_fails_just_as_new_keys_come_is_made_again_with_them(user, monkeypatch):
+    keys = []
+
+    def start(request, *_):
+        keys.append((request.model_variables or {}).get("OPENAI_API_KEY"))
+        wait_for(lambda: keys[-1] or session.renewing)
+        raise TerretError("model", f"Refused {keys[-1]}.", "Try another.")
+
+    async def resume():
+        nonlocal session
+        sessions = Sessions(lambda: None)
+        await sessions.reconcile()
+        session = await sessions.session("one")
+        await asyncio.to_thread(wait_for, lambda: keys)
+        async for _ in sessions.handlers()["chat.resume"]({"name": "one", "variables": {"OPENAI_API_KEY": "new"}}):
+            pass
+
+    session = None
+    monkeypatch.setattr("terret.runs.sessions.session.perform_run", start)
+    with editing() as store:
+        store.put(new_chat("one", None, user.repo()))
+    with pytest.raises(TerretError, match="Refused new"):
+        asyncio.run(resume())
 
 
 def test_the_controllers_key_never_goes_to_a_clients_address():

@@ -15,7 +15,8 @@ NAME = "mate-chat"
 MODELS = {"builtin": "openai-chat:small", "claude": "anthropic:claude-sonnet-4-5", "codex": "openai:gpt-5.5"}
 
 
-@pytest.mark.parametrize("name", ["builtin", *(pytest.param(n, marks=pytest.mark.slow) for n in ("claude", "codex"))])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
 def test_a_session_recalls_every_turn_after_a_stop_a_restart_and_a_kill(user, name):
     give_runtime(user, name)
     repo, model = user.repo(), MODELS[name]

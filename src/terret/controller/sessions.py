@@ -130,7 +130,8 @@ class Sessions(Part):
         request = session_request(resource, self._variables.get(resource.name))
         inputs, idle = admission_inputs(request), seconds(resource.spec.get("idleTimeout"))
         changed = held is not None and held.resource.generation != resource.generation
-        if held is None or (held.session.state == "Failed" and (changed or inputs != held.admitted_with)):
+        untried = held is not None and (changed or held.session.renewing or inputs != held.admitted_with)
+        if held is None or (held.session.state == "Failed" and untried):
             claim_storage(resource)
             session = Session(request, idle, earlier_activity(resource), lambda _: self._report(new))
             new = self._held[resource.name] = _Held(resource, session, inputs)

@@ -86,9 +86,13 @@ class SessionsApi:
         # A renewal that waits for somebody's turn is not waited for.
         while session.state == "Starting" or (session.renewing and not session.ended and not session.inbox.current):
             await asyncio.sleep(0.02)
-        if session.ended:
+        if session.failure and session.renewing:  # what failed was a start from before this client's keys came
+            async for reply in self._resume(params):
+                yield reply
+        elif session.ended:
             raise session.failure or not_running(resource.name)
-        yield await asyncio.to_thread(describe, resource, session)
+        else:
+            yield await asyncio.to_thread(describe, resource, session)
 
     async def _state(self, params: Message) -> Replies:
         resource = await _resource(params)
