@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
 from terret.backends.network import OFFLINE, Reach, own_authorities, proxy_variables
@@ -132,6 +132,11 @@ def mount_points(workspace: Workspace, settings: SandboxSettings) -> list[str]:
     """The paths of a copy that show the user's own files, and so never belong in a patch."""
     included = (path.relative_to(workspace.root) for path in settings.include if path.is_relative_to(workspace.root))
     return [*(dependency.path for dependency in workspace.dependencies), *map(str, included)]
+
+
+def sandbox_settings(settings: Mapping[str, Any], root: Path) -> SandboxSettings:
+    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
+    return SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
 
 
 def resolve_includes(names: Sequence[str], root: Path) -> tuple[Path, ...]:
