@@ -128,6 +128,9 @@ def test_a_finished_job_reaches_the_model_once_with_a_prompt_or_after_a_tool(use
     finish_a_job(user, repo)
     start, last = {"shell": f"terret job start -- {ONCE_LET_GO}"}, {"shell": "true"}
     if vendor == "codex":  # it lists a server's tools only on demand
+        # Unless told to wait, it goes on without a server that is still starting.
+        config, wait = repo / ".codex/config.toml", '["mcp"], required = true, startup_timeout_sec = 120'
+        config.write_text(config.read_text().replace('["mcp"]', wait))
         arguments = json.dumps({"cmd": CODEX_START.format(ONCE_LET_GO), "yield_time_ms": 1000})
         start = codex_script(f"text(await tools.exec_command({arguments}));")
         last = codex_script("await tools.mcp__terret__job({}); text(ALL_TOOLS.filter((t) => /terret/.test(t.name)));")
