@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from terret.backends.surroundings import SandboxSettings
+from terret.backends.surroundings import SandboxSettings, sandbox_settings
 from terret.backends.workspace import load_workspace
 from terret.base.errors import TerretError
 from terret.base.files import write_atomic
@@ -25,7 +25,7 @@ from terret.runs.outcome import STOP_REASONS
 from terret.runs.pipeline import perform_run
 from terret.runs.preview import Preview, preview_run
 from terret.runs.receipt import Receipt
-from terret.runs.request import RunRequest, sandbox_settings
+from terret.runs.request import RunRequest
 from terret.runs.stand_in import StandIn
 from terret.runs.store import Run
 

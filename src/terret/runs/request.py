@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from terret.backends.sandbox import Limits
-from terret.backends.surroundings import SandboxSettings, resolve_includes
+from terret.backends.surroundings import SandboxSettings, sandbox_settings
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_project, find_repository
 from terret.base.settings import load_settings
@@ -151,11 +150,6 @@ def make_plan(request: RunRequest) -> Plan:
     sandbox = sandbox_settings(settings, root)
     timeout = governance.timeout(request.timeout, DEFAULT_TIMEOUT_SECONDS)
     return Plan(request, repository, model, timeout, runtime, sandbox, earlier, condition, governance)
-
-
-def sandbox_settings(settings: Mapping[str, Any], root: Path) -> SandboxSettings:
-    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
-    return SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
 
 
 def _with_task(request: RunRequest, repository: Repository, inherited: bool) -> tuple[RunRequest, str | None]:
