@@ -12,7 +12,7 @@ FIRST_DRAFT = (
     "sed -i 's/a - b/b + a + 0/' calc.py; echo left > notes.log; git config core.pager TAMPERED; "
     "mkdir -p .claude; echo '{\"hooks\": {}}' > .claude/settings.json"
 )
-LOOK = "echo SAW-$(ls notes.log 2>&1 | grep -c 'No such')-$(git config core.pager)-END; echo defaced > calc.py"
+LOOK = "echo SAW-$(ls notes.log .claude/* 2>&1 | grep -c 'No such')-$(git config core.pager)-END; echo defaced > calc.py"
 
 
 @pytest.mark.parametrize(
@@ -66,11 +66,11 @@ def test_two_rounds_between_an_author_and_a_read_only_reviewer(user, author, rev
     assert receipt["resolved"]["runtime"] == (runtimes[0] if runtimes[0] == runtimes[1] else None)
     assert (receipt["result"], receipt["changedFiles"]) == ("Right now.", ["calc.py"])
     assert receipt["verification"]["passed"] and (repo / "calc.py").read_text().endswith("return a + b\n")
-    assert (runtimes[1] == "claude") == any(".claude/settings.json was hidden" in w for w in receipt["warnings"])
 
     told = "\n".join(main_texts(second))
-    assert "Read-only file system" in told and "SAW-1--END" in told
+    assert "Read-only file system" in told and "SAW-2--END" in told
     assert "Fixed add." in told and "+    return b + a + 0" in told
+    assert "SAW-1" not in told
     assert "AUTHOR-CHATTER" not in told and "AUTHOR-SKILL" not in told and "TAMPERED" not in told
     assert "AUTHOR-SKILL" in main_texts(first)[0] and "Miscounted" not in main_texts(first)[-1]
 
