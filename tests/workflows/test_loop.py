@@ -12,7 +12,9 @@ FIRST_DRAFT = (
     "sed -i 's/a - b/b + a + 0/' calc.py; echo left > notes.log; git config core.pager TAMPERED; "
     "mkdir -p .claude; echo '{\"hooks\": {}}' > .claude/settings.json"
 )
-LOOK = "echo SAW-$(ls notes.log .claude/* 2>&1 | grep -c 'No such')-$(git config core.pager)-END; echo defaced > calc.py"
+LOOK = (
+    "echo SAW-$(ls notes.log .claude/* 2>&1 | grep -c 'No such')-$(git config core.pager)-END; echo defaced > calc.py"
+)
 
 
 @pytest.mark.parametrize(
