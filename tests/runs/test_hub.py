@@ -129,3 +129,11 @@ def test_scope_runtimes_activation_and_dependencies_decide_what_a_run_gets(user)
     assert states(receipt) == {"everywhere": "loaded"} and "-for-" not in requests[-1]
     assert set(states(run(user, repo / "web", "Do the tax")[0])) == {"everywhere", "for-taxes", "for-web", "on-top"}
     assert set(states(run(user, other, "Do the tax")[0])) == {"everywhere"}
+
+
+def test_the_agent_and_the_check_have_the_commands_that_need_only_files(user):
+    repo = user.repo({"AGENTS.md": "See [the guide](guide.md).\n"})
+    command = "terret check; terret task add Lost; echo Guide > guide.md"
+    receipt, seen = run(user, repo, "Go", "--verify", "terret check --strict", command=command)
+    assert "[broken-link]" in seen[-1] and "tasks change through the task tool" in seen[-1]
+    assert receipt["verification"]["passed"]

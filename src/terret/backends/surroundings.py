@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
 from terret.backends.network import OFFLINE, Reach, own_authorities, proxy_variables
+from terret.backends.own_python import command_folder, package_mounts
 from terret.backends.sandbox import Backend, Launch, Limits, Mount
 from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
@@ -82,7 +83,9 @@ class Surroundings:
         interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
         toolchains = find_toolchains(os.environ, root, interpreters)
         authorities = own_authorities(os.environ, self.copy.place / "launch") if leads_out else {}
+        command = command_folder(self.copy.place / "launch/bin", self.backend)
         all_mounts = [
+            *(command, *package_mounts()),
             *authorities.values(),
             *toolchains.mounts,
             *(Mount(root / d.path, root / d.path, modes[d.kind]) for d in dependencies),
@@ -99,6 +102,7 @@ class Surroundings:
         base |= proxy_variables(proxy, installs) if proxy else {}
         base |= {name: str(seen(mount)) for name, mount in authorities.items()}
         base |= {"HOME": str(seen(self.home)), "TMPDIR": str(seen(temporary)), "USER": USER_NAME, "SHELL": shell}
+        base["PATH"] = f"{seen(command)}{os.pathsep}{base['PATH']}"
         if environment := nearest_environment(dependencies, self.workspace.folder):
             base["VIRTUAL_ENV"] = str(self.root / environment.path)
             base["PATH"] = f"{base['VIRTUAL_ENV']}/bin{os.pathsep}{base['PATH']}"

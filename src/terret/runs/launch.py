@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from terret.backends.own_python import package_mounts
 from terret.backends.sandbox import Door, Launch, Process
 from terret.runs.conversation import write_home_files
 from terret.runs.execution import Execution
@@ -51,7 +50,7 @@ def launched(
             node=runtime.node,
         )
         setup = setup_for(execution, wiring)
-        mounts = [*mounts, *package_mounts(), *ready.delivery.mounts]
+        mounts = [*mounts, *ready.delivery.mounts]
         launch = adjust(surroundings.launch([*argv, *setup.arguments], setup.env, mounts, door.url), wiring)
         write_home_files(surroundings.home.source, setup.files)
         stack.enter_context(lent_login(execution))
