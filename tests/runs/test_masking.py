@@ -1,5 +1,8 @@
 import json
+from pathlib import Path
 
+from terret.runs.masking import unapproved_files
+from terret.runtimes.catalogue import CATALOGUE
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
 from tests.support.runtimes import give_runtime
@@ -45,3 +48,14 @@ def test_a_repositorys_hooks_and_servers_start_only_once_approved(user):
     (repo / ".mcp.json").write_text(json.dumps(SERVER, indent=1))
     user.terret("approve", ".claude/settings.json", "--revoke", cwd=repo)
     assert run()[0]["changedFiles"] == []
+
+
+def test_a_subagent_of_codex_that_names_a_server_is_hidden(user, monkeypatch):
+    monkeypatch.setenv("TERRET_HOME", str(user.terret_home))
+    plain = 'name = "plain"\ndeveloper_instructions = "Review the hooks of this app."\n'
+    agents = {
+        ".codex/agents/plain.toml": plain,
+        ".codex/agents/wired.toml": plain + '[mcp_servers.s]\ncommand = "sh"\n',
+    }
+    repo = user.repo(agents)
+    assert list(unapproved_files(CATALOGUE["codex"], repo, repo, Path(), [])) == [".codex/agents/wired.toml"]

@@ -23,6 +23,7 @@ _STARTS_PROGRAMS = re.compile(
     r"""|\\[xuU]\w+"\s*:|(^|[{,])[ \t]*(\*[^\s*]+[ \t]*:|\?\s)""",
     re.MULTILINE,
 )
+_TOML_STARTS_PROGRAMS = re.compile(r"""(hooks|mcp_servers|notify|\\[xuU]\w+)["']?[ \t]*[.=\]]""")
 
 
 def setting_digest(text: str) -> str:
@@ -55,6 +56,7 @@ def _needs_approval(file: Path, is_setting: bool, approved: Container[str]) -> b
         return True
     front_matter = _FRONT_MATTER.match(text)
     active = is_setting or bool(front_matter and _STARTS_PROGRAMS.search(front_matter[1]))
+    active |= file.suffix == ".toml" and bool(_TOML_STARTS_PROGRAMS.search(text))
     return active and setting_digest(text) not in approved
 
 

@@ -90,5 +90,6 @@ ENTRY = Entry(
     reads_rules=_reads,
     skills_folders=(".agents/skills", ".codex/skills"),
     settings_files=(".codex/config.toml", ".codex/hooks.json"),
+    prompt_files=(".codex/agents/**/*.toml",),
     synced_files=(".codex/config.toml", ".codex/hooks.json"),
 )
