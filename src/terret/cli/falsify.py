@@ -1,7 +1,5 @@
 """`terret falsify`."""
 
-import signal
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +7,7 @@ import click
 
 from terret.base.errors import TerretError
 from terret.cli.output import json_option, note, one_line, print_json, say
+from terret.cli.running import cancel_on_signals
 
 if TYPE_CHECKING:
     from terret.reviews.falsify.report import JudgedTest, Report
@@ -53,19 +52,16 @@ def command(
     commit = find_base(find_repository(Path.cwd()).root, base)
     is_shell_line = len(test_command) == 1 and " " in test_command[0] and not Path(test_command[0]).exists()
     argv = ["/bin/sh", "-c", *test_command] if is_shell_line else test_command
-    cancel = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: cancel.set())
     note(f"Comparing with {commit[:12]}…")
     seconds = timeout or DEFAULT_TIMEOUT_SECONDS
-    try:
-        with open_bench(Path.cwd(), sandboxed=not no_sandbox, timeout=seconds, cancel=cancel) as bench:
-            report = falsify(bench, bench.trees.at(commit), bench.trees.start, argv, **options)
-    except TerretError:
-        if cancel.is_set():
-            raise click.Abort from None
-        raise
+    with cancel_on_signals() as cancel:
+        try:
+            with open_bench(Path.cwd(), sandboxed=not no_sandbox, timeout=seconds, cancel=cancel) as bench:
+                report = falsify(bench, bench.trees.at(commit), bench.trees.start, argv, **options)
+        except TerretError:
+            if cancel.is_set():
+                raise click.Abort from None
+            raise
     if as_json:
         print_json({"base": commit, "command": test_command, "sandboxed": not no_sandbox, **report.to_json()})
     else:

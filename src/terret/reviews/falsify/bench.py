@@ -10,12 +10,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from terret.backends.local import local_backend
-from terret.backends.sandbox import Backend, Limits, Process
+from terret.backends.sandbox import Backend, Process
 from terret.backends.snapshot import restore_snapshot
-from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points, resolve_includes
+from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points, sandbox_settings
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish
 from terret.base.errors import RunError
 from terret.base.files import locked, remove_tree
@@ -115,9 +114,7 @@ def open_bench(
     """Commands will run in `folder`. Without a run's `workspace`, the files start as the working tree is now."""
     repository = find_repository(folder)
     backend = local_backend(sandboxed)
-    stored: dict[str, Any] = load_settings(repository.main_root)
-    limits = Limits(stored.get("sandbox.memory"), stored.get("sandbox.processes", Limits.processes))
-    settings = SandboxSettings(resolve_includes(stored.get("sandbox.include", []), repository.root), limits)
+    settings = sandbox_settings(load_settings(repository.main_root), repository.root)
     with _scratch() as scratch:
         if workspace is None:
             inside = folder.resolve().relative_to(repository.root)
