@@ -42,8 +42,11 @@ _NEGATION = r"\b(?:never|not|no|cannot|\w+n['\u2019]t|avoid|instead of|rather th
 _BANNED = re.compile(r"\b(?:is|are) (?:forbidden|banned|prohibited|not allowed)\b")
 _CLAUSE = re.compile(r"[;:!?]\s|\.\s|\s[\u2013\u2014-]\s|,\s(?=(?:but|use|prefer|call|always|never)\b)", re.I)
 _REASON = re.compile(r",?\s(?:because|since|so that|so|otherwise|to avoid|to prevent|as it|as they|see)\s.*", re.I)
+_PARTICULAR = re.compile(r"`[^`]+`|\b(?:and|or)\s+\w+")
+"""Code, and a further item of a list. Here a single word can make it another rule."""
 
-Likeness = Literal["same", "opposite"]
+Likeness = Literal["same", "similar", "opposite"]
+"""`similar` is nearly the same, but for a word that may be the whole point."""
 _Meaning = dict[str, bool]
 """Each word, and whether it is affirmed."""
 
@@ -59,10 +62,15 @@ def statements(markdown: str) -> Iterator[tuple[int, str]]:
 
 def likeness(rule: str, statement: str) -> Likeness | None:
     """A rule is judged whole, and by its first clause, which is what it demands. The rest is often its reason."""
-    clauses = _CLAUSE.split(statement)
+    if rule.casefold() == statement.casefold():
+        return "same"
+    clauses, demand = _CLAUSE.split(statement), _CLAUSE.split(rule)[0]
     known = [statement, *clauses, *map("; ".join, pairwise(clauses))]
-    found = {_compare(new, old) for new in _meanings(rule, _CLAUSE.split(rule)[0]) for old in _meanings(*known)}
-    return "same" if "same" in found else "opposite" if "opposite" in found else None
+    found = {_compare(new, old) for new in _meanings(rule, demand) for old in _meanings(*known)}
+    particulars = _meaning(" ".join(_PARTICULAR.findall(_REASON.sub("", demand))))
+    if "same" in found and particulars.keys() <= _meaning(statement).keys():
+        return "same"
+    return "similar" if found & {"same", "similar"} else "opposite" if "opposite" in found else None
 
 
 def _meanings(*texts: str) -> list[_Meaning]:
@@ -75,7 +83,10 @@ def _compare(new: _Meaning, old: _Meaning) -> Likeness | None:
         return None
     if len(shared) < len(new) * (_GROWN if len(shared) == len(old) > 2 else _SAME):
         return None
-    return "same" if sum(new[word] == old[word] for word in shared) * 2 > len(shared) else "opposite"
+    if sum(new[word] == old[word] for word in shared) * 2 <= len(shared):
+        return "opposite"
+    in_step = len(new) == len(old) and all(a == b or a not in shared for a, b in zip(new, old, strict=True))
+    return "similar" if in_step and len(shared) < len(new) else "same"
 
 
 @cache

@@ -95,13 +95,16 @@ def _judge(proposal: Proposal, tree: Tree, text: str, chains: list[tuple[Rules, 
     if problem := _problem(tree.root, path, after, text):
         return Rule(text, path, "refused", problem)
     proposal.before[path], proposal.after[path] = before, after
-    return Rule(text, path, "new", f"It may contradict {alike['opposite']}" if alike else None)
+    doubts = [f"It may {'repeat' if how == 'similar' else 'contradict'} {where}" for how, where in alike.items()]
+    return Rule(text, path, "new", " ".join(doubts) or None)
 
 
 def _problem(root: Path, path: str, content: bytes, text: str) -> str | None:
     """Only what the rule brings counts: a file that is over its budget already can still get one."""
     if "<!--" in text:
         return "It holds a comment, which a reader of the page would not see."
+    if re.search(r"(?<!\S)@(?:~?/|\.\./)", text):
+        return "Some agents would load the file after its `@`, which may lie outside the repository."
     if text not in (statement for _, statement in statements(decode_text(content, path))):
         return f"It would not read as a rule. Look for a code block or a comment that {path} leaves open."
     known = Counter((finding.rule, finding.file) for finding in check_repository(root).findings)
