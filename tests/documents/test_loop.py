@@ -1,5 +1,6 @@
 """From a topic to a saved document, with a scripted author and reviewer."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,7 @@ def test_a_draft_outlasts_its_rounds_and_is_revised_and_approved_later(user):
     with open(kept["file"], "a") as file:
         file.write("\nTYPED-BY-HAND\n")
     assert [draft["state"] for draft in user.json("doc", "list", cwd=repo)] == ["unreviewed"]
+    shutil.rmtree(Path(kept["file"]).parents[2] / "runs" / kept["runs"][0])  # as when it is pruned
     revised = user.terret("doc", "revise", kept["id"], "Keep it in memory.", cwd=repo)
     assert f"terret doc approve {kept['id']}\n" in revised.stdout
     assert user.json("doc", "approve", kept["id"], cwd=repo, code=2)["error"]["code"] == "confirmation-needed"
@@ -148,6 +150,7 @@ def test_what_the_author_wrote_is_kept_if_it_fails_or_never_passes_check(user, e
     assert not Path(kept["file"]).exists() and user.git(repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_bad_input_names_the_next_step_and_leaves_no_draft(user):
     repo = user.repo({"shop/cart.py": ""})
 
@@ -161,3 +164,28 @@ def test_bad_input_names_the_next_step_and_leaves_no_draft(user):
     assert "--no-design" in error("plan", "Carts", cwd=repo / "shop")
     assert error("design", "Carts", cwd=repo / "shop").startswith("no-model")
     assert user.json("doc", "list", "--all", cwd=repo) == []
+
+
+@pytest.mark.slow
+def test_without_a_sandbox_the_author_is_not_sent_to_the_real_repository(user):
+    repo = with_hub(user, "shop")
+    path = path_of("design", "carts")
+    script = user.script(review(), when({"write": {"path": path, "content": design(repo)}}, step=0), DRAFTED)
+    with Provider(script) as provider:
+        options = ("Carts", "--no-sandbox", "--model", "openai-chat:gpt-4o", "--max-tokens", "900000")
+        kept = user.json("doc", "design", *options, cwd=repo / "shop", env=provider.env("openai-chat"))
+    assert f"the file {path}" in main_texts(provider)[0] and f"{repo}/shop/{path}" not in main_texts(provider)[0]
+    assert kept["state"] == "ready" and user.git(repo, "status", "--porcelain") == ""
+    assert not any("read-only" in step["enforced"] for step in kept["receipt"]["steps"])
+
+
+@pytest.mark.slow
+def test_an_author_that_may_not_write_calls_no_model(user):
+    repo = with_hub(user)
+    policy = "apiVersion: terret.dev/v1alpha1\nkind: Policy\nmetadata: {name: default}\n"
+    policy += "spec: {tools: {deny: [workspace.edit, workspace.write]}}\n"
+    user.terret("resource", "apply", "-f", "-", stdin=policy, cwd=repo)
+    with Provider(user.script(DRAFTED)) as provider:
+        options = ("Carts", "--model", "openai-chat:gpt-4o")
+        failed = user.json("doc", "design", *options, cwd=repo, env=provider.env("openai-chat"), code=1)
+    assert failed["receipt"]["failure"]["category"] == "policy-denied" and not main_texts(provider)

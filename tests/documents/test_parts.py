@@ -34,6 +34,7 @@ def refusal(call, *args, **options):
 def test_the_first_sentence_names_the_file():
     name = file_name("design", "Größere Caches. They must survive a restart.", datetime.date(2030, 1, 2))
     assert name == "2030-01-02-grossere-caches-design.md"
+    assert file_name("plan", "保存购物车", datetime.date(2030, 1, 2)) == "2030-01-02-untitled-plan.md"
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,7 @@ def test_a_field_is_set_and_nothing_else_changes(before, after):
         ("\n\n```sh\nmake a\nmake b\n```", "sh -ec 'make a\nmake b'"),
         ("\n\n```sh\n# build it\nmake a\n```\n\n**Risks:** `make b`", "sh -ec '# build it\nmake a'"),
         ("\n\n- **Command:** `make a`\n- **Expected:** it passes", "make a"),
+        (" `make a` fails before the change, and passes after it.", "make a"),
         ("\n\n```console\n$ make a\nall good\n```", "make a"),
         ("\n\n- `shop --bad` exits with 2.\n- `grep -r old src` prints nothing.\n- `! grep -q x y`", "! grep -q x y"),
         ("\n\n- `cart.py` exists.\n- `total()` is 3.\n- `COMMAND`, and so on.\n- Nobody types `rm -r x`.", None),

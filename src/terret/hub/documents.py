@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from terret.base.errors import TerretError
 from terret.hub.layout import DESIGNS_FILE, DESIGNS_FOLDER, PLANS_FILE, PLANS_FOLDER, in_hub_folder
 from terret.hub.shipped import shipped_text
 from terret.hub.tree import Tree
@@ -104,12 +103,10 @@ def date_in_name(name: str, kind: Kind) -> datetime.date | None:
 
 
 def file_name(kind: Kind, topic: str, date: datetime.date) -> str:
-    """From the first sentence of the topic that has Latin letters or digits."""
+    """From the first sentence of the topic that has Latin letters or digits, which is all that a name may hold."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", topic.casefold()) if not unicodedata.combining(c))
     sentences = (re.findall(r"[a-z0-9]+", sentence) for sentence in re.split(r"[.:;?!]\s|\n", plain))
-    words = next(filter(None, sentences), [])[:8]
-    if not words:
-        raise TerretError("bad-topic", f"A file cannot be named after {topic!r}.", "Use some Latin letters or digits.")
+    words = next(filter(None, sentences), ["untitled"])[:8]
     return f"{date.isoformat()}-{'-'.join(words)[:80].rstrip('-')}-{kind}.md"
 
 

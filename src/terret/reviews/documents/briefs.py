@@ -1,6 +1,7 @@
 """What the author and the reviewer of a document are told."""
 
 import json
+import posixpath
 
 from terret.base.fences import fence
 from terret.hub.discovery import Discovery
@@ -82,7 +83,8 @@ def _guide(text: str) -> str:
 
 
 def _author_task(draft: Draft) -> list[str]:
-    file = f"the file {draft.root / draft.path}"
+    # Without a sandbox, the repository's own path would lead to the person's files, and not to the copy.
+    file = f"the file {posixpath.relpath(draft.path, draft.folder)}, as seen from your working folder"
     if not draft.text():
         return [f"Write the {draft.kind} from the guide's template, in {file}."]
     if not draft.findings:

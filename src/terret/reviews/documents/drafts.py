@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from terret.base.digests import digest_json
 from terret.base.errors import RefusedError, TerretError
@@ -47,6 +47,8 @@ class Draft:
     reviewed: str | None = None
     """The digest of the text that the last review was of."""
     runs: list[str] = field(default_factory=list)
+    choices: dict[str, Any] = field(default_factory=dict)
+    """The fields of a RunRequest that the person set for the last run, which may be pruned before the next."""
 
     @property
     def root(self) -> Path:

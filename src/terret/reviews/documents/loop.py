@@ -4,7 +4,6 @@ The draft goes from step to step through Terret's own store, and the run's patch
 author changed, such as the reviewer's persona, reaches a later step or the repository.
 """
 
-import contextlib
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +32,7 @@ from terret.runs.redaction import redact
 from terret.runs.request import RunRequest, make_plan
 from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Detour, Progress, Result, Steering
-from terret.runs.store import Run, read_run
+from terret.runs.store import Run
 from terret.runtimes.entry import Ask
 
 DEFAULT_ROUNDS = 3
@@ -73,17 +72,17 @@ def _perform(draft: Draft, choices: dict[str, Any], rounds: int, listener: Liste
     if path != draft.path and (text := draft.text()):
         draft.keep_text(stamped(draft, text, path, "draft"))
     draft.path = path
-    loop = _Loop(draft, rounds)
+    loop = _Loop(draft, rounds, _lasting(draft.choices, choices))
     request = RunRequest(
         prompt=f"A {draft.kind}: {draft.topic}",
         folder=draft.root / draft.folder,
         harness=_HARNESS,
         verify="",
         max_steps=rounds * (_REPAIRS + 2) * 2,  # a one-shot adapter may need two steps for a turn
-        **choices,
+        **(choices | loop.choices),
     )
     draft.save()
-    request, roles = _as_before(request, draft), briefs(draft, hub, found)
+    roles = briefs(draft, hub, found)
     if (name := roles["reviewer"].persona) and _needs_shell(request, persona := found.persona(name)):
         instructions = f"{roles['reviewer'].instructions}\n\n{persona_text(persona)}\nYou may read with the shell."
         roles["reviewer"] = replace(roles["reviewer"], persona=None, instructions=instructions)
@@ -102,27 +101,18 @@ def _needs_shell(request: RunRequest, persona: Persona) -> bool:
     return not entry.cannot_honour(Ask(tools=(*tools, "process.exec")))
 
 
-def _as_before(request: RunRequest, draft: Draft) -> RunRequest:
-    with contextlib.suppress(TerretError, IndexError):
-        earlier = read_run(draft.runs[-1])
-        receipt, details, asked = earlier.receipt, earlier.details, earlier.receipt["requested"]
-        return replace(
-            request,
-            model=request.model or receipt["resolved"]["model"],
-            runtime=request.runtime or (asked["runtime"] if asked["source"] == "override" else None),
-            agent=request.agent or receipt["resolved"]["agent"],
-            roles=(*details["roles"], *request.roles),
-            timeout=request.timeout or details["timeout"],
-            max_cost=request.max_cost or details["maxCost"],
-            max_tokens=request.max_tokens or details["maxTokens"],
-        )
-    return request
+def _lasting(earlier: dict[str, Any], choices: dict[str, Any]) -> dict[str, Any]:
+    """Going without the sandbox must be asked for each time."""
+    roles = dict.fromkeys(reversed([*earlier.get("roles", ()), *choices.get("roles", ())]))
+    made = {key: value for key, value in choices.items() if value is not None and key != "sandboxed"}
+    return earlier | made | {"roles": tuple(reversed(roles))}
 
 
 @dataclass
 class _Loop:
     draft: Draft
     rounds: int
+    choices: dict[str, Any]
     warning: str | None = None
     repairs: int = 0
     shown: str = ""
@@ -131,7 +121,11 @@ class _Loop:
     def execute(self, execution: Execution) -> None:
         draft, files, run = self.draft, execution.run.agent_copy.files, execution.events.run
         if run.id not in draft.runs:
+            if execution.ready.permissions.read_only:  # the first step is the author's
+                advice = "Use an --agent whose policy allows workspace.write, or change the default Policy."
+                raise RunError("policy-denied", "The author may not write files, and so no draft.", advice)
             draft.runs.append(run.id)
+            draft.choices = self.choices
             draft.save()
         if self.warning:
             run.warn(self.warning)

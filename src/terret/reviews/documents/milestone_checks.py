@@ -15,7 +15,8 @@ _PROGRAM = re.compile(r"(?:[!(]\s*)?(?:\w+=\S* )*(?:[\w./\[-]+\s+[^=\s].*|[a-z][
 # Such a command is right when it fails, or for what it prints, so its exit code would prove nothing.
 _NOT_SUCCESS = re.compile(
     r"\bexit(?:s|ing)? (?:with )?(?:code |status )?(?:[1-9]|(?:a )?non-?zero)"
-    r"|^\W*(?:(?:must|should|now|still) )?(?:fails?|(?:print|find|show|return|match)e?s? (?:nothing|no))\b",
+    r"|^\W*(?:(?:must|should|now|still) )?"
+    r"(?:fails?(?! (?:before|until)\b)|(?:print|find|show|return|match)e?s? (?:nothing|no))\b",
     re.I,
 )
 
