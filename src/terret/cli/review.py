@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from terret.cli.agent_options import agent_options
 from terret.cli.output import json_option, note, print_json
-from terret.cli.running import AMOUNT, cancel_on_signals
+from terret.cli.running import cancel_on_signals
 
 _DEFAULT_ROUNDS = 3
 
@@ -19,17 +20,11 @@ _DEFAULT_ROUNDS = 3
 @click.option("--fixer", metavar="[RUNTIME,]MODEL", help="Who fixes. Default: the reviewer's runtime and model.")
 @click.option("--verify", metavar="CMD", help="The test command, for the suite and for falsify.")
 @click.option("--allow-load-errors", is_flag=True, help="In falsify, count an import or build error as red.")
-@click.option("--model", metavar="PROVIDER:NAME", help="The reviewer's model.")
-@click.option("--runtime", metavar="NAME", help="The agent that reviews. See `terret runtime list`.")
-@click.option("--agent", metavar="NAME", help="Take an Agent's runtime, model, policy and memory.")
 @click.option("--part-tokens", type=click.IntRange(500), default=20_000, metavar="N", help="Of diff. Default 20000.")
-@click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For the whole review. Default 3600.")
-@click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
-@click.option("--no-sandbox", is_flag=True, help="Run agents and tests with your own rights, still on copies.")
+@agent_options
 @click.option("--sarif", is_flag=True, help="Print SARIF 2.1.0.")
 @json_option
-def command(fix: bool, rounds: int | None, no_sandbox: bool, sarif: bool, as_json: bool, **options: Any) -> int:
+def command(fix: bool, rounds: int | None, sarif: bool, as_json: bool, **options: Any) -> int:
     """Have a fresh, read-only agent review your change.
 
     The change is all that differs from the base: committed, uncommitted and untracked. Exits with 1 if a blocker or an
@@ -46,7 +41,7 @@ def command(fix: bool, rounds: int | None, no_sandbox: bool, sarif: bool, as_jso
     from terret.runs.request import RunRequest
 
     own = {name: options.pop(name) for name in ("base", "run", "fixer", "part_tokens", "allow_load_errors")}
-    agent = RunRequest(prompt="", folder=Path.cwd(), sandboxed=not no_sandbox, **options)
+    agent = RunRequest(prompt="", folder=Path.cwd(), **options)
     request = ReviewRequest(agent=agent, rounds=(rounds or _DEFAULT_ROUNDS) * fix, **own)
     with cancel_on_signals() as cancel, live_output() as listener:
         # An agent's answer is its result as JSON, which the report shows in a better form.

@@ -47,6 +47,8 @@ class FileChange:
     lines: list[Line] = field(default_factory=list)
     omitted: str | None = None
     """Why the lines are not shown."""
+    blanked: bool = False
+    """Some of the added text looks like a secret, and is not shown."""
 
 
 class Versions:
@@ -97,7 +99,10 @@ class Versions:
             return FileChange(path, summary, omitted="generated")
         if old and old == new and entry.objects[0] != entry.objects[1]:
             return FileChange(path, f"{summary}; only line endings or encoding differ")
-        return FileChange(path, summary, _redacted(self._lines(old or "", new)))
+        lines = self._lines(old or "", new)
+        shown = _redacted(lines)
+        blanked = any(line.sign == "+" and line != same for line, same in zip(lines, shown, strict=True))
+        return FileChange(path, summary, shown, blanked=blanked)
 
     def _text(self, name: str) -> str | None:
         return as_text(git(self._folder, "cat-file", "blob", name, env=self._env)) if name.strip("0") else ""

@@ -47,6 +47,7 @@ class Course:
         self.judged = False
         """The last version was reviewed whole, and went through the gates."""
         self.omitted: dict[str, str] = {}
+        self.blanked: set[str] = set()
         self._claim = ""
         self._begin(subject.new, subject.changes)
         self.parts = len(self._turns)
@@ -87,6 +88,7 @@ class Course:
             changes if tree == subject.new and not self.rounds else subject.versions.changes(subject.old, tree)
         )
         self.omitted |= {change.path: change.omitted for change in changes if change.omitted}
+        self.blanked |= {change.path for change in changes if change.blanked}
         self.standards = read_standards(subject.bench.trees, subject.versions, subject.old, tree)
         self._places = Places(
             tree,
@@ -124,14 +126,16 @@ class Course:
             run.warn(f"No context was sent with the diff: {error.message}")
             return ""
 
-    def _fix_task(self, _: Progress) -> str:
+    def _fix_task(self, progress: Progress) -> str:
         findings, command = self.ledger.open()[: 2 * _FINDINGS_AT_ONCE], self.options.command
+        condition = progress.run.details["condition"]
         texts = [
             prompts.standards_text(self.standards),
             prompts.purpose_text(self.subject.purpose),
             prompts.files_text(self._whole),
             prompts.findings_text(findings) if findings else "",
             command and f"This must pass: {command}",
+            condition and f"The task is done when this passes, at the top of the repository: {condition}",
         ]
         return "\n\n".join(filter(None, texts))
 

@@ -1,7 +1,9 @@
 """The checks that need no model: the suite, and for an author review, falsification."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from terret.context.roles import role_of
 from terret.reviews.diff.subject import Subject
@@ -29,6 +31,17 @@ class Gates:
     """What a fixer needs to know. None if no fixer could help."""
 
 
+class _Cancel(threading.Event):
+    """Is set by a signal, or by `terret runs cancel`."""
+
+    def __init__(self, signalled: threading.Event, request: Path) -> None:
+        super().__init__()
+        self._signalled, self._request = signalled, request
+
+    def is_set(self) -> bool:
+        return self._signalled.is_set() or self._request.exists()
+
+
 def pass_gates(
     subject: Subject,
     progress: Progress,
@@ -52,7 +65,8 @@ def pass_gates(
         return Gates(suite, None, problem, _ADVICE["failing"], f"{problem} Its output ends:\n{suite['tail']}")
     if independent or not has_code:
         return Gates(suite)
-    report = falsify(subject.bench, subject.old, tree, ["/bin/sh", "-c", command], allow_load_errors=allow_load_errors)
+    bench = replace(subject.bench, cancel=_Cancel(subject.bench.cancel, progress.run.cancel_request))
+    report = falsify(bench, subject.old, tree, ["/bin/sh", "-c", command], allow_load_errors=allow_load_errors)
     if report.ok:
         return Gates(suite, report)
     problem, advice = f"An author review must pass falsify. {report.reason}", _ADVICE.get(report.verdict)

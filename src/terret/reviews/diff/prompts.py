@@ -83,8 +83,15 @@ def rulings_text(asked: Sequence[Finding], settled: Sequence[Finding], claim: st
 
 
 def findings_text(findings: Sequence[Finding]) -> str:
-    return fence("\n".join(json.dumps(finding.to_json(), ensure_ascii=False) for finding in findings), "open findings")
+    rows = "\n".join(json.dumps(finding.to_json(), ensure_ascii=False) for finding in findings)
+    return fence(_encodable(rows), "open findings")
 
 
 def _some(lines: Sequence[str]) -> str:
-    return "\n".join([*lines[:_MAX_NAMED], *[f"and {len(lines) - _MAX_NAMED:,} more"] * (len(lines) > _MAX_NAMED)])
+    text = "\n".join([*lines[:_MAX_NAMED], *[f"and {len(lines) - _MAX_NAMED:,} more"] * (len(lines) > _MAX_NAMED)])
+    return _encodable(text)
+
+
+def _encodable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()

@@ -38,8 +38,11 @@ def finished_review(course: Course, run: Run) -> Review:
     status, reason, advice = _verdict(course, run)
     label, why = course.label(run) if any(step["result"] for step in run.receipt["steps"]) else (None, None)
     authorship, warnings = course.authorship(run), list(run.receipt["warnings"])
+    if course.blanked:
+        names = _some(sorted(course.blanked))
+        warnings.insert(0, f"Added text that looks like a secret was blanked in the diff, so read it yourself: {names}")
     if standards.altered:
-        names = ", ".join(standards.altered[:10]) + " and more" * (len(standards.altered) > 10)
+        names = _some(standards.altered)
         warnings.insert(0, f"The change alters what it is reviewed under, so read these yourself: {names}")
     findings = sorted(course.ledger.findings, key=lambda f: (f.status != "open", SEVERITIES.index(f.severity)))
     document = _blank(subject) | {
@@ -66,6 +69,10 @@ def finished_review(course: Course, run: Run) -> Review:
     return Review(document, run, gates)
 
 
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:10]) + " and more" * (len(paths) > 10)
+
+
 def _blank(subject: Subject) -> dict[str, Any]:
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -85,6 +92,10 @@ def _verdict(course: Course, run: Run) -> tuple[str, str, str | None]:
     failure, gates = run.receipt["failure"], course.gates
     blocking = [finding.id for finding in course.ledger.open() if finding.blocks]
     status = "changes-needed" if blocking else "unproven" if gates.problem else "passed"
+    if failure and course.judged and status == "passed" and failure["category"] == "verification":
+        going_on = run.id if run.receipt["patch"]["state"] == "pending" else run.receipt["continues"]
+        reason = f"The condition of task {run.receipt['task']} is not met. {failure['message']}"
+        return "unproven", reason, f"Go on with `terret run --continue {going_on} PROMPT`."
     if failure:
         advice = failure["next"] if "--continue" not in failure["next"] else "Review it again."
         return status if course.judged and status != "passed" else "incomplete", failure["message"], advice

@@ -20,6 +20,7 @@ from terret.runs.pipeline import perform_run
 from terret.runs.request import DEFAULT_TIMEOUT_SECONDS, RunRequest
 from terret.runs.roles import parse_roles
 from terret.runs.store import Run
+from terret.tasks.project import open_tasks
 
 REPORT_FILE = "review.json"
 
@@ -61,7 +62,7 @@ def review_change(
             announce(f"The diff is reviewed in {course.parts:,} parts.")
         if not command:
             announce("There is no test command, which an author review or a fix of code needs to pass. See --verify.")
-        run = _tidy(perform_run(_run_request(agent, course), listener, cancel), subject)
+        run = _tidy(perform_run(_run_request(agent, course), listener, cancel), subject, command)
         review = finished_review(course, run)
     (run.folder / REPORT_FILE).write_text(json.dumps(review.document, indent=2))
     return review
@@ -103,12 +104,21 @@ def _run_request(agent: RunRequest, course: Course) -> RunRequest:
         verify="",
         continues=subject.run.id if subject.run else None,
         inherits=False,
-        task=subject.run.receipt["task"] if subject.run and fixes else None,
+        task=_open_task(subject) if fixes else None,
     )
 
 
-def _tidy(run: Run, subject: Subject) -> Run:
+def _open_task(subject: Subject) -> str | None:
+    """The fix takes over the reviewed run's task, unless that was closed since."""
+    if not (task := subject.run and subject.run.receipt["task"]):
+        return None
+    with open_tasks(subject.repository) as graph:
+        return next((each.id for each in graph.list() if each.id == task), None)
+
+
+def _tidy(run: Run, subject: Subject, command: str | None) -> Run:
     """`run --continue` goes on with one plain agent. A review that fixed nothing keeps no copy of a run's patch."""
+    run.details["verify"] = command
     run.details["harness"], run.details["roles"], run.details["maxSteps"] = None, [], None
     run.details.pop("nextRole", None)
     run.save()

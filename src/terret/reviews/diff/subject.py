@@ -15,6 +15,7 @@ from terret.base.files import crosses_link
 from terret.base.git import Repository, find_repository, git, git_line
 from terret.context.compiler import compile_context
 from terret.context.rendering import render_section
+from terret.context.sections import Section
 from terret.reviews.diff.authorship import Authorship, authors_of, trace_authors
 from terret.reviews.diff.change import FileChange, Versions, changed_submodules
 from terret.reviews.falsify.bench import Bench, open_bench
@@ -24,6 +25,7 @@ from terret.runs.manage import find_run, patch_of
 from terret.runs.store import Run
 
 _CONTEXT = "change-review"
+_IMPACT = "dependency-impact"
 _MAX_CONTEXT_PATHS = 20
 
 
@@ -45,22 +47,25 @@ class Subject:
     def context(self, paths: Sequence[str], budget: int) -> str:
         """The bundle, but for its shortened diff. Raises TerretError.
 
-        It is made from the user's own files, which do not hold a run's changes.
+        It is made from the user's own files, which hold neither a run's changes nor a fix.
         """
         root = self.repository.root
         present = [path for path in paths if not crosses_link(root, path) and (root / path).is_file()]
-        bundle = compile_context(
-            self.repository,
-            _CONTEXT,
-            paths=present[:_MAX_CONTEXT_PATHS],
-            base=self.base,
-            budget=budget,
-            hide=partial(harness_files, ()),
-        )
-        skipped = ["git-diff-context", *["changed-symbols"] * bool(self.run)]
-        kept = [section for section in bundle.sections if section.items and section.collector not in skipped]
-        text = "\n".join(render_section(section, "markdown") for section in kept).strip()
-        return text and fence(text, f"the {_CONTEXT} context")
+        named, hide = present[:_MAX_CONTEXT_PATHS], partial(harness_files, ())
+        compiled = partial(compile_context, self.repository, budget=budget, hide=hide)
+        skipped = ["git-diff-context"]
+        sections: list[Section] = []
+        if self.run:
+            # These two would tell of what the user has changed, and not the run.
+            skipped += ["changed-symbols", _IMPACT]
+            sections += compiled(_IMPACT, paths=named, budget=budget // 2).sections if named else ()
+        elif {change.path for change in self.changes} <= set(paths):
+            named = []  # A deleted file cannot be named, and its callers matter most.
+        bundle = compiled(_CONTEXT, paths=named, base=self.base)
+        sections += [section for section in bundle.sections if section.collector not in skipped]
+        text = "\n".join(render_section(section, "markdown") for section in sections if section.items).strip()
+        origin = "without the change" if self.run else "as they were when the review began"
+        return text and fence(text, f"the {_CONTEXT} context, made from the files {origin}")
 
 
 @contextlib.contextmanager
