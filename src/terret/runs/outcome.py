@@ -7,12 +7,14 @@ from terret.gateway.evidence import Budget, Evidence
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG
 from terret.runs.subscription import subscription_failure
+from terret.runs.watch import CancelledRunError
 
 STOP_REASONS: dict[str | None, tuple[Category, str]] = {
     "max_tokens": ("model", "The model's answer reached its output limit."),
     "max_turn_requests": ("budget", "The agent reached its limit of model requests."),
     "refusal": ("model", "The model refused to go on."),
 }
+PROVIDER_FAILING = "Its last request to the model had failed:"
 
 
 @dataclass
@@ -30,7 +32,10 @@ class Outcome:
 def failure_of(execution: Execution, outcome: Outcome, last_lines: str) -> RunError | None:
     """The gateway's evidence outranks the agent's account: an agent may report a provider's error as plain text."""
     resolution, ready, evidence = execution.resolution, execution.ready, outcome.evidence
-    if error := outcome.interruption or evidence.fatal or evidence.last_error:
+    stop = outcome.interruption
+    if stop and stop.category == "timeout" and not isinstance(stop, CancelledRunError) and evidence.last_error:
+        return RunError("timeout", f"{stop.message} {PROVIDER_FAILING} {evidence.last_error.message}", stop.next)
+    if error := stop or evidence.fatal or evidence.last_error:
         return error
     if resolution.subscription and (outcome.error or outcome.stop_reason == "end_turn"):
         return subscription_failure(execution, outcome.error)
