@@ -21,6 +21,7 @@ from terret.base.files import locked, remove_tree
 from terret.base.git import find_repository
 from terret.base.locations import home_folder
 from terret.base.settings import load_settings
+from terret.reviews.falsify.bytecode import lend_bytecode
 from terret.reviews.falsify.logs import read_log
 from terret.reviews.falsify.outcomes import Result, merged
 from terret.reviews.falsify.recorder import Recorder
@@ -60,7 +61,10 @@ class Bench:
         copy = Copy(Path(tempfile.mkdtemp(dir=self.scratch)))
         try:
             self._fill(copy, tree)
-            return self._execute(Surroundings(self.workspace, copy, self.backend, self.settings), command)
+            surroundings = Surroundings(self.workspace, copy, self.backend, self.settings)
+            if surroundings.root == self.workspace.root:  # bytecode holds the path of its source
+                lend_bytecode(self.workspace.root, copy.files)
+            return self._execute(surroundings, command)
         finally:
             remove_tree(copy.place)
 
