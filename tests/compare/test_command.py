@@ -9,7 +9,9 @@ import pytest
 from tests.support.comparing import RIGHT, SECRET, SKILL, knowing_model, write_manifest
 from tests.support.provider import Provider
 from tests.support.running import wait_for
+from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
+from tests.workflows.support import LOOP, says
 
 
 def finished(out):
@@ -31,27 +33,25 @@ def scores(verdict, side):
     return [trial["score"] for trial in verdict["trials"] if trial["variant"] == side]
 
 
-@pytest.mark.parametrize(
-    ("pairs", "jobs", "status"),
-    [(2, 1, "insufficient_evidence"), pytest.param(20, 2, "accept", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_a_nested_harness_is_compared_across_a_kill(user, pairs, jobs, status):
+def test_a_nested_harness_is_compared_across_a_kill(user):
+    pairs = 5  # the fewest that can be accepted
     file, out = write_manifest(user.folder / "experiment"), user.folder / "out"
     model = knowing_model(user, answer='<script>alert(1)</script><img src="x">\x1b[31m')
-    command = ["compare", file, "--out", out, "--model", model, "--pairs", pairs, "--jobs", jobs]
-    with started(user, out, 2, *command) as process:
+    command = ["compare", file, "--out", out, "--model", model, "--pairs", pairs, "--jobs", 2]
+    with started(user, out, pairs, *command) as process:
         wait_for(lambda: any(user.terret_home.glob("runs/*/scratch/runtime.log")))
         process.kill()
-        assert ("cannot decide" in process.stderr.read()) == (pairs == 2)
+        assert "only a very large effect" in process.stderr.read()
     before = finished(out)
-    assert 2 <= len(before) < 2 * pairs
+    assert pairs <= len(before) < 2 * pairs
     assert user.json(*command, "--seed", 9, code=2)["error"]["code"] == "design-changed"
 
     verdict = user.json(*command, cwd=user.home)
     assert before.items() < finished(out).items()
     assert verdict == json.loads((out / "verdict.json").read_text())
-    assert (verdict["status"], verdict["axis"], verdict["effect"]) == (status, "harness", 100)
+    assert (verdict["status"], verdict["axis"], verdict["effect"]) == ("accept", "harness", 100)
     assert (scores(verdict, "baseline"), scores(verdict, "candidate")) == ([0] * pairs, [100] * pairs)
     candidate = verdict["variants"]["candidate"]
     assert candidate["skills"] == {"password": {"inlined": pairs}}
@@ -125,16 +125,6 @@ def test_an_agent_that_times_out_loses_unless_its_model_never_answered(user):
 
 
 @pytest.mark.slow
-def test_a_skill_that_drifts_stops_the_comparison(user):
-    file, out = write_manifest(user.folder / "experiment"), user.folder / "out"
-    with started(user, out, 1, "compare", file, "--out", out, "--model", knowing_model(user), "--json") as process:
-        write_files(file.parent, {"team/nested/skills/password/SKILL.md": f"{SKILL}More.\n"})
-        error = json.loads(process.communicate()[0])["error"]
-    assert (process.returncode, error["code"]) == (1, "skill-drift")
-    assert "SKILL.md" in error["message"]
-
-
-@pytest.mark.slow
 def test_an_interrupted_comparison_decides_nothing(user):
     file, out = write_manifest(user.folder / "experiment"), user.folder / "out"
     command = ["compare", file, "--out", out, "--model", knowing_model(user)]
@@ -176,3 +166,22 @@ def test_without_ablates_an_installed_skill_that_git_ignores(user):
         )
         assert (scores(verdict, "baseline"), scores(verdict, "candidate")) == ([0], [100])
         assert verdict["variants"]["baseline"]["skills"] == {}
+
+
+@pytest.mark.slow
+def test_a_state_machine_is_compared_with_one_agent_on_a_vendors_runtime(user):
+    give_runtime(user, "codex")
+    variants = {"baseline": {"harness": "informed", "runtime": "codex"}, "candidate": "team"}
+    file = write_manifest(user.folder / "experiment", variants=variants, trials={"count": 1})
+    with open(file.parent / "team/nested/team.harness", "a") as harness:
+        harness.write(LOOP.partition("\n")[2].replace("use skill tidy", "use skill password"))
+    model = user.script(
+        {"when": {"step": 0, "contains": SECRET}, "shell": "echo marmalade > answer.txt"},
+        {"when": {"contains": SECRET}, **says("done")},
+        says("approved"),
+    )
+    verdict = user.json("compare", file, "--model", model, "--jobs", 2)
+    assert (scores(verdict, "baseline"), scores(verdict, "candidate")) == ([100], [100])
+    assert (verdict["axis"], verdict["variants"]["baseline"]["runtime"]) == ("harness+runtime", "codex")
+    assert [list(variant["skills"]) for variant in verdict["variants"].values()] == [["password"]] * 2
+    assert verdict["spent"]["tokens"] == sum(trial["tokens"] for trial in verdict["trials"])

@@ -94,6 +94,22 @@ def test_an_infrastructure_error_is_never_a_loss():
     assert decide([0] * 10, [100] * 5 + [None] * 5).status == "infrastructure_error"
 
 
+def test_no_side_wins_because_its_failures_went_ungraded():
+    plain, crashing = [0] * 5 + [100] * 15, [100] * 13 + [None] * 7
+    for sides, winner in (((plain, crashing), "candidate"), ((crashing, plain), "baseline")):
+        verdict = decide(*sides)
+        assert (verdict.status, verdict.ties, verdict.more_pairs) == ("infrastructure_error", 8, None)
+        assert f"the {winner}" in verdict.reason
+    assert decide([0] * 5 + [None] * 2 + [100] * 13, [100] * 18 + [None] * 2).status == "accept"
+    assert decide([0] * 12 + [100] * 8, [100] * 18 + [None] * 2).status == "accept"
+
+
+def test_many_tiny_wins_do_not_outweigh_a_large_loss():
+    before, after = [50] * 250 + [100], [50.01] * 250 + [0]
+    assert decide(before, after).status != "accept"
+    assert decide(after, before).status != "reject"
+
+
 @pytest.mark.parametrize("candidate", [[], [101], [-1], [math.nan], ["50"], [True]])
 def test_bad_scores_are_refused(candidate):
     with pytest.raises(TerretError):

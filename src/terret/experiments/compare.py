@@ -51,7 +51,7 @@ def run_comparison(
 
 def design_warnings(design: Design) -> list[str]:
     warnings = list(design.warnings)
-    units, noun = design.pairs, "pairs"
+    units, noun = design.pairs, "pair" if design.pairs == 1 else "pairs"
     if 1 < len(design.tasks) < design.pairs:
         units, noun = len(design.tasks), "tasks, whose repeats count as one,"
     if units < FEWEST_UNITS:
@@ -79,6 +79,8 @@ def _document(design: Design, results: Results, warnings: list[str]) -> dict[str
     )
     if results.stopped:
         verdict = _unfinished(verdict, results.stopped, design.pairs - len(ran))
+    elif verdict.status != "infrastructure_error" and (reason := _no_signal(graded)):
+        verdict = replace(verdict, status="insufficient_evidence", reason=reason, more_pairs=None)
     variants = {side: _summary(design, side, results) for side in SIDES}
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -118,6 +120,14 @@ def _unfinished(verdict: Verdict, why: str, left: int) -> Verdict:
     return replace(verdict, status="insufficient_evidence", reason=reason, more_pairs=max(1, left))
 
 
+def _no_signal(graded: list[tuple[Trial, Trial]]) -> str | None:
+    """A broken grader that exits as failed tests do shows only here, and must not pass for a useless candidate."""
+    scores = {trial.score for pair in graded for trial in pair}
+    if scores == {0}:
+        return "No trial scored at all. Check that the grader works, and that the tasks can be solved."
+    return "Every trial had the full score. Only harder tasks can show a gain." if scores == {100} else None
+
+
 def _trials(results: Results, side: str) -> list[Trial]:
     return [trial for pair in results.pairs if (trial := pair.trial(side))]
 
@@ -138,6 +148,7 @@ def _summary(design: Design, side: str, results: Results) -> dict[str, Any]:
         "graded": len(graded),
         "passed": sum(trial.score == 100 for trial in graded),
         "infrastructureErrors": len(trials) - len(graded),
+        "retriedErrors": results.retried[side],
         "meanScore": _mean([trial.score for trial in graded]),
         "meanCostUsd": _mean([trial.cost_usd for trial in graded], 6),
         "meanTokens": _mean([trial.tokens for trial in graded], 0),
@@ -151,11 +162,9 @@ def _findings(
 ) -> list[str]:
     """What a reader should know before trusting the figures."""
     found = []
-    scores = {trial.score for pair in graded for trial in pair}
-    if scores == {0}:
-        found.append("No trial scored at all. Check that the grader works, and that the tasks can be solved.")
-    elif scores == {100}:
-        found.append("Every trial had the full score, so these tasks cannot show a gain.")
+    if any(results.retried.values()):
+        counts = " and ".join(f"{results.retried[side]} of the {side}'s" for side in SIDES)
+        found.append(f"Trials were run again after an infrastructure error: {counts}.")
     if graded and cost_ratio is None:
         found.append("The cost in dollars is not known, so the cost guard was not applied.")
     for name in design.baseline.without:

@@ -11,6 +11,7 @@ from typing import Literal
 from terret.base.errors import TerretError
 
 Status = Literal["accept", "reject", "need_more_work", "insufficient_evidence", "infrastructure_error"]
+Scores = Sequence[float | None]
 
 ALPHA = 0.05
 FEWEST_UNITS = 5
@@ -44,8 +45,8 @@ class Verdict:
 
 
 def decide(
-    baseline: Sequence[float | None],
-    candidate: Sequence[float | None],
+    baseline: Scores,
+    candidate: Scores,
     *,
     clusters: Sequence[Hashable] | None = None,
     cost_ratio: float | None = None,
@@ -56,6 +57,31 @@ def decide(
     Pairs with the same label in `clusters` count as one. `cost_ratio` is the candidate's cost over the baseline's.
     """
     _check(baseline, candidate, clusters)
+    verdict = _weigh(baseline, candidate, clusters)
+    if doubt := _doubt(verdict, baseline, candidate, clusters):
+        return replace(verdict, status="infrastructure_error", reason=doubt, more_pairs=None)
+    if verdict.status == "accept" and cost_ratio is not None and cost_ratio > max_cost_ratio:
+        reason = f"{verdict.reason} But it costs {cost_ratio:.2f} times as much, and the limit is {max_cost_ratio:g}."
+        return replace(verdict, status="need_more_work", reason=reason)
+    return verdict
+
+
+def _doubt(verdict: Verdict, baseline: Scores, candidate: Scores, clusters: Sequence[Hashable] | None) -> str | None:
+    """A variant may cause its own errors, say by overflowing the context, and must not win by their being left out."""
+    errors, trials = verdict.infrastructure_errors, 2 * len(baseline)
+    if errors > MAX_ERROR_SHARE * trials:
+        return f"{errors} of {trials} trials could not be graded, which is over {MAX_ERROR_SHARE:.0%}."
+    if verdict.status not in ("accept", "reject"):
+        return None
+    accepted = verdict.status == "accept"
+    name, loser, winner = ("candidate", baseline, candidate) if accepted else ("baseline", candidate, baseline)
+    missing, others = (sum(score is None for score in side) for side in (winner, loser))
+    if missing <= others or _weigh(loser, [score or 0 for score in winner], clusters).status == "accept":
+        return None
+    return f"The lead of the {name} depends on its trials that could not be graded: {missing}, against {others}."
+
+
+def _weigh(baseline: Scores, candidate: Scores, clusters: Sequence[Hashable] | None) -> Verdict:
     groups: dict[Hashable, list[float]] = defaultdict(list)
     for label, before, after in zip(
         range(len(baseline)) if clusters is None else clusters, baseline, candidate, strict=True
@@ -63,7 +89,6 @@ def decide(
         if before is not None and after is not None:
             groups[label].append(float(after) - float(before))
     gains = [round(fmean(group), 9) for group in groups.values()]
-    errors = sum(score is None for score in (*baseline, *candidate))
     verdict = Verdict(
         status="insufficient_evidence",
         reason="No pair was graded.",
@@ -72,23 +97,17 @@ def decide(
         wins=sum(gain > 0 for gain in gains),
         losses=sum(gain < 0 for gain in gains),
         ties=gains.count(0),
-        infrastructure_errors=errors,
+        infrastructure_errors=sum(score is None for score in (*baseline, *candidate)),
         more_pairs=FEWEST_UNITS,
     )
-    if gains:
-        verdict = _judge(verdict, gains, "pairs" if clusters is None else "tasks")
-    if errors > MAX_ERROR_SHARE * 2 * len(baseline):
-        reason = f"{errors} of {2 * len(baseline)} trials could not be graded, which is over {MAX_ERROR_SHARE:.0%}."
-        return replace(verdict, status="infrastructure_error", reason=reason, more_pairs=None)
-    if verdict.status == "accept" and cost_ratio is not None and cost_ratio > max_cost_ratio:
-        reason = f"{verdict.reason} But it costs {cost_ratio:.2f} times as much, and the limit is {max_cost_ratio:g}."
-        return replace(verdict, status="need_more_work", reason=reason)
-    return verdict
+    return _judge(verdict, gains, "pairs" if clusters is None else "tasks") if gains else verdict
 
 
 def _judge(counted: Verdict, gains: list[float], units: str) -> Verdict:
     better, worse = _tail_chances(gains)
     effect, interval = fmean(gains), _interval(gains)
+    # Rounding up hundreds of tiny gains could otherwise outweigh a large loss.
+    better, worse = better if effect > 0 else max(better, 0.5), worse if effect < 0 else max(worse, 0.5)
     verdict = replace(counted, p_value=better, effect=effect, interval=interval, more_pairs=None)
     if better <= ALPHA:
         return replace(verdict, status="accept", reason=f"The candidate is better (p = {better:.2g}).")
@@ -149,9 +168,7 @@ def _units_needed(gains: list[float]) -> int:
     return max(FEWEST_UNITS, math.ceil((noise / effect) ** 2 + 2 * largest / effect))
 
 
-def _check(
-    baseline: Sequence[float | None], candidate: Sequence[float | None], clusters: Sequence[Hashable] | None
-) -> None:
+def _check(baseline: Scores, candidate: Scores, clusters: Sequence[Hashable] | None) -> None:
     if len(baseline) != len(candidate) or (clusters is not None and len(clusters) != len(baseline)):
         raise TerretError("bad-scores", "The lists are not equally long.", "Give one entry in each for every pair.")
     for score in (*baseline, *candidate):

@@ -15,7 +15,7 @@ from terret.hub.discovery import discover
 from terret.hub.layout import is_within
 from terret.skills.folder import SKILL_ENTRY_FILE
 from terret.skills.front_matter import read_front_matter
-from terret.skills.shelf import Shelf
+from terret.skills.shelf import Shelf, global_shelf, read_installed
 
 # Designs, plans and tasks are left out: written later than a task's commit, they may hold its answer.
 _AGENT_FILE = re.compile(
@@ -64,6 +64,16 @@ def skill_folders(files: Files) -> dict[str, set[str]]:
 def skill_names(files: Files, root: Path) -> set[str]:
     """Those in `files`, and those of the project's lock, which git may ignore."""
     return {*Shelf(root).records(), *(name for names in skill_folders(files).values() for name in names if name)}
+
+
+def installed_skills(roots: Collection[Path]) -> list[tuple[str, str, bool]]:
+    """The name, digest and standing of each locked skill on disk. Trials read the global and git-ignored ones there."""
+    found = []
+    for shelf in (global_shelf(), *map(Shelf, sorted(roots))):
+        for name, record in shelf.records().items():
+            folder = read_installed(shelf.root, name).folder
+            found.append((name, folder.digest if folder else "", record.enabled and shelf.trusts(record)))
+    return found
 
 
 def leave_out(files: Files, names: Collection[str]) -> Files:

@@ -12,7 +12,7 @@ HEADLINES = {
     "reject": "Reject: the candidate is worse",
     "need_more_work": "The candidate needs more work",
     "insufficient_evidence": "Not enough evidence",
-    "infrastructure_error": "No verdict: too many infrastructure errors",
+    "infrastructure_error": "No verdict, because of infrastructure errors",
 }
 _SHOWN_BYTES = 20_000
 

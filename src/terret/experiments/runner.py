@@ -16,15 +16,17 @@ from terret.base.records import read_record, write_record
 from terret.experiments.decision import MAX_COST_RATIO
 from terret.experiments.formats import DEFAULT_PAIRS
 from terret.experiments.grading import Stopped
+from terret.experiments.guidance import installed_skills
 from terret.experiments.tasks import Limits, Task, Variant
 from terret.experiments.throwaway import remove_abandoned
-from terret.experiments.trial import CeilingReached, Trial, read_trial, run_trial, spent_in
+from terret.experiments.trial import RECORD, CeilingReached, Trial, read_trial, run_trial, spent_in
 from terret.gateway.evidence import Budget
 from terret.language.delivery import load_skill_deliveries
 
 SIDES = ("baseline", "candidate")
 _DESIGN, _LOCK = "design.json", ".lock"
 _VERSION = 1
+_DRIFT = "skill-drift"
 _MAX_ERRORS_IN_A_ROW = 6
 _NO_CEILING = Budget()
 _INTERRUPTED = "It was interrupted."
@@ -46,11 +48,16 @@ class Design:
     def variants(self) -> dict[str, Variant]:
         return {"baseline": self.baseline, "candidate": self.candidate}
 
+    @property
+    def roots(self) -> set[Path]:
+        return {task.root for task in self.tasks}
+
     def identity(self) -> dict[str, object]:
         """All that a resumed comparison must share with its first part."""
         return {
             "tasks": digest_json([task.identity() for task in self.tasks]),
             **{side: digest_json(variant.identity()) for side, variant in self.variants.items()},
+            "installedSkills": digest_json(installed_skills(self.roots)),
             "pairs": self.pairs,
             "seed": self.seed,
             "limits": digest_json(asdict(self.limits)),
@@ -81,6 +88,8 @@ class Results:
     cost_usd: float = 0
     tokens: int = 0
     """With the cost: all that is known to be spent, on attempts that did not count too."""
+    retried: dict[str, int] = field(default_factory=dict)
+    """For each side, the infrastructure errors that a resume ran again."""
 
 
 def plan_pairs(design: Design) -> list[Pair]:
@@ -147,6 +156,7 @@ class _Runner:
         self._running: dict[Future[Trial], tuple[Pair, str, Limits]] = {}
         self._spent: dict[Path, tuple[float, int]] = {}
         self._done = self._errors_in_a_row = 0
+        self._installed = installed_skills(design.roots)
 
     def run(self) -> Results:
         self._resume()
@@ -158,20 +168,27 @@ class _Runner:
             except BaseException:
                 self._cancel.set()
                 raise
-        if self._done == 2 * self._design.pairs:
-            self._results.stopped = None
-        return self._results
+        results = self._results
+        if all(pair.baseline and pair.candidate for pair in results.pairs):
+            results.stopped = None
+        results.retried = {side: sum(self._retries(pair.folder(side)) for pair in results.pairs) for side in SIDES}
+        return results
 
     def _resume(self) -> None:
+        """Errors are tried again last, so that those which always recur cannot keep the rest from running."""
+        errors = []
         for pair in self._results.pairs:
             for side in pair.order:
                 self._count_spending(pair.folder(side))
                 trial = read_trial(self._out / pair.folder(side))
                 setattr(pair, side, trial)
-                if trial and trial.score is not None:
-                    self._done += 1
-                else:
+                if trial is None:
                     self._waiting.append((pair, side))
+                elif trial.score is None:
+                    errors.append((pair, side))
+                else:
+                    self._done += 1
+        self._waiting += errors
         if self._done:
             self._report(f"Resuming: {self._done} of {2 * self._design.pairs} trials are done.")
 
@@ -184,10 +201,24 @@ class _Runner:
                 self._results.stopped = _CEILING_REACHED
             else:
                 pair, side = self._waiting.popleft()
-                variant, folder = self._design.variants[side], self._out / pair.folder(side)
-                future = pool.submit(run_trial, pair.task, variant, folder, self._cancel, limits)
-                self._running[future] = pair, side, limits
+                setattr(pair, side, None)
+                self._running[pool.submit(self._attempt, pair, side, limits)] = pair, side, limits
         return bool(self._running)
+
+    def _attempt(self, pair: Pair, side: str, limits: Limits) -> Trial:
+        folder = self._out / pair.folder(side)
+        if (folder / RECORD).exists():
+            (folder / RECORD).rename(folder / f"error-{self._retries(pair.folder(side)) + 1}.json")
+        try:
+            return run_trial(pair.task, self._design.variants[side], folder, self._cancel, limits)
+        finally:
+            if drift := self._drift():
+                (folder / RECORD).unlink(missing_ok=True)
+                advice = "Restore it and resume, or compare afresh in another --out folder."
+                raise RefusedError(_DRIFT, f"The comparison stopped. {drift}", advice)
+
+    def _retries(self, folder: Path) -> int:
+        return len(list((self._out / folder).glob("error-*.json")))
 
     def _share(self) -> Limits | None:
         """Divides what is neither spent nor promised among the free places, so no overlap can pass the ceiling."""
@@ -214,6 +245,8 @@ class _Runner:
             )
             return
         except (TerretError, OSError) as error:
+            if isinstance(error, TerretError) and error.code == _DRIFT:
+                raise
             if self._cancel.is_set():  # Ctrl-C also reaches git
                 results.stopped = results.stopped or _INTERRUPTED
                 return
@@ -224,7 +257,6 @@ class _Runner:
         self._errors_in_a_row = self._errors_in_a_row + 1 if trial.score is None else 0
         if self._errors_in_a_row >= _MAX_ERRORS_IN_A_ROW:
             results.stopped = results.stopped or f"{_MAX_ERRORS_IN_A_ROW} trials in a row could not be graded."
-        self._refuse_drift()
 
     def _count_spending(self, folder: Path) -> None:
         cost, tokens = spent_in(self._out / folder)
@@ -233,14 +265,15 @@ class _Runner:
         self._results.cost_usd += cost - counted_cost
         self._results.tokens += tokens - counted_tokens
 
-    def _refuse_drift(self) -> None:
-        for variant in self._design.variants.values():
-            if variant.revision and variant.harness:
-                try:
+    def _drift(self) -> str | None:
+        try:
+            for variant in self._design.variants.values():
+                if variant.revision and variant.harness:
                     load_skill_deliveries(variant.revision, variant.harness.parent)
-                except TerretError as error:
-                    advice = "Restore it and resume, or compare afresh in another --out folder."
-                    raise RefusedError("skill-drift", f"The comparison stopped. {error.message}", advice) from None
+            changed = set(installed_skills(self._design.roots)) ^ set(self._installed)
+        except TerretError as error:
+            return error.message
+        return f"The installed skill `{min(changed)[0]}` has changed." if changed else None
 
 
 def _progress(pair: Pair, trial: Trial) -> str:

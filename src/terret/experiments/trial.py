@@ -21,7 +21,7 @@ from terret.experiments.grading import Check, Grade, GraderError, Stopped, Submi
 from terret.experiments.tasks import Limits, Task, Variant
 from terret.experiments.throwaway import throwaway
 from terret.runs.events import RECORDING, Event
-from terret.runs.outcome import STOP_REASONS
+from terret.runs.outcome import PROVIDER_FAILING, STOP_REASONS
 from terret.runs.pipeline import perform_run
 from terret.runs.preview import Preview, preview_run
 from terret.runs.receipt import Receipt
@@ -67,12 +67,16 @@ def run_trial(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECORD).unlink(missing_ok=True)
     with throwaway() as place, open(folder / _SPENDING, "a", buffering=1) as spending:
-        heard = set()
+        heard, step = set(), 0
 
         def listen(event: Event) -> None:
+            nonlocal step
             heard.add(event.kind)
-            if event.kind == "usage":
-                spending.write(f"\n{json.dumps([place.name, event.data['costUsd'], _tokens(event.data)])}\n")
+            if event.kind == "step" and event.data["name"] == "role":  # each step of a workflow counts from zero
+                step += 1
+            elif event.kind == "usage":
+                entry = [f"{place.name}/{step}", event.data["costUsd"], _tokens(event.data)]
+                spending.write(f"\n{json.dumps(entry)}\n")
 
         write_repository(place / "repository", task.files(variant))
         started = time.monotonic()
@@ -184,10 +188,12 @@ def _ran_dry(receipt: Receipt, limits: Limits) -> bool:
 
 
 def _failed(receipt: Receipt, acted: bool) -> Trial | None:
-    """An agent can be at fault only once its model has answered. Before that, even a timeout is an outage."""
+    """An agent can be at fault only while its model answers. Otherwise even a timeout is an outage."""
     if not (failure := receipt["failure"]):
         return None
     category, message, usage = failure["category"], failure["message"], receipt["usage"]
+    if category == "timeout" and PROVIDER_FAILING in message:
+        return Trial(score=None, error=f"timeout: {message}")
     answered = acted or (usage["state"] == "metered" and usage["outputTokens"])
     if (answered and category in _AGENTS_FAULT) or any(reason in message for _, reason in STOP_REASONS.values()):
         return Trial(score=0, note=message)
