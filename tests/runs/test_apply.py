@@ -123,10 +123,11 @@ def test_discard_and_gc_never_drop_a_patch_unasked(user):
     assert user.json("run", "More", "--continue", discarded, code=2)["error"]["code"] == "cannot-continue"
 
     job = user.json("job", "run", "--", "true", cwd=repo)["id"]
-    assert user.json("gc", cwd=repo) == {"removedRuns": [], "keptRuns": [], "removedJobs": []}
+    nothing = {"removedRuns": [], "keptRuns": [], "removedJobs": [], "removedLoops": [], "keptLoops": []}
+    assert user.json("gc", cwd=repo) == nothing
     assert (repo / ".terret/index").exists()
     swept = user.json("gc", "--older-than", "0", cwd=repo)
-    assert swept == {"removedRuns": [discarded], "keptRuns": [kept], "removedJobs": [job]}
+    assert swept == nothing | {"removedRuns": [discarded], "keptRuns": [kept], "removedJobs": [job]}
     assert not (repo / ".terret/index").exists()
     assert "new file" in user.json("runs", "diff", kept)["diff"]
     assert f"not applied: {kept}" in user.terret("gc", "--older-than", "0", "--unapplied").stdout

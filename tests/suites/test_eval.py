@@ -7,6 +7,7 @@ import yaml
 from terret.base.errors import TerretError
 from terret.experiments.evals.suite import load_eval
 from terret.experiments.grading import GraderError
+from tests.support.provider import Provider
 from tests.support.user import write_files
 
 SKILL = "---\nname: greeter\ndescription: Use to greet.\n---\nAlways greet with the word Ahoy.\n"
@@ -35,6 +36,7 @@ def verdict(folder, answer, *assertions, **test):
         ("icontains", "ROME", "to rome", "to Oslo"),
         ("contains-any", ["a", "b"], "xb", "xB"),
         ("contains-all", "ab, cd", "cd ab", "ab"),
+        ("contains-any", '"a, b", c', "xa, b", '"a'),
         ("icontains-any", ["A", "B"], "xb", "x"),
         ("icontains-all", ["A", "B"], "ba", "a"),
         ("starts-with", "Yes", "Yes, it is", "Oh Yes"),
@@ -137,6 +139,7 @@ def test_a_run_is_judged_by_what_it_did(user):
         {"type": "only-files-changed", "value": ["out.txt"]},
         {"type": "equals", "file": "o*.txt", "value": "Ahoy Ann"},
         {"type": "command", "value": "grep -q Ann out.txt"},
+        {"type": "cost", "threshold": 1},
     ]
     fails = [
         {"type": "not-skill-used", "value": "greeter"},
@@ -144,12 +147,15 @@ def test_a_run_is_judged_by_what_it_did(user):
         {"type": "only-files-changed", "value": []},
         {"type": "not-contains", "file": "absent.txt", "value": "x"},
         {"type": "command", "value": "test -e suite.yaml"},
+        {"type": "cost", "threshold": 0.0001},
     ]
     suite = {"skills": ["greeter"], "tests": [{"vars": {"prompt": "Greet"}, "fixture": "fix", "assert": holds + fails}]}
     root = user.repo({"suite.yaml": yaml.safe_dump(suite), "greeter/SKILL.md": SKILL, "fix/name": "Ann"})
     model = user.steps({"shell": 'cat .agents/skills/greeter/SKILL.md && echo "Ahoy $(cat name)" > out.txt'})
 
-    report = user.json("eval", "suite.yaml", "--model", model, "--out", "kept", cwd=root, code=1)
+    evaluate = ("eval", "suite.yaml", "--model", "anthropic:claude-sonnet-4-5", "--out", "kept", "--max-cost", "2")
+    with Provider(model) as provider:
+        report = user.json(*evaluate, cwd=root, env=provider.env("anthropic"), code=1)
 
     assert (report["ok"], report["failed"], report["errors"]) == (False, 1, 0)
     assert [each["passed"] for each in report["tests"][0]["assertions"]] == [True] * len(holds) + [False] * len(fails)

@@ -1,12 +1,17 @@
+import json
 import random
+import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from terret.base.errors import TerretError
-from terret.experiments.improve.scoring import judge
+from terret.experiments.evals.running import Outcome
+from terret.experiments.improve.scoring import Scorer, judge
 from terret.experiments.improve.spec import load_spec
+from terret.experiments.trial import Trial
 from tests.support.user import write_files
 
 COUNTS = """\
@@ -59,6 +64,38 @@ def test_a_wide_pattern_does_not_reach_the_checks(tmp_path):
     assert not any(map(named.may_change, ["tests/conftest.py", "src/a.txt"]))
 
 
+def with_suite(folder, *assertions):
+    suite = {"tests": [{"vars": {"prompt": "Go"}, "assert": [{"type": "assert-set", "assert": list(assertions)}]}]}
+    write_files(folder, {"suite.yaml": yaml.safe_dump(suite)})
+    return loaded(folder, allow=["*"], score={"eval": "suite.yaml"})
+
+
+def test_a_check_is_frozen_however_it_is_named(tmp_path):
+    wide = loaded(tmp_path, allow=["*"], mustPass="cd bench && python3 run.py && python3 -m pytest")
+    assert not any(map(wide.may_change, ["bench/run.py", "pytest/__init__.py"]))
+    assert wide.may_change("src/run.py")
+    suite = with_suite(tmp_path, {"type": "command", "value": "python3 scripts/check.py"})
+    assert not suite.may_change("scripts/check.py") and suite.may_change("AGENTS.md")
+    assert suite.identity() != with_suite(tmp_path, {"type": "command", "value": "true"}).identity()
+
+
+@pytest.mark.parametrize("failing", [{"candidate"}, {"candidate", "incumbent"}])
+def test_a_candidate_that_stops_every_run_is_broken_but_an_outage_is_not_its_fault(tmp_path, failing):
+    frozen = with_suite(tmp_path, {"type": "is-json"})
+
+    def run(cases, files, _folder):
+        trial = Trial(score=None, error="model: too long") if failing & set(files) else Trial(score=0)
+        return (Outcome(case, trial) for case in cases)
+
+    scorer = Scorer(frozen, SimpleNamespace(files={}), SimpleNamespace(suite=frozen.suite, run=run), tmp_path, None)
+    if "incumbent" in failing:
+        with pytest.raises(TerretError, match="could not be graded"):
+            scorer.measure({"candidate": None}, 0, {"incumbent": None})
+    else:
+        measured = scorer.measure({"candidate": None}, 0, {"incumbent": None})
+        assert measured.score is None and "too long" in measured.output
+
+
 @pytest.mark.parametrize(
     "keys",
     [{"score": {"command": "true"}}, {"score": {}}, {"allow": ["../x"]}, {"allow": []}, {"pairs": 6}, {"rounds": 0}],
@@ -92,6 +129,8 @@ def test_nothing_is_spent_on_a_loop_that_cannot_work(user):
     write_files(root, {"improve.yaml": spec(score={"command": "echo 3 of 4", "better": "lower"})})
     error = user.json("improve", "improve.yaml", "--model", model, cwd=root, code=1)["error"]
     assert "does not end with a line that is a number" in error["message"]
+    assert user.json("gc", "--older-than", "0", cwd=root)["removedLoops"]
+    assert not list(user.terret_home.glob("improve/*"))
 
 
 def test_a_real_gain_is_kept_and_applied_but_an_edited_check_is_not(user):
@@ -106,10 +145,13 @@ def test_a_real_gain_is_kept_and_applied_but_an_edited_check_is_not(user):
     assert sorted(report["rounds"][0]["ignoredFiles"]) == ["count.py", "src/conftest.py", "src/link.py"]
     assert report["rounds"][0]["candidateScores"] == [10] * 5
     assert user.git(root, "status", "--porcelain") == ""
+    assert user.json("gc", "--older-than", "0", cwd=root)["keptLoops"] == [str(root / "improve.yaml")]
 
     assert "from 1000 to 10" in user.terret("improve", "improve.yaml", "--apply", cwd=root).stdout
     assert user.git(root, "status", "--porcelain") == " M src/lookup.py\n"
     assert (root / "src/lookup.py").read_text() == BINARY
+    assert user.json("gc", cwd=root)["removedLoops"] == []
+    assert "improve loops: 1," in user.terret("gc", "--older-than", "0", cwd=root).stdout
 
 
 @pytest.mark.slow
@@ -143,18 +185,19 @@ def test_a_killed_loop_resumes_on_the_checks_that_it_froze(user):
 
 
 @pytest.mark.slow
-def test_noise_yields_no_winner(user):
-    root = project(user, rounds=3, pairs=6, score={"command": NOISE, "better": "higher"})
-    model = rounds(user, *({"shell": f"echo '# try {n}' >> src/lookup.py"} for n in range(3)))
+def test_luck_neither_makes_a_winner_nor_bars_the_way(user):
+    # No candidate comes near the first score of all, whose seed is 0. This one wins its first draw by chance.
+    lucky = f"if [ $TERRET_SEED = 0 ]; then echo 1e99; else {NOISE}; fi"
+    root = project(user, rounds=1, pairs=5, score={"command": lucky, "better": "higher"})
+    model = rounds(user, {"shell": "echo '# draw 7' >> src/lookup.py"})
 
     report = user.json("improve", "improve.yaml", "--model", model, cwd=root, code=1)
 
-    assert (report["improved"], report["patch"]) == (False, None)
-    assert "unconfirmed" in [each["outcome"] for each in report["rounds"]]
+    assert (report["improved"], report["patch"], report["rounds"][0]["outcome"]) == (False, None, "unconfirmed")
 
 
 @pytest.mark.slow
-def test_the_harness_itself_is_improved_against_a_suite(user):
+def test_the_harness_itself_is_scored_by_a_suite_until_ctrl_c(user):
     suite = {"tests": [{"vars": {"prompt": "Greet"}, "assert": [{"type": "equals", "value": "Ahoy"}]}]}
     files = {
         "improve.yaml": spec(rounds=1, pairs=5, allow=["*"], score={"eval": "suite.yaml"}),
@@ -170,6 +213,12 @@ def test_the_harness_itself_is_improved_against_a_suite(user):
         {"say": "Hello"},
     )
 
-    report = user.json("improve", "improve.yaml", "--model", model, cwd=root)
+    argv = [*user.launcher, "improve", "improve.yaml", "--model", model, "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(argv, cwd=root, env=user.env, text=True, **pipes) as loop:
+        line = next(line for line in loop.stderr if "confirming" in line)
+        loop.send_signal(signal.SIGINT)
+        report = json.loads(loop.communicate()[0])
 
-    assert (report["baseline"], report["best"], report["changedFiles"]) == (0, 100, ["AGENTS.md"])
+    assert "scored 100" in line and (loop.returncode, report["baseline"], report["improved"]) == (130, 0, False)
+    assert [(each["outcome"], each["changedFiles"]) for each in report["rounds"]] == [(None, ["AGENTS.md"])]

@@ -32,6 +32,8 @@ class Assertion:
     weight: float
     negated: bool
     test: Test
+    command: str = ""
+    inner: "Assertions | None" = None
 
     def check(self, submission: Submission) -> Check:
         holds, seen = self.test(submission)
@@ -46,7 +48,11 @@ class Assertions:
     threshold: float | None
 
     def identity(self) -> object:
-        return [self.threshold, [[member.label, member.weight] for member in self.members]]
+        members = [[each.label, each.weight, each.inner and each.inner.identity()] for each in self.members]
+        return [self.threshold, members]
+
+    def commands(self) -> list[str]:
+        return [line for each in self.members for line in (each.inner.commands() if each.inner else [each.command])]
 
     def grade(self, submission: Submission) -> Grade:
         checks = tuple(member.check(submission) for member in self.members)
@@ -91,16 +97,18 @@ def _assertion(entry: Any, variables: Mapping[str, Any], references: References)
         raise bad_suite(f"`{key}` means nothing to {form.type}.", "Remove it.")
     value = references.value(form.value)
     value = render(value, variables) if value is form.value else value
+    file, inner = form.file and relative(render(form.file, variables), "file"), None
     if kind == "assert-set":
-        test = _all_of(load_assertions(form.members, form.threshold, variables, references))
+        test = _all_of(inner := load_assertions(form.members, form.threshold, variables, references))
     elif kind in TEXT_CHECKS:
         holds = TEXT_CHECKS[kind](value, form.threshold)
-        test = _in_file(relative(render(form.file, variables), "file"), holds) if form.file else _in_answer(holds)
+        test = _in_file(file, holds) if file else _in_answer(holds)
     else:
         test = _OF_THE_RUN[kind](form.threshold if kind == "cost" else value, kind != form.type)
-    shown = [form.type, as_text(value) if value is not None else "", f"in {form.file}" if form.file else ""]
+    shown = [form.type, as_text(value) if value is not None else "", f"in {file}" if file else ""]
     shown.append("" if form.threshold is None else f"(threshold {form.threshold:g})")
-    return Assertion(" ".join(filter(None, shown)), form.weight, kind != form.type, test)
+    command = str(value) if kind == "command" else ""
+    return Assertion(" ".join(filter(None, shown)), form.weight, kind != form.type, test, command, inner)
 
 
 def _refuse_unknown(written: str) -> None:

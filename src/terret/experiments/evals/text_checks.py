@@ -1,6 +1,7 @@
 """promptfoo's deterministic assertions on text. Each takes what was written, and returns a test of a text."""
 
 import contextlib
+import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +29,12 @@ def one_text(value: Any) -> str:
 
 
 def texts(value: Any) -> list[str]:
-    items = [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+    items = value
+    if isinstance(value, str):
+        try:
+            items = [item.strip() for item in next(csv.reader([value.strip()], skipinitialspace=True))]
+        except csv.Error:
+            raise bad_suite("Its value cannot be split at its commas.", "Write it as a list.") from None
     if not isinstance(items, list) or not items:
         raise bad_suite("Its value must be a list that is not empty.")
     return [one_text(item) for item in items]

@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypedDict, cast
 
@@ -15,7 +15,7 @@ from terret.base.digests import digest_bytes
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import git, git_line
-from terret.base.locations import home_folder
+from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.experiments.files import Files, read_commit, write_repository
 
@@ -101,27 +101,57 @@ class Journal:
         return self.folder / "versions" / str(name)
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """Each loop goes by its spec's path, or by its own folder if it has no log to tell that."""
+
+    removed: list[str] = field(default_factory=list)
+    unapplied: list[str] = field(default_factory=list)
+
+
 @contextlib.contextmanager
 def open_journal(spec: Path) -> Iterator[Journal]:
     """A spec has one, for one process at a time."""
-    parent = home_folder("improve")
-    for log in parent.glob("*/log.json"):
-        with contextlib.suppress(TerretError, OSError), _held(log.parent) as other:
-            if time.time() - log.stat().st_mtime > KEPT_DAYS * 86400 and not _has_winner_waiting(other.read()):
-                other.clear()
-    with _held(parent / digest_bytes(os.fsencode(spec))[-16:]) as journal:
+    remove_expired_loops()
+    with _held(home_folder("improve") / digest_bytes(os.fsencode(spec))[-16:]) as journal:
         yield journal
 
 
-def _has_winner_waiting(log: Log | None) -> bool:
-    return bool(log and log["bestRound"] and not log["applied"])
+def remove_expired_loops(days: int | None = None, unapplied_too: bool = False) -> Sweep:
+    sweep, limit = Sweep(), time.time() - (KEPT_DAYS if days is None else days) * 86400
+    for journal in map(Journal, sorted(terret_home().glob("improve/*/"))):
+        with contextlib.suppress(TerretError, OSError):
+            if (journal.log if journal.log.exists() else journal.folder).stat().st_mtime <= limit:
+                with _held(journal.folder):
+                    _expire(journal, unapplied_too, sweep)
+    return sweep
+
+
+def _expire(journal: Journal, unapplied_too: bool, sweep: Sweep) -> None:
+    try:
+        log = journal.read()
+        name, waiting = (log["spec"], log["bestRound"] and not log["applied"]) if log else (str(journal.folder), False)
+    except TerretError:
+        name, waiting = str(journal.folder), True
+    if waiting and not unapplied_too:
+        sweep.unapplied.append(name)
+    else:
+        journal.clear()
+        sweep.removed.append(name)
 
 
 @contextlib.contextmanager
 def _held(folder: Path) -> Iterator[Journal]:
-    with open(folder.with_suffix(".lock"), "a") as lock:
+    with open(file := folder.with_suffix(".lock"), "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RefusedError("still-running", "This spec is being worked on already.", "Wait for it.") from None
-        yield Journal(folder)
+            ours = os.path.samestat(os.fstat(lock.fileno()), file.stat())  # its last holder may just have deleted it
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise RefusedError("still-running", "This spec is being worked on already.", "Wait for it.")
+        try:
+            yield Journal(folder)
+        finally:
+            if not folder.exists():
+                file.unlink(missing_ok=True)

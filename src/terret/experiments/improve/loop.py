@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+from terret.base.digests import digest_json
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import find_repository
 from terret.experiments.choice import admitted_variant
 from terret.experiments.evals.running import Evaluator
-from terret.experiments.files import Files
+from terret.experiments.files import Files, digest_files
 from terret.experiments.grading import Stopped
 from terret.experiments.improve.journal import Ending, Journal, Log, Round, open_journal
 from terret.experiments.improve.proposing import Proposal, prompt_for
@@ -25,7 +26,6 @@ from terret.experiments.working_tree import Project, read_working_tree
 from terret.gateway.evidence import Budget
 from terret.hub.layout import is_within
 
-_SEEDS_A_ROUND = 10_000
 _HOW_TO_THAW = "To let one change, give its exact path in `allow`."
 
 
@@ -161,17 +161,22 @@ class _Loop:
 
     def _judge(self, log: Log, entry: Round, incumbent: Files) -> tuple[Ending, str]:
         """Fills in the figures of `entry`, and for a winner those of `log`."""
-        spec, candidate, seed = self.spec, self.journal.files(entry["number"]), entry["number"] * _SEEDS_A_ROUND
-        measured = (
-            Measurement(None, why) if (why := self.scorer.broken(candidate)) else self.scorer.measure(candidate, seed)
-        )
-        if measured.score is None:
+        spec, scorer, candidate = self.spec, self.scorer, self.journal.files(entry["number"])
+        # An agent cannot know these seeds, and so cannot write its answer for their inputs.
+        seed = 1 + int(digest_json([entry["number"], digest_files(candidate)])[-7:], 16)
+        if why := scorer.broken(candidate):
+            return "broken", why
+        if (measured := scorer.measure(candidate, seed, incumbent)).score is None:
             return "broken", measured.output
         entry["score"] = measured.score
-        if spec.sign * (measured.score - log["best"]) <= spec.form.min_gain:
-            return "not-better", f"It scored {measured.score:g}, against {log['best']:g}."
+        # A score on record that was luck, or came from easier inputs, must not bar every later candidate.
+        bar = log["best"]
+        if not spec.is_gain(bar, measured.score) and (again := scorer.measure(incumbent, seed).score) is not None:
+            bar = again
+        if not spec.is_gain(bar, measured.score):
+            return "not-better", f"It scored {measured.score:g}, against {bar:g}."
         self.report(f"  scored {measured.score:g}; confirming on {spec.pairs} fresh pairs")
-        if isinstance(fresh := self.scorer.confirm(incumbent, candidate, seed + 1), Measurement):
+        if isinstance(fresh := scorer.confirm(incumbent, candidate, seed + 1), Measurement):
             return "broken", fresh.output
         entry["incumbentScores"], entry["candidateScores"] = fresh.incumbent, fresh.candidate
         entry["pValue"] = chance = 1 if fresh.verdict.p_value is None else fresh.verdict.p_value

@@ -10,6 +10,7 @@ from statistics import fmean
 
 from terret.base.errors import RefusedError
 from terret.experiments.decision import Verdict, decide
+from terret.experiments.evals.cases import Case
 from terret.experiments.evals.running import Evaluator
 from terret.experiments.files import Files
 from terret.experiments.grading import Check, Grade, Submission
@@ -69,9 +70,10 @@ class Scorer:
         check = self._run(line, version, 0).checks[0]
         return None if check.passed else f"`{line}` fails. {check.detail}"
 
-    def measure(self, version: Files, seed: int) -> Measurement:
+    def measure(self, version: Files, seed: int, control: Files | None = None) -> Measurement:
+        """`control` is a version known to work, which tells a fault of this one from an outage."""
         if self.evaluator:
-            return self._evaluate(self.evaluator, version)
+            return self._evaluate(self.evaluator, version, control)
         grade = self._run(line := self.spec.form.score.command or "", version, seed)
         if (check := grade.checks[0]).passed and abs(grade.score) < 1e300:
             return Measurement(grade.score, check.detail)
@@ -83,7 +85,8 @@ class Scorer:
         scores: tuple[list[float], list[float]] = ([], [])
         for seed in range(first_seed, first_seed + self.spec.pairs):
             for side in (0, 1) if seed % 2 else (1, 0):
-                if (measured := self.measure((incumbent, candidate)[side], seed)).score is not None:
+                measured = self.measure(candidate, seed, incumbent) if side else self.measure(incumbent, seed)
+                if measured.score is not None:
                     scores[side].append(measured.score)
                 elif side:
                     return measured
@@ -100,15 +103,24 @@ class Scorer:
         )
         return grade_alone(task, self.cancel)
 
-    def _evaluate(self, evaluator: Evaluator, version: Files) -> Measurement:
+    def _evaluate(self, evaluator: Evaluator, version: Files, control: Files | None) -> Measurement:
         scores, lines = [], []
         for outcome in evaluator.run(evaluator.suite.cases, {**version, **self.project.files}, self._new_folder()):
             if outcome.trial.score is None:
                 message = f"{outcome.case.name} could not be graded: {outcome.trial.error}"
+                if control is not None and self._is_to_blame(evaluator, outcome.case, version, control):
+                    return Measurement(None, message)
                 raise RefusedError("infrastructure", message, "Mend that, and run it again to resume.")
             scores.append(outcome.trial.score)
             lines += [f"{outcome.status}: {outcome.case.name}", *outcome.explanation()]
         return Measurement(fmean(scores), "\n".join(lines)[:4000])
+
+    def _is_to_blame(self, evaluator: Evaluator, case: Case, version: Files, control: Files) -> bool:
+        def runs(files: Files) -> bool:
+            [outcome] = evaluator.run([case], {**files, **self.project.files}, self._new_folder())
+            return outcome.trial.score is not None
+
+        return all(runs(control) and not runs(version) for _ in range(2))
 
     def _new_folder(self) -> Path:
         return self.trials / os.urandom(5).hex()

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -72,6 +73,9 @@ class Spec:
     def sign(self) -> int:
         return -1 if self.form.score.better == "lower" else 1
 
+    def is_gain(self, before: float, after: float) -> bool:
+        return self.sign * (after - before) > self.form.min_gain
+
     def identity(self) -> str:
         return digest_json([self.form.model_dump(), self.suite and self.suite.identity()])
 
@@ -93,10 +97,22 @@ class Spec:
         return [path for path in unlisted if not self.may_change(path)]
 
     def _is_named(self, path: str) -> bool:
-        words = re.split(r"""[\s;&|<>()'"=]+""", f"{self.form.score.command or ''} {self.form.must_pass or ''}")
-        module = path.removesuffix(".py").removesuffix("/__main__").replace("/", ".")
-        as_module = (word for flag, word in pairwise(words) if flag == "-m")
-        return path in map(os.path.normpath, words) or any(f".{module}".endswith(f".{name}") for name in as_module)
+        paths, modules = self._named
+        module = re.sub(r"(/__(main|init)__)?\.py$", "", path).replace("/", ".")
+        return path in paths or any(f".{module}".endswith(f".{name}") for name in modules)
+
+    @cached_property
+    def _named(self) -> tuple[set[str], set[str]]:
+        """The paths, and the Python modules, in all the checks' commands."""
+        of_suite = (line for case in self.suite.cases for line in case.assertions.commands()) if self.suite else ()
+        paths: set[str] = set()
+        modules: set[str] = set()
+        for line in {self.form.score.command or "", self.form.must_pass or "", *of_suite}:
+            words = re.split(r"""[\s;&|<>()'"=]+""", line)
+            folders = ["", *(word for flag, word in pairwise(words) if flag in ("cd", "-C"))]
+            paths |= {os.path.normpath(os.path.join(folder, word)) for folder in folders for word in words}
+            modules |= {word for flag, word in pairwise(words) if flag == "-m"}
+        return paths, modules
 
 
 def _matches(path: str, pattern: str) -> bool:
