@@ -6,7 +6,11 @@ import sys
 import pytest
 import yaml
 
+from terret.backends.dependencies import Dependency
+from terret.base.errors import TerretError
 from terret.experiments.history.prompts import prompt_from
+from terret.experiments.history.vetting import runnable_tests
+from terret.experiments.later_work import without_later_work
 from tests.support.user import write_files
 
 VERIFY = "python3 -m unittest {tests}"
@@ -51,6 +55,25 @@ def test_a_prompt_keeps_names_and_examples():
     message = "Add `clamp_size`, as `area(-1)` fails:\n\n```\n>>> area(-1)\nValueError\n```"
     assert message in prompt_from(message, ["def clamp_size(size):", "    size = max(0, size)"], "")
     assert prompt_from("Fix #12", [], "") is None
+
+
+def test_a_runner_is_given_tests_and_no_helpers():
+    tests = ["tests/test_a.py", "a_test.go", "src/a.spec.ts", "src/__tests__/a.js", "test/a.js", "test/b/a.mjs"]
+    helpers = ["tests/conftest.py", "tests/util.py", "test/test.json", "test/fixtures/a.js", "test/support/a.js"]
+    assert runnable_tests([*tests, *helpers, "test/helpers.js"]) == tests
+
+
+def test_node_modules_may_link_to_the_project_but_not_hold_it(user):
+    manifest, modules = '{"name": "@shop/cart"}', (Dependency("node_modules", "node"),)
+    root = user.repo({"packages/cart/package.json": manifest, "package.json": "[]"})
+    (installed := root / "node_modules/@shop/cart").parent.mkdir(parents=True)
+    installed.symlink_to("../../packages/cart")
+    assert without_later_work(root, modules) == modules
+    installed.unlink()
+    write_files(root, {"node_modules/.pnpm/cart/package.json": manifest})
+    installed.symlink_to("../.pnpm/cart")
+    with pytest.raises(TerretError, match="installed copy"):
+        without_later_work(root, modules)
 
 
 def test_each_commit_becomes_a_task_or_is_told_why_not(user):

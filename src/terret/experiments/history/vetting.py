@@ -1,6 +1,7 @@
 """Whether one commit makes a fair task: red before it, green with it, and the same again when graded as a trial is."""
 
 import difflib
+import re
 import shlex
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -36,6 +37,11 @@ REASONS = {
     "inconclusive": "could not be judged",
     "flaky": "gave another result the second time",
 }
+_ANY_NAME = re.compile(r"(^|/)(tests?|specs?|__tests__)/.*\.[cm]?[jt]sx?$")
+"""JavaScript's runners take every file in such a folder for a test."""
+_HELPER = re.compile(r"/_*(fixtures?|helpers?|support|utils?|mocks?|setup|common)_*[/.]")
+_NO_SUCH_EXPORT = re.compile(r" is not a (function|constructor)\b")
+"""In JavaScript, a name that a module lacks is an error only once it is called."""
 _PROTECTED = (
     *("*conftest.py", "*sitecustomize.py", "*pytest.ini", "*pytest.toml", "pytest.py", "pytest/*", "unittest.py"),
     *("pyproject.toml", "setup.cfg", "tox.ini", "Makefile", "package.json", "*.config.[jt]s", "*.config.[cm][jt]s"),
@@ -113,7 +119,7 @@ class Vetter:
         return self._graded_otherwise(task, commit, split) or Found(task, load_error)
 
     def _command_for(self, hidden: list[str]) -> str | None:
-        tests = [path for path in hidden if role_of(path) == "test" and _is_runnable(Path(path))]
+        tests = runnable_tests(hidden)
         if not hidden or (TESTS in self.command and not tests):
             return None
         return self.command.replace(TESTS, shlex.join(f"./{path}" if path[0] == "-" else path for path in tests))
@@ -136,10 +142,16 @@ def _added(old: bytes, new: bytes) -> list[str]:
     return [line[1:] for line in [*difflib.unified_diff(before, after, n=0)][2:] if line.startswith("+")]
 
 
-def _is_runnable(path: Path) -> bool:
-    """Not a helper or data, which a runner would refuse as an argument."""
-    names_a_test = any(word in path.name.lower() for word in ("test", "spec")) or "__tests__" in path.parts
-    return names_a_test and path.name != "conftest.py" and role_of(path.suffix.join(["code", ""])) == "source"
+def runnable_tests(paths: list[str]) -> list[str]:
+    """Less the helpers and data, which a runner would refuse as arguments."""
+
+    def is_runnable(path: str) -> bool:
+        if re.search("test|spec", name := Path(path).name, re.IGNORECASE):
+            return name != "conftest.py"
+        found = _ANY_NAME.search(path)
+        return found is not None and not _HELPER.search(found[0])
+
+    return [path for path in paths if role_of(path) == "test" and is_runnable(path)]
 
 
 def _problem(report: Report) -> PassedOver | None:
@@ -157,6 +169,8 @@ def _problem(report: Report) -> PassedOver | None:
 
 
 def _needs_new_names(report: Report) -> bool:
+    if report.base and any(_NO_SUCH_EXPORT.search(result.message) for result in report.base.results):
+        return True
     if report.tests:
         return any(test.verdict == "load-error" for test in report.tests)
     return bool(report.base and report.base.load_error)
