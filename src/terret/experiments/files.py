@@ -83,7 +83,8 @@ def commit_id(root: Path, revision: str) -> str:
 
 def read_commit(root: Path, revision: str, wanted: Callable[[str], bool] = lambda _: True) -> dict[str, File]:
     """A commit's raw files, with those of the submodules that are checked out."""
-    files, blobs = {}, []
+    files: dict[str, File] = {}
+    blobs = []
     for entry in split_paths(git(root, "ls-tree", "-rz", "--full-tree", revision)):
         description, _, path = entry.partition("\t")
         mode, _, name = description.split(" ")

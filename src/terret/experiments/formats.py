@@ -101,15 +101,15 @@ class RuntimeForm(Form):
     allowed_tools: list[Text] = []
     disallowed_tools: list[Text] = []
     permission_mode: Literal["default"] = "default"
-    max_turns: int | None = Field(None, ge=1)
-    timeout_ms: int | None = Field(None, ge=1, le=10**12)
+    max_turns: int | None = Field(default=None, ge=1)
+    timeout_ms: int | None = Field(default=None, ge=1, le=10**12)
     network: Literal["deny"] = "deny"
     enable_file_checkpointing: bool = True
 
 
 class TrialsForm(Form):
-    count: int = Field(DEFAULT_PAIRS, ge=1, le=MAX_PAIRS)
-    seed: int = Field(0, ge=0)
+    count: int = Field(default=DEFAULT_PAIRS, ge=1, le=MAX_PAIRS)
+    seed: int = Field(default=0, ge=0)
     order: Literal["randomized"] = "randomized"
 
 

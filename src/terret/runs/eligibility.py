@@ -1,7 +1,7 @@
 """Admitting all of a run ahead of its start. It fills in the receipt as the run would, and stores nothing."""
 
 from terret.runs.connections import role_connections
-from terret.runs.request import Plan
+from terret.runs.plan import Plan
 from terret.runs.resolve import Resolution, freeze_harness, resolve
 from terret.runs.store import Run
 from terret.runs.workflows.casting import Part, cast_roles, role_plans, take_model

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from terret.runs.events import EventStream
+from terret.runs.plan import Plan
 from terret.runs.prepare import Preparation
-from terret.runs.request import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
 from terret.runs.watch import Watch

@@ -12,12 +12,13 @@ from terret.runs.events import RECORDING, EventStream, Listener
 from terret.runs.execute import execute
 from terret.runs.execution import Execution, Executor
 from terret.runs.memory import keep_notes
+from terret.runs.plan import Plan, make_plan
 from terret.runs.prepare import prepare
 from terret.runs.queueing import policy_slot
 from terret.runs.receipt import Phase, new_receipt
 from terret.runs.record import close_run, keep_work, recover_runs
 from terret.runs.redaction import redact
-from terret.runs.request import Plan, RunRequest, make_plan
+from terret.runs.request import RunRequest
 from terret.runs.resolve import freeze_harness, resolve
 from terret.runs.retention import remove_expired
 from terret.runs.store import Run, ownership

@@ -22,7 +22,7 @@ from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.key_scan import find_key
 from terret.runs.masking import add_needed_files, superseded_files, unapproved_files
 from terret.runs.memory import Memory, may_resume, recall
-from terret.runs.request import Plan
+from terret.runs.plan import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.store import Run
 from terret.runs.tasking import inherit_snapshot

@@ -12,9 +12,10 @@ from terret.gateway.models import resolve_model
 from terret.hub.discovery import discover
 from terret.runs.eligibility import admit_ahead
 from terret.runs.pipeline import new_run
+from terret.runs.plan import Plan, make_plan
 from terret.runs.receipt import Failure, Requested, Resolved, Support
 from terret.runs.redaction import redact
-from terret.runs.request import Plan, RunRequest, make_plan
+from terret.runs.request import RunRequest
 from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness
 from terret.runs.store import Run
 from terret.runs.workflows.casting import Part

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from terret.base.errors import RunError
 from terret.control.slots import take_slot
 from terret.runs.events import EventStream
-from terret.runs.request import Plan
+from terret.runs.plan import Plan
 from terret.runs.store import Run
 from terret.runs.watch import CancelledRunError, Watch
 

@@ -13,8 +13,8 @@ from terret.control.store import get_resource
 from terret.gateway.evidence import Budget
 from terret.gateway.hosts import parse_host
 from terret.gateway.models import Api, Model, check_budget, price_of, require_key
+from terret.runs.plan import Plan
 from terret.runs.receipt import LockedSource, Requested, Support
-from terret.runs.request import Plan
 from terret.runs.roles import role_permissions
 from terret.runs.store import Run
 from terret.runtimes.catalogue import BUILTIN

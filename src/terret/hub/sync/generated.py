@@ -4,8 +4,8 @@ import json
 import tomllib
 from typing import Any
 
-from terret.hub.sync.shared_file import without_blocks
 from terret.hub.sync.own_tools import CODEX_ADVICE
+from terret.hub.sync.shared_file import without_blocks
 from terret.hub.sync.wanted import HOOK_COMMAND, MARK
 
 

@@ -17,7 +17,8 @@ from terret.reviews.diff.subject import Subject, open_subject
 from terret.runs.events import Listener
 from terret.runs.manage import discard_run
 from terret.runs.pipeline import perform_run
-from terret.runs.request import DEFAULT_TIMEOUT_SECONDS, RunRequest
+from terret.runs.plan import DEFAULT_TIMEOUT_SECONDS
+from terret.runs.request import RunRequest
 from terret.runs.roles import parse_roles
 from terret.runs.store import Run
 from terret.tasks.project import open_tasks

@@ -28,8 +28,9 @@ from terret.runs.execution import Execution
 from terret.runs.instructions import persona_text
 from terret.runs.manage import discard_run
 from terret.runs.pipeline import perform_run
+from terret.runs.plan import make_plan
 from terret.runs.redaction import redact
-from terret.runs.request import RunRequest, make_plan
+from terret.runs.request import RunRequest
 from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Detour, Progress, Result, Steering
 from terret.runs.store import Run

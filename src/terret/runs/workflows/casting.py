@@ -13,8 +13,8 @@ from terret.language.diagnostics import did_you_mean
 from terret.language.ir import Role
 from terret.language.revision import Revision
 from terret.runs.connections import role_connections
+from terret.runs.plan import Plan
 from terret.runs.receipt import Receipt
-from terret.runs.request import Plan
 from terret.runs.resolve import Resolution, resolve
 from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Brief

@@ -10,9 +10,9 @@ from terret.base.git import GitError
 from terret.language.revision import Revision
 from terret.runs.events import EventStream
 from terret.runs.execution import Executor
+from terret.runs.plan import Plan
 from terret.runs.prepare import open_workspace
 from terret.runs.receipt import Verification
-from terret.runs.request import Plan
 from terret.runs.steering import Detour, Progress, Steering
 from terret.runs.store import Run
 from terret.runs.tasking import claim_task

@@ -11,7 +11,7 @@ from terret.backends.patch import read_changes
 from terret.base.fences import fence
 from terret.base.files import crosses_link
 from terret.runs.briefing import CONTEXT, PATIENCE_SECONDS, briefing_text, start_briefing
-from terret.runs.request import Plan
+from terret.runs.plan import Plan
 from terret.runs.steering import Brief, Result
 from terret.runs.store import Run
 from terret.runs.watch import POLL_SECONDS, Watch
