@@ -105,7 +105,7 @@ def date_in_name(name: str, kind: Kind) -> datetime.date | None:
 def file_name(kind: Kind, topic: str, date: datetime.date) -> str:
     """From the first sentence of the topic that has Latin letters or digits, which is all that a name may hold."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", topic.casefold()) if not unicodedata.combining(c))
-    sentences = (re.findall(r"[a-z0-9]+", sentence) for sentence in re.split(r"[.:;?!]\s|\n", plain))
+    sentences = (re.findall(r"[a-z0-9]+", sentence) for sentence in re.split(r"[.?!]\s|\n", plain))
     words = next(filter(None, sentences), ["untitled"])[:8]
     return f"{date.isoformat()}-{'-'.join(words)[:80].rstrip('-')}-{kind}.md"
 
