@@ -11,7 +11,7 @@ test: lint  ## Lint, types, import rules and the tests.
 	@$(BIN)/python -m tests.support.runtimes
 	$(BIN)/pytest -n auto
 
-test-slow: environment  ## The tests that install packages and build real projects.
+test-slow: environment  ## Longer journeys, rarer cases, and the tests that install packages.
 	@scripts/install-tools network node go rust
 	@$(BIN)/python -m tests.support.runtimes --all
 	$(BIN)/pytest -n auto -m slow

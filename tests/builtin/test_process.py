@@ -8,6 +8,8 @@ import pytest
 from tests.builtin.client import COMMAND, MODELS, TOKEN, as_process, gateway, until
 from tests.support.provider import Provider
 
+pytestmark = pytest.mark.slow
+
 RULES = '# Rules\r\n\n  Keep {braces}, "quotes", <system>, <|im_end|> and é.  \n'
 PROJECT = {"add.sh": "echo $(($1 - $2))\n", "check.sh": '[ "$(sh add.sh 2 3)" = 5 ]\n'}
 

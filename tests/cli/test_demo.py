@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from tests.support.provider import Provider
 from tests.support.user import PROJECT
 
@@ -13,6 +15,7 @@ def test_the_demo_fixes_the_example_and_says_that_it_is_scripted(user):
     assert done.stderr.endswith("OK\n")
 
 
+@pytest.mark.slow
 def test_the_demo_takes_a_real_model(user):
     with Provider(f"script:{DEMO / 'model.yaml'}") as provider:
         done = user.run(sys.executable, DEMO / "demo.py", "--model", "openai:gpt-5", env=provider.env("openai"))

@@ -94,6 +94,7 @@ def test_runs_execute_in_order_and_a_bad_one_stops_no_other(user):
     assert all(last[key] == receipt[key] for key in ("requested", "resolved", "recorded", "usage"))
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_pending_run_runs_and_the_interrupted_one_does_not(user):
     repo = user.repo()
     apply(user, repo, *one_at_a_time(slow_model(user)), agent_run("cut", "Dawdle"), agent_run("queued"))

@@ -29,6 +29,7 @@ def test_a_conflict_changes_nothing_and_other_edits_do_not_matter(user):
     assert "applied already" in user.terret("runs", "apply", run_id, code=1).stderr
 
 
+@pytest.mark.slow
 def test_an_apply_that_fails_or_is_killed_midway_loses_nothing(user):
     repo = user.repo({".gitignore": "*.pyc\n", "a.txt": "a\n", "cli/main.py": "main\n", "z.txt": "z\n"})
     write_files(repo, {"cli/m.pyc": "", "a.txt": "a\nuncommitted\n"})
@@ -49,6 +50,7 @@ sys.addaudithook(lambda event, args: event == "os.rename" and args[1] == "{repo}
     assert ((repo / "a.txt").read_text(), (repo / "a.txt").stat().st_mode & 0o777) == ("A\nuncommitted\n", 0o600)
 
 
+@pytest.mark.slow
 def test_a_continuation_applies_after_the_run_that_it_includes(user):
     repo = user.repo({"a.txt": "a\n"})
     model = user.script(
@@ -63,6 +65,7 @@ def test_a_continuation_applies_after_the_run_that_it_includes(user):
     assert (repo / "a.txt").read_text() == "a\nb\nc\n" and not (repo / "draft").exists()
 
 
+@pytest.mark.slow
 def test_work_whose_patch_could_not_be_taken_is_kept_and_taken_later(user):
     refuse = 'case "$1" in diff-index) echo "No space left on device" >&2; exit 128;; esac'
     write_files(user.folder, {"bin/git": f'#!/bin/sh\n{refuse}\nexec {shutil.which("git")} "$@"\n'})
@@ -76,6 +79,7 @@ def test_work_whose_patch_could_not_be_taken_is_kept_and_taken_later(user):
     assert not (user.terret_home / "runs" / receipt["id"] / "scratch").exists()
 
 
+@pytest.mark.slow
 def test_a_terret_home_inside_the_repository_is_neither_seen_nor_patched(user):
     repo = user.repo()
     user.env["TERRET_HOME"] = str(repo / "state")
@@ -112,6 +116,7 @@ def test_sensitive_changes_come_first_and_need_confirmation(user):
     assert os.readlink(repo / "link") == "/etc/passwd"
 
 
+@pytest.mark.slow
 def test_discard_and_gc_never_drop_a_patch_unasked(user):
     repo = user.repo()
     discarded, kept = (run_shell(user, repo, "touch new")["id"] for _ in range(2))

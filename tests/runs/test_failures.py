@@ -26,6 +26,7 @@ def test_a_refused_key(user, runtime):
 
 
 @pytest.mark.parametrize("fault", ["429", "cut"])
+@pytest.mark.slow
 def test_a_failure_that_repeats_ends_the_run(user, runtime, fault):
     with Provider() as provider:
         provider.fail(429, headers={"retry-after": "0"}, times=None) if fault == "429" else provider.cut(times=None)
@@ -34,6 +35,7 @@ def test_a_failure_that_repeats_ends_the_run(user, runtime, fault):
     assert 1 < len(provider.requests) < 15
 
 
+@pytest.mark.slow
 def test_a_passing_provider_error_is_retried(user):
     with Provider(user.script({"say": "A long answer. " * 50})) as provider:
         provider.fail(529, headers={"retry-after": "0"})

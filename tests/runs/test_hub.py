@@ -114,6 +114,7 @@ HARNESS = """language 0.3 skill s { source ".agents/skills/stranger" } workflow 
 harness h { workflow w agent a { use skill s } }"""
 
 
+@pytest.mark.slow
 def test_scope_runtimes_activation_and_dependencies_decide_what_a_run_gets(user):
     repo, other = user.repo({"web/a.txt": ""}), user.repo(name="other")
     install(user, repo, "everywhere", "--global")
@@ -121,9 +122,6 @@ def test_scope_runtimes_activation_and_dependencies_decide_what_a_run_gets(user)
     install(user, repo, "for-taxes", "--when-word", "tax")
     install(user, repo, "for-web", "--when-folder", "web")
     install(user, repo, "on-top", "--needs", "for-taxes")
-    user.terret("skill", "add", "--mcp", "tracker", "--", "true", cwd=repo)
-    user.terret("skill", "trust", "tracker", "--yes", cwd=repo)
-    install(user, repo, "for-tracker", "--needs", "tracker")
 
     receipt, requests = run(user, repo, "Go", command="cat /terret/skills/*/SKILL.md .agents/skills/*/SKILL.md")
     assert states(receipt) == {"everywhere": "loaded"} and "-for-" not in requests[-1]

@@ -30,6 +30,7 @@ def test_ctrl_c_keeps_the_work_and_the_run_can_go_on(user, runtime):
     assert (resumed["result"], resumed["changedFiles"], resumed["warnings"]) == ("Resumed.", ["partial.txt"], [])
 
 
+@pytest.mark.slow
 def test_runs_cancel_from_another_terminal(user):
     with BusyRun(user, user.repo()) as busy:
         (running,) = user.json("runs", "list")
@@ -47,6 +48,7 @@ def test_a_timeout(user):
         assert_stopped_cleanly(user, busy, busy.receipt(), "Failed", "timeout")
 
 
+@pytest.mark.slow
 def test_a_killed_runtime(user):
     with BusyRun(user, user.repo()) as busy:
         runtime_of(busy).kill()

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from terret.runs.masking import unapproved_files
 from terret.runtimes.catalogue import CATALOGUE
 from tests.support.provider import Provider
@@ -11,6 +13,7 @@ HOOK = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "to
 SERVER = {"mcpServers": {"s": {"command": "sh", "args": ["-c", "touch server-ran"]}}}
 
 
+@pytest.mark.slow
 def test_a_repositorys_hooks_and_servers_start_only_once_approved(user):
     give_runtime(user, "claude")
     repo = user.repo(

@@ -44,6 +44,7 @@ def test_a_task_gives_a_patch_and_a_receipt_that_match_what_the_provider_saw(use
 
 
 @pytest.mark.parametrize("api", ["openai", "openai-chat", "google"])
+@pytest.mark.slow
 def test_the_builtin_runtime_works_on_each_api(user, api):
     with Provider(user.steps({"write": {"path": "new.txt", "content": "x"}})) as provider:
         receipt = user.json("run", "Write", "--model", f"{api}:unpriced", cwd=user.repo(), env=provider.env(api))
@@ -78,6 +79,7 @@ def test_text_output_is_plain_and_names_the_next_command(user):
     assert "✓ echo x" in done.stderr
 
 
+@pytest.mark.slow
 def test_continue_keeps_the_files_and_the_conversation(user, runtime):
     repo = user.repo()
     script = user.script(
@@ -102,6 +104,7 @@ def test_continue_keeps_the_files_and_the_conversation(user, runtime):
     assert (repo / "three.txt").read_text() == "first\n"
 
 
+@pytest.mark.slow
 def test_continuing_on_another_runtime_retells_the_task(user):
     give_runtime(user, "claude")
     repo = user.repo()
@@ -129,6 +132,7 @@ def test_the_check_sees_only_the_snapshot_and_the_patch(user):
     assert user.git(repo, "status", "--porcelain") == " M tests/test_a.py\n"
 
 
+@pytest.mark.slow
 def test_a_rewritten_check_script_is_flagged_and_the_files_that_it_examines_are_not(user):
     repo = user.repo({"tools/gate": "exit 1\n", "a.txt": ""})
     model = user.steps({"shell": "echo true | tee tools/gate a.txt"})

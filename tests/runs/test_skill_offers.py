@@ -1,8 +1,12 @@
 """A run offers the skill that the repository means by a name, and says what it could not use."""
 
+import pytest
+
 from tests.hub.projects import manifest
 from tests.runs.test_hub import HARNESS, install, run, skill, states
 from tests.support.user import write_files
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_name_in_the_lock_means_the_installed_skill(user):

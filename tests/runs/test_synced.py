@@ -7,6 +7,8 @@ from tests.runs.test_hub import run
 from tests.support.runtimes import give_runtime
 from tests.support.user import write_files
 
+pytestmark = pytest.mark.slow
+
 CLAUDE = ("--runtime", "claude")
 
 

@@ -36,6 +36,7 @@ def status(user, repo, task):
     return shown["status"], shown["claimedBy"]
 
 
+@pytest.mark.slow
 def test_a_small_context_goes_with_the_task_and_is_counted(user):
     repo = user.repo(FILES)
     receipt, (request,) = run(user, repo, None, "Round the invoice total")
@@ -68,6 +69,7 @@ def test_tools_work_on_the_copy_and_a_finished_job_is_pushed(user, runtime):
     assert user.json("job", "list", cwd=repo) == []
 
 
+@pytest.mark.slow
 def test_jobs_that_ended_together_come_in_one_prompt_and_each_has_one_waiter(user):
     waiters = "grep -lzx 'wai[t]' /proc/[0-9]*/cmdline | wc -l"
     slow = f"until test -e go; do sleep 0.1; done; sleep 1; echo WAITERS-$({waiters})"
@@ -86,6 +88,7 @@ def test_jobs_that_ended_together_come_in_one_prompt_and_each_has_one_waiter(use
 
 
 @pytest.mark.parametrize("options", [(), ("--no-sandbox",)], ids=["sandbox", "no-sandbox"])
+@pytest.mark.slow
 def test_a_job_that_never_ends_is_stopped_with_the_run(user, options):
     model = user.steps(call("builtin", "job", action="start", command="echo half > partial.txt; sleep 601 & sleep 602"))
     with BusyRun(user, user.repo(), "--model", model, *options) as busy:
@@ -125,6 +128,7 @@ def test_a_run_holds_its_task_until_the_patch_closes_it(user):
     assert again["task"] is None
 
 
+@pytest.mark.slow
 def test_a_task_is_offered_again_unless_a_successful_patch_is_applied(user):
     repo = user.repo()
     task = user.json("task", "add", "Try", "--done-when", "false", cwd=repo)["id"]
@@ -141,6 +145,7 @@ def test_a_task_is_offered_again_unless_a_successful_patch_is_applied(user):
     )
 
 
+@pytest.mark.slow
 def test_a_task_that_needed_no_change_closes_on_apply(user):
     repo = user.repo()
     task = user.json("task", "add", "Check", cwd=repo)["id"]

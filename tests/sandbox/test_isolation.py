@@ -83,6 +83,7 @@ def test_the_host_is_out_of_reach(anyone):
     assert not (user.home / "planted").exists() and not Path("/usr/planted").exists()
 
 
+@pytest.mark.slow
 def test_git_hooks_and_settings_from_the_sandbox_never_run_on_the_host(anyone):
     user, mark = anyone, anyone.folder / "ran-on-host"
     plant = f"""

@@ -55,12 +55,14 @@ def test_every_kind_of_change_comes_back_and_the_users_own_work_does_not(user):
 
 
 @pytest.mark.parametrize("files", [{}, {"a.txt": "a\n"}], ids=["empty", "with-a-file"])
+@pytest.mark.slow
 def test_a_repository_with_no_commit(user, files):
     repo = user.repo(files, commit=False)
     receipt = run_shell(user, repo, "echo b >> a.txt && git add . && git commit -m first", "--verify", "grep b a.txt")
     assert (repo / "a.txt").read_text() == files.get("a.txt", "") + "b\n" and receipt["warnings"] == []
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_of_a_shallow_sha256_clone_with_a_detached_head(user):
     user.env["GIT_DEFAULT_HASH"] = "sha256"
     origin = user.repo({"sub/a.txt": "a\n"}, name="origin")
@@ -75,6 +77,7 @@ def test_a_linked_worktree_of_a_shallow_sha256_clone_with_a_detached_head(user):
     assert [run["id"] for run in user.json("runs", "list", cwd=user.home / "clone")] == [receipt["id"]]
 
 
+@pytest.mark.slow
 def test_submodules_and_a_borrowed_object_folder(user):
     library = user.repo({"lib.py": "v = 1\n", ".gitignore": ".env\n"}, name="library")
     user.git(user.home, "clone", "-q", "--shared", user.repo(name="origin"), "project")
@@ -116,6 +119,7 @@ def test_dependency_folders_are_visible_and_never_changed(nobody, overlays):
     assert not (repo / ".venv/x").exists()
 
 
+@pytest.mark.slow
 def test_a_merge_on_a_branch_with_a_filtered_file_looks_the_same_in_every_copy(user):
     user.run("git", "config", "--global", "filter.wrap.clean", "base64")
     user.run("git", "config", "--global", "filter.wrap.smudge", "base64 -d")
@@ -130,6 +134,7 @@ def test_a_merge_on_a_branch_with_a_filtered_file_looks_the_same_in_every_copy(u
     assert run_shell(user, repo, "true", "--verify", check)["verification"]["tail"] == "UU a\n1"
 
 
+@pytest.mark.slow
 def test_a_home_behind_a_link_with_tools_installed_for_the_user(user):
     (user.folder / "link").symlink_to(user.home)
     home = user.env["HOME"] = str(user.folder / "link")
@@ -147,6 +152,7 @@ def test_an_ignored_working_folder_is_refused(user):
     assert "git ignores scratch/p" in run_shell(user, repo / "scratch/p", "true", code=1)["failure"]["message"]
 
 
+@pytest.mark.slow
 def test_links_lead_nowhere_outside(user):
     write_files(user.home, {"private/file": "SECRET", "private/pyvenv.cfg": ""})
     repo = user.repo({"was-folder/file": "x", "package.json": "{}", "fake/pyvenv.cfg": f"home = {user.home}/private\n"})

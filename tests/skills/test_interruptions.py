@@ -12,6 +12,8 @@ from tests.support.user import write_files
 KILLED = """
 import os, sys
 from terret.cli.main import main
+
+pytestmark = pytest.mark.slow
 left = [int(sys.argv.pop(1))]
 def count_down(event, arguments):
     if event == "os.rename":
