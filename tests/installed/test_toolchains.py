@@ -27,8 +27,14 @@ def only_on_path(user, *folders):
     user.env |= installer_env() | {"PATH": ":".join([*map(str, folders), "/usr/bin:/bin"])}
 
 
+def file_times(repo):
+    """A run keeps its code index in `.terret/`."""
+    files = (path for path in repo.rglob("*") if path.is_file() and not path.is_relative_to(repo / ".terret"))
+    return {path: path.stat().st_mtime_ns for path in files}
+
+
 def assert_red_then_green(user, repo, command, file, red):
-    before = {path: path.stat().st_mtime_ns for path in repo.rglob("*") if path.is_file()}
+    before = file_times(repo)
     model = user.script(
         {"when": {"step": 0}, "shell": command},
         {
@@ -39,7 +45,7 @@ def assert_red_then_green(user, repo, command, file, red):
     )
     receipt = user.json("run", "Fix it", "--model", model, "--verify", command, cwd=repo)
     assert (receipt["result"], receipt["changedFiles"], receipt["verification"]["passed"]) == ("Fixed.", [file], True)
-    assert {path: path.stat().st_mtime_ns for path in repo.rglob("*") if path.is_file()} == before
+    assert file_times(repo) == before
 
 
 def test_uv_run_pytest(user):
