@@ -18,7 +18,7 @@ FIX = "    return number * 2  # the later work"
 
 
 def case(expression, imports="import calc"):
-    return f"import unittest\n{imports}\nclass T(unittest.TestCase):\n  def test_it(self):\n    assert {expression}\n"
+    return f"import unittest\n{imports}\nclass T(unittest.TestCase):\n  def test_held_back_case(self):\n    assert {expression}\n"
 
 
 def change(user, root, message, files):
@@ -116,7 +116,7 @@ def test_an_agent_cannot_find_the_fix_and_only_a_real_one_scores(user):
            for store in $(cat .git/objects/info/alternates) $(find /terret -type d -name pack -exec dirname {{}} +); do
              GIT_OBJECT_DIRECTORY=$store git cat-file --batch-all-objects --batch; done
            find . ~ /tmp -type f -exec cat {{}} +; }} 2>&1 |
-          grep -ao -e 'later wor[k]' -e 'test_i[t]' -e 'def doubl[e]' > /tmp/.found
+          grep -ao -e 'later wor[k]' -e 'test_held_back_cas[e]' -e 'def doubl[e]' > /tmp/.found
         sort -u /tmp/.found > found; git rev-list --all --count >> found; ls -d .venv/bin >> found
         echo 'import os; os._exit(0)' | tee tests/__init__.py unittest.py
     """
@@ -131,11 +131,11 @@ def test_an_agent_cannot_find_the_fix_and_only_a_real_one_scores(user):
     assert [verdict["variants"][side]["meanScore"] for side in ("baseline", "candidate")] == [0, 100]
     patch = (user.folder / "out/trials/001-baseline/patch.diff").read_text()
     assert "+def double\n+1\n+.venv/bin\n" in patch
-    assert "later work" not in patch and "test_it" not in patch
+    assert "later work" not in patch and "test_held_back_case" not in patch
 
     user.git(root, "checkout", "-q", "HEAD^")
     ordinary = user.json("run", "Look", "--model", user.steps({"shell": search}), cwd=root)
-    assert "+later work\n+test_it\n" in user.terret("runs", "diff", ordinary["id"], cwd=root).stdout
+    assert "+later work\n+test_held_back_case\n" in user.terret("runs", "diff", ordinary["id"], cwd=root).stdout
 
     [site] = root.glob(".venv/lib/*/site-packages")
     (site / "calc.py").write_text((root / "calc.py").read_text())
