@@ -9,11 +9,13 @@ demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:
 test: lint  ## Lint, types, import rules and the tests.
 	@scripts/install-tools network node
 	@$(BIN)/python -m tests.support.runtimes
+	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n auto
 
-test-slow: environment  ## Longer journeys, rarer cases, and the tests that install packages.
-	@scripts/install-tools network node go rust
+test-slow: environment  ## Longer journeys, rarer cases, the browser's tests, and those that install packages.
+	@scripts/install-tools network node go rust chromium
 	@$(BIN)/python -m tests.support.runtimes --all
+	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n auto -m slow
 
 test-all: test test-slow  ## Both of those, with all seven vendors' agents.
