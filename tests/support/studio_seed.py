@@ -1,7 +1,5 @@
 """What the studio's profile holds, made with real commands."""
 
-import shutil
-
 from tests.support.comparing import knowing_model, write_manifest
 from tests.support.controller import apply, manifest
 from tests.support.user import PROJECT, write_files
@@ -41,6 +39,16 @@ _RULES = (
     {"when": {"contains": "Translate the"}, "error": 401},
     {"say": ANSWER},
 )
+_ADAPTER = '''"""Calls no model. For a report it claims tokens all the same, which the gateway cannot account for."""
+import json, os
+
+result = {"status": "success", "response": f"Noted: {os.environ['TASK']}"}
+if "report" in os.environ["TASK"]:
+    result["metrics"] = {"inputTokens": 1200, "outputTokens": 80}
+with open(os.environ["SYMPOZIUM_RESULT_PATH"], "w") as file:
+    json.dump(result, file)
+print("__SYMPOZIUM_RESULT__", json.dumps(result), "__SYMPOZIUM_END__", sep="\\n")
+'''
 _HARNESS = """language 0.3
 skill money { source "./skills/money" }
 workflow solo { session coder }
@@ -53,6 +61,7 @@ _RUNS = {
     "unready": ("Migrate the ledger", "--agent", "migrator"),
     "adapter": ("Summarise the open tasks", "--agent", "summariser"),
     "unmetered": ("Draft the nightly report", "--agent", "nightly"),
+    "accounting": ("Draft the weekly report", "--agent", "summariser"),
     "timeout": ("Profile the importer", "--agent", "coder", "--timeout", "1"),
     "hostile": (f"Show markup {HOSTILE}", "--agent", "coder"),
     "verification": ("Fix the rounding of refunds", "--agent", "coder", "--verify", "grep -q refund bills.py"),
@@ -90,7 +99,7 @@ def seed(user):
 
 
 def _resources(user, repo, model):
-    shutil.copy(PROJECT / "examples/reference-adapter/adapter.py", user.folder)
+    write_files(user.folder, {"adapter.py": _ADAPTER})
     adapters = ("reference-adapter", "offline-adapter", "draft-adapter")
     described = {"contractVersion": "v1alpha1", "command": ["python3", "{{files}}/adapter.py"], "files": ["adapter.py"]}
     described |= {"supportOwner": "The tools team", "capabilities": ["persona", "toolFilter"]}
