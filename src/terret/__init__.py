@@ -6,13 +6,15 @@ if TYPE_CHECKING:
     from terret.base.errors import TerretError
     from terret.experiments.decision import Verdict, decide
     from terret.language.revision import Revision, resolve_harness
+    from terret.web.agui.endpoint import agui_app
 
-__all__ = ["Revision", "TerretError", "Verdict", "decide", "resolve_harness"]
+__all__ = ["Revision", "TerretError", "Verdict", "agui_app", "decide", "resolve_harness"]
 
 _HOMES = {
     "Revision": "terret.language.revision",
     "TerretError": "terret.base.errors",
     "Verdict": "terret.experiments.decision",
+    "agui_app": "terret.web.agui.endpoint",
     "decide": "terret.experiments.decision",
     "resolve_harness": "terret.language.revision",
 }

@@ -11,7 +11,7 @@ from terret.runs.store import Run
 from terret.runs.streamed_secrets import StreamRedactor
 
 RECORDING = "events.jsonl"
-_FORMAT = "terret.events.v1"
+FORMAT = "terret.events.v1"
 _MAX_RECORDED_BYTES = 20 * 1024 * 1024
 
 
@@ -33,7 +33,7 @@ class EventStream:
         self._listener = listener
         self._text = StreamRedactor()
         self._room = _MAX_RECORDED_BYTES
-        self._write({"schemaVersion": _FORMAT, "id": run.id})
+        self._write({"schemaVersion": FORMAT, "id": run.id})
 
     @property
     def run(self) -> Run:
@@ -46,6 +46,10 @@ class EventStream:
         event = Event(kind, redact(data, self._run.secrets))
         self._write({"at": timestamp(), "event": kind, **event.data})
         self._listener(event)
+
+    def tool_detail(self, data: dict[str, Any]) -> None:
+        """A `tool-detail` event: a tool's id, and any of name, input and output. Too large to be recorded."""
+        self._listener(Event("tool-detail", redact(data, self._run.secrets)))
 
     def step(self, name: str, text: str) -> None:
         self.emit("step", {"name": name, "text": text})

@@ -19,6 +19,8 @@ class Execution:
     ready: Preparation
     events: EventStream
     watch: Watch
+    tool_details: bool = False
+    """Whether the listener is told of tools' arguments and output."""
 
 
 Executor = Callable[[Execution], None]

@@ -14,6 +14,7 @@ from terret.runs.launch import Launched
 from terret.runs.memory import keep_notes
 from terret.runs.outcome import Outcome
 from terret.runs.redaction import redact
+from terret.runs.sent import note_sent
 from terret.runs.services import Services
 from terret.runs.watch import POLL_SECONDS
 from terret.runtimes.acp_driver import AcpDriver, AgentError, SessionOptions
@@ -78,6 +79,7 @@ class Turn:
             tools=agent.wiring.tools,
             notices=agent.setup.notices,
             warn=execution.run.warn,
+            detail=execution.events.tool_detail if execution.tool_details else None,
         )
         try:
             async with services.serving(listener):
@@ -145,7 +147,10 @@ class Turn:
                 await asyncio.sleep(0.005)
             context = briefing_text(run, self._briefing)
         preamble = preamble_due(run, plan.earlier if loaded else None, self._agent.setup.preamble)
-        return "\n\n".join(filter(None, [preamble, prompt, context]))
+        message = "\n\n".join(filter(None, [prompt, context]))
+        told_already = self._agent.setup.preamble and not preamble
+        note_sent(run, () if told_already else self._execution.ready.pieces, message)
+        return "\n\n".join(filter(None, [preamble, message]))
 
     async def _next_prompt(self, driver: AcpDriver, services: Services) -> str | None:
         if self._outcome.stop_reason != "end_turn" or self._outcome.interruption:

@@ -1,5 +1,6 @@
 """The client side of the Agent Client Protocol: one session with any agent that speaks it."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict
@@ -41,14 +42,19 @@ class AcpDriver:
         tools: Collection[str] | None = None,
         notices: str | None = None,
         warn: Callable[[str], None] = lambda _message: None,
+        detail: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
-        """`tools` and `notices` are as in `Wiring` and `Setup`. `warn` is told of the first refusals."""
+        """`tools` and `notices` are as in `Wiring` and `Setup`. `warn` is told of the first refusals.
+
+        `detail` is given what an update says of a tool's name, input and output, before its `tool` event.
+        """
         self._connection = Connection(self._handle, transport)
         self._emit = emit
         self._permitted = tools
         self._notices = notices
         self._failed = False
         self._warn = warn
+        self._detail = detail
         self._refusals = 0
         self._prompted = False
         self._cancelled = False
@@ -175,6 +181,8 @@ class AcpDriver:
         if before is None and update["sessionUpdate"] == "tool_call_update":
             return
         self._tools[tool["id"]] = tool
+        if self._detail:
+            self._detail({"id": tool["id"], **_details(update)})
         if tool != before:
             self._emit("tool", tool)
         if tool["status"] in _ENDED:
@@ -187,6 +195,18 @@ class AcpDriver:
         known = self._tools.get(identity, {"id": identity, "title": "", "kind": "other", "status": "pending"})
         changes = {key: update[key] for key in ("title", "kind", "status") if isinstance(update.get(key), str)}
         return known | {key: value[:_MAX_TITLE_CHARACTERS] for key, value in changes.items()}
+
+
+def _details(update: dict[str, Any]) -> dict[str, Any]:
+    content, name, given, raw = (update.get(key) for key in ("content", "name", "rawInput", "rawOutput"))
+    blocks = [_mapping(_mapping(item).get("content")) for item in content] if isinstance(content, list) else []
+    text = "\n".join(block["text"] for block in blocks if isinstance(block.get("text"), str))
+    found = {
+        "name": name[:_MAX_TITLE_CHARACTERS] if isinstance(name, str) else None,
+        "input": given if isinstance(given, dict) else None,
+        "output": text or (raw if raw is None or isinstance(raw, str) else json.dumps(raw)),
+    }
+    return {key: value for key, value in found.items() if value is not None}
 
 
 def _mapping(value: object) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The AG-UI endpoint: each request is one run of the pipeline."""
