@@ -20,8 +20,8 @@ class _PlainFormatter(logging.Formatter):
         return strip_escapes(super().format(record))
 
 
-def run_controller() -> None:
-    """Returns once the controller was told to stop, and all that it started has ended."""
+def start_log() -> None:
+    """Sends the controller's log to its file and to standard error."""
     file = logging.handlers.RotatingFileHandler(
         log_file(), maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace"
     )
@@ -29,6 +29,11 @@ def run_controller() -> None:
         handler.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
         _log.addHandler(handler)
     _log.setLevel(logging.INFO)
+
+
+def run_controller() -> None:
+    """Returns once the controller was told to stop, and all that it started has ended."""
+    start_log()
     asyncio.run(_serve())
     _log.info("The controller has stopped.")
 

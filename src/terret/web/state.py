@@ -1,0 +1,27 @@
+"""What one studio was started with."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from terret.base.errors import TerretError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Studio:
+    folder: Path
+    """Where it was started."""
+    root: Path | None = None
+    """The repository that holds `folder`, if one does."""
+    model: str | None = None
+    harness: Path | None = None
+    source_root: Path | None = None
+    evidence: Path | None = None
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when the server begins to stop."""
+
+    def project(self) -> Path:
+        if self.root is None:
+            advice = "Start `terret studio` inside the repository to work on."
+            raise TerretError("no-repository", f"{self.folder} is not in a git repository.", advice)
+        return self.root
