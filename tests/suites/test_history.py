@@ -18,7 +18,8 @@ FIX = "    return number * 2  # the later work"
 
 
 def case(expression, imports="import calc"):
-    return f"import unittest\n{imports}\nclass T(unittest.TestCase):\n  def test_held_back_case(self):\n    assert {expression}\n"
+    head = f"import unittest\n{imports}\nclass T(unittest.TestCase):\n"
+    return f"{head}  def test_held_back_case(self):\n    assert {expression}\n"
 
 
 def change(user, root, message, files):
