@@ -58,6 +58,7 @@ def test_touched_files_are_read_once_and_changed_ones_are_noticed(monkeypatch):
     assert [installation.inspect_runtime(entry).state for _ in range(2)] == ["ready"] * 2 and reading.call_count == 1
     script.write_text("other")
     assert [installation.inspect_runtime(entry).state for _ in range(2)] == ["changed"] * 2
+    assert reading.call_count == 2
 
 
 def test_home_files_replace_what_an_agent_left_and_follow_no_link(tmp_path):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-_HEADER = b"diff --git "
+HEADER = b"diff --git "
+BINARY = b"GIT binary patch"
 _LINK_MODE = b"120000"
 
 _SENSITIVE = {
@@ -67,13 +68,13 @@ def _sections(patch: Path) -> Iterator[Change]:
     counts: dict[bytes, int] | None = None
     with open(patch, "rb") as file:
         for line in file:
-            if line.startswith(_HEADER):
+            if line.startswith(HEADER):
                 if header:
                     yield _change(header, counts or {})
                 header, counts = [line], None
             elif counts is not None:
                 counts[line[:1]] = counts.get(line[:1], 0) + 1
-            elif line.startswith((b"@@", b"GIT binary patch")):
+            elif line.startswith((b"@@", BINARY)):
                 counts = {}
             else:
                 header.append(line)
@@ -81,14 +82,19 @@ def _sections(patch: Path) -> Iterator[Change]:
         yield _change(header, counts or {})
 
 
-def _change(header: list[bytes], counts: dict[bytes, int]) -> Change:
+def header_path(line: bytes) -> str:
+    """The path that a `diff --git` line names."""
     # Renames are never recorded, so the header holds the same name twice.
-    names = header[0][len(_HEADER) : -1]
+    names = line[len(HEADER) : -1]
     name = names[: len(names) // 2]
     if name.startswith(b'"'):
         name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
+    return os.fsdecode(name[2:])
+
+
+def _change(header: list[bytes], counts: dict[bytes, int]) -> Change:
     deleted = any(line.startswith(b"deleted file mode") for line in header)
     new = any(line.startswith(b"new file mode") for line in header)
     link = any(line.startswith((b"new ", b"index ")) and line.split()[-1] == _LINK_MODE for line in header)
     status: Literal["added", "modified", "deleted"] = "deleted" if deleted else "added" if new else "modified"
-    return Change(os.fsdecode(name[2:]), status, link, counts.get(b"+", 0), counts.get(b"-", 0))
+    return Change(header_path(header[0]), status, link, counts.get(b"+", 0), counts.get(b"-", 0))

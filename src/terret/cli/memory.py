@@ -4,7 +4,7 @@ import click
 
 from terret.base.errors import TerretError
 from terret.cli.output import json_option, note, print_json, say
-from terret.control.memory import capacity, clear_notes, read_notes, size_of
+from terret.control.memory import capacity, clear_notes, memory_document, read_notes, size_of
 from terret.control.store import require_resource
 
 
@@ -19,10 +19,10 @@ def command() -> None:
 def show(name: str, as_json: bool) -> None:
     """List an Agent's notes, oldest first."""
     agent = require_resource("Agent", name)
-    notes, room = read_notes(agent), capacity(agent)
     if as_json:
-        print_json({"agent": name, "enabled": bool(room), "bytes": size_of(notes), "maxBytes": room, "notes": notes})
+        print_json(memory_document(agent))
         return
+    notes, room = read_notes(agent), capacity(agent)
     for one in notes:
         say(f"{one['id']}  {one['writtenAt'][:10]}  run {one['runId']}  {one['text']}")
     if room:

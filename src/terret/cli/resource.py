@@ -69,17 +69,15 @@ def apply(files: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def get(kind: str, name: str | None, as_json: bool) -> None:
     """List the resources of a kind, or print one as a manifest."""
-    import yaml
-
-    from terret.control.manifests import as_manifest
+    from terret.control.manifests import as_manifest, as_yaml
     from terret.control.resources import observed
 
     if name or "/" in kind:
-        manifest = as_manifest(observed(_find(kind, name)))
+        found = observed(_find(kind, name))
         if as_json:
-            print_json(manifest)
+            print_json(as_manifest(found))
         else:
-            say(yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True).rstrip("\n"))
+            say(as_yaml(found))
         return
     resources = [observed(resource) for resource in list_resources(kind_named(kind))]
     if as_json:

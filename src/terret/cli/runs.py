@@ -4,7 +4,6 @@ import io
 import os
 import shutil
 import sys
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import IO
@@ -14,7 +13,7 @@ import click
 from terret.base.git import find_project
 from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.receipt_text import confirm_sensitive, print_run
-from terret.runs import manage
+from terret.runs import by_name, manage
 from terret.runs.sessions import work
 from terret.runs.store import Run
 
@@ -55,7 +54,7 @@ def list_(everywhere: bool, limit: int, as_json: bool) -> None:
 @json_option
 def show(run_id: str, as_json: bool) -> None:
     """Show a run's receipt."""
-    _show(work.session_receipt(run_id) if work.is_session(run_id) else manage.find_run(run_id), as_json)
+    _show(by_name.find(run_id), as_json)
 
 
 @command.command()
@@ -95,7 +94,7 @@ def _print_patch(run_id: str, files: list[str], source: IO[bytes], as_json: bool
 @json_option
 def apply(run_id: str, yes: bool, as_json: bool) -> None:
     """Write a run's changes to your files: all of them, or none."""
-    with work.paused(run_id) if work.is_session(run_id) else nullcontext(manage.find_run(run_id)) as found:
+    with by_name.at_rest(run_id) as found:
         known = found.receipt["warnings"]
         run = manage.apply_run(found.id, lambda changes: confirm_sensitive(changes, yes))
     for warning in run.receipt["warnings"][len(known) :]:
@@ -113,7 +112,7 @@ def apply(run_id: str, yes: bool, as_json: bool) -> None:
 @json_option
 def discard(run_id: str, as_json: bool) -> None:
     """Delete a run's patch and conversation, and keep its receipt."""
-    run = work.discard_session(run_id) if work.is_session(run_id) else manage.discard_run(run_id)
+    run = by_name.discard(run_id)
     return print_json(run.receipt) if as_json else say(f"Discarded {run.session or 'run ' + run.id}.")
 
 

@@ -1,14 +1,12 @@
 """`terret runtime`."""
 
-import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import click
 
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
+from terret.control.inventory import runtime_document, what_starts
 from terret.control.registry import all_runtimes, find_runtime, runtime_names
-from terret.control.store import require_resource
 from terret.runs.approval import Addition, add_runtime, check_runtime, drop_runtime
 from terret.runtimes.logins import login_of
 from terret.runtimes.registered import SESSION, Registered
@@ -46,7 +44,7 @@ def add(name: str, alias: str | None, subscription: bool, force: bool, yes: bool
     if not shown:
         note(_card(runtime))
     if as_json:
-        return print_json(_document(runtime))
+        return print_json(runtime_document(runtime))
     usage = "" if runtime.entry.contract == SESSION else f": terret run --runtime {runtime.name} TASK"
     return say(f"{runtime.entry.title} is ready{usage}")
 
@@ -57,7 +55,7 @@ def list_(as_json: bool) -> None:
     """List the agents that Terret knows, and whether each is ready."""
     runtimes = all_runtimes()
     if as_json:
-        return print_json([_document(runtime) for runtime in runtimes])
+        return print_json([runtime_document(runtime) for runtime in runtimes])
     rows = [("NAME", "STATE", "CONFORMANCE", "DIGEST", "MODEL APIS", "ADAPTER-CLAIMED")]
     rows += [
         (r.name, r.state, r.conformance, (r.digest or "-")[:19], ",".join(r.entry.apis), ",".join(r.claims))
@@ -75,7 +73,7 @@ def check(name: str, as_json: bool) -> int:
     runtime = check_runtime(name, note)
     failed = runtime.conformance == "non-conformant"
     if as_json:
-        print_json(_document(runtime))
+        print_json(runtime_document(runtime))
     else:
         approved = "is approved, but not conformant." if failed else "is ready."
         verdict = f"{runtime.problem}. {runtime.advice}" if runtime.problem else approved
@@ -88,31 +86,12 @@ def check(name: str, as_json: bool) -> int:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Withdraw an agent's approval, and delete what Terret stores of it."""
-    before = _document(find_runtime(name))
+    before = runtime_document(find_runtime(name))
     drop_runtime(name)
     if not as_json:
         return say(f"Removed {name}.")
     gone = before | {"ready": False, "state": "not-installed"}
-    return print_json(_document(find_runtime(name)) if name in runtime_names() else gone)
-
-
-def _document(runtime: Registered) -> dict[str, object]:
-    entry = runtime.entry
-    return {
-        "name": runtime.name,
-        "kind": runtime.kind,
-        "ready": runtime.problem is None,
-        "state": runtime.state,
-        "package": entry.package and entry.package.name,
-        "version": entry.package and entry.package.version,
-        "digest": runtime.digest,
-        "contract": entry.contract,
-        "owner": runtime.owner,
-        "conformance": runtime.conformance,
-        "checks": [asdict(check) for check in runtime.checks],
-        "claims": list(runtime.claims),
-        "modelApis": list(entry.apis),
-    }
+    return print_json(runtime_document(find_runtime(name)) if name in runtime_names() else gone)
 
 
 def _card(runtime: Registered) -> str:
@@ -120,14 +99,7 @@ def _card(runtime: Registered) -> str:
 
 
 def _facts(runtime: Registered) -> Iterator[tuple[str, str]]:
-    if package := runtime.entry.package:
-        yield "package", f"{package.name} {package.version}"
-    if runtime.kind == "command":
-        spec = require_resource("AgentRuntime", runtime.name).spec
-        yield "command", shlex.join(spec["command"])
-        yield from (("env", f"{name}={value}") for name, value in spec.get("env", {}).items())
-        yield "home files", ", ".join(spec.get("homeFiles", {}))
-        yield from (("can read", str(mount.source)) for mount in runtime.files)
+    yield from what_starts(runtime)
     yield "digest", runtime.digest or ""
     yield "contract", runtime.entry.contract
     yield "owner", runtime.owner

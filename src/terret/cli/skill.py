@@ -9,15 +9,16 @@ from terret.base.errors import RefusedError, TerretError
 from terret.base.findings import fails
 from terret.base.git import find_repository
 from terret.cli import skill_text as text
-from terret.cli.findings_text import counted, print_findings
+from terret.cli.findings_text import print_findings
 from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
 from terret.skills import installing, quarantine, status, switching
 from terret.skills.candidates import at_hand, shelf_with, to_review, to_trust
 from terret.skills.changes import changes
+from terret.skills.documents import record_document, review_document, status_document
 from terret.skills.mcp_servers import server_from_file, server_from_words
 from terret.skills.records import TRUST_LEVELS, Activation, McpServerRecord, Record
 from terret.skills.review import DISCLAIMER, review
-from terret.skills.shelf import Shelf, global_shelf
+from terret.skills.shelf import Shelf, global_shelf, shelves_at
 
 _global_option = click.option("--global", "is_global", is_flag=True, help="Your own skills, for every project.")
 _ref_option = click.option("--ref", metavar="REF", help="A branch or tag to follow, or a commit to stay at.")
@@ -114,7 +115,7 @@ def review_command(name: str, edits: bool, is_global: bool, as_json: bool) -> No
     candidate = to_review(shelf_with(name, _shelves(is_global)), name, edits=edits)
     found = review(candidate.record, candidate.content)
     if as_json:
-        return print_json(text.review_document(candidate, found, changes(candidate, found)))
+        return print_json(review_document(candidate, found, changes(candidate, found)))
     say(text.shown(text.review_lines(candidate, found, changes(candidate, found), whole=True)))
     shelf = candidate.shelf
     if candidate.stage == "edited":
@@ -164,7 +165,7 @@ def trust(
         outcome = "`terret sync` gives it to agents."
     else:
         outcome = f"It is installed in {shelf.folder(name)}"
-    _report(f"Trusted {name}. {outcome}", text.record_document(record), [*notes, *_obstacles(shelf, name)], as_json)
+    _report(f"Trusted {name}. {outcome}", record_document(record), [*notes, *_obstacles(shelf, name)], as_json)
 
 
 @command.command("install")
@@ -250,8 +251,7 @@ def list_command(is_global: bool, as_json: bool) -> None:
     """List skills and MCP servers, with the state of each."""
     found = status.statuses(_shelves(is_global))
     if as_json:
-        states = [{"state": s.state, "message": s.message, "updateWaiting": s.update_waiting} for s in found]
-        return print_json([text.record_document(s.record) | state for s, state in zip(found, states, strict=True)])
+        return print_json([status_document(entry) for entry in found])
     return say(
         text.shown(text.status_lines(found)) if found else "No skills yet. Start with `terret skill add SOURCE`."
     )
@@ -280,13 +280,7 @@ def _shelf(is_global: bool) -> Shelf:
 
 
 def _shelves(only_global: bool) -> list[Shelf]:
-    """Where to look for a name: the project if there is one, then the user's own."""
-    try:
-        return [global_shelf()] if only_global else [_shelf(False), global_shelf()]
-    except TerretError as error:
-        if error.code != "not-a-repository":
-            raise
-        return [global_shelf()]
+    return [global_shelf()] if only_global else shelves_at(Path.cwd())
 
 
 def _unknown(runtimes: tuple[str, ...]) -> list[str]:
@@ -298,16 +292,10 @@ def _unknown(runtimes: tuple[str, ...]) -> list[str]:
 
 
 def _refresh() -> None:
-    """Brings what `sync` wrote up to date. A change to a global skill counts too, as a project's skill may need it."""
-    from terret.hub.sync import refresh
+    from terret.hub.sync import refresh_skills
 
-    shelf = _shelves(False)[0]
-    try:
-        outcome = refresh(shelf.root) if shelf.scope == "project" else None
-    except TerretError as error:
-        problem = f"The lock is up to date, but the agents' own copies are not. {error.message}"
-        raise RefusedError("sync-failed", problem, f"{error.next} Then run this command again.") from None
-    _warn(f"{f.file}: {f.message}" for f in (outcome.findings if outcome else ()) if f.severity == "error")
+    if (shelf := _shelves(False)[0]).scope == "project":
+        _warn(refresh_skills(shelf.root))
 
 
 def _ask_about(shelf: Shelf, records: list[Record], yes: bool) -> None:
@@ -324,8 +312,7 @@ def _ask_about(shelf: Shelf, records: list[Record], yes: bool) -> None:
 
 
 def _obstacles(shelf: Shelf, name: str) -> list[str]:
-    found, states = status.statuses(_shelves(False)), ("dependency-unmet", "shadowed")
-    return [s.message for s in found if (s.shelf, s.record.name) == (shelf, name) and s.state in states]
+    return status.obstacles(shelf, name, _shelves(False))
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -343,11 +330,7 @@ def _report(line: str, document: dict[str, object], notes: list[str], as_json: b
 def _report_switch(
     line: str, document: dict[str, object], switch: switching.Switch, shelf: Shelf, record: Record | None, as_json: bool
 ) -> None:
-    notes = [*switch.notes]
-    if switch.dependants:
-        notes.append(f"Runs now leave out what needs it: {', '.join(switch.dependants)}.")
-    if strays := status.stray_copies(shelf, record):
-        notes.append(f"Agents can still find {counted(len(strays), 'other folder')} of that name: {', '.join(strays)}.")
+    notes = [*switch.notes, *status.aftermath(shelf, record, switch.dependants)]
     _report(line, document | {"dependants": switch.dependants}, notes, as_json)
 
 
@@ -357,7 +340,7 @@ def _report_arrival(arrival: quarantine.Arrival, as_json: bool) -> None:
     changed = changes(candidate, found)
     _warn(arrival.warnings)
     if as_json:
-        return print_json(text.review_document(candidate, found, changed))
+        return print_json(review_document(candidate, found, changed))
     if candidate.stage == "locked":
         return say(f"{name} is up to date.")
     if changed:

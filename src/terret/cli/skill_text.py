@@ -2,33 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 
 from terret.cli.findings_text import counted
 from terret.cli.output import one_line
 from terret.skills.candidates import Candidate
 from terret.skills.changes import Changes
-from terret.skills.lock_format import record_json
+from terret.skills.documents import folder_to_read
 from terret.skills.records import McpServerRecord, Record, SkillRecord
 from terret.skills.review import DISCLAIMER, Review, Sighting, command_line
 from terret.skills.risks import INVISIBLE
 from terret.skills.sources import Offer
 from terret.skills.status import Status
-from terret.skills.store import Store
 
 _STAGES = {"quarantined": "in quarantine", "locked": "as locked", "edited": "with local edits"}
 _BRIEF = 10
-
-
-def record_document(record: Record) -> dict[str, object]:
-    kind = "skill" if isinstance(record, SkillRecord) else "mcp-server"
-    return {"name": record.name, "kind": kind} | {k: v for k, v in record_json(record).items() if k != "files"}
-
-
-def review_document(candidate: Candidate, review: Review, changes: Changes | None) -> dict[str, object]:
-    changed = {_camel(key): value for key, value in asdict(changes).items()} if changes else None
-    about = {"stage": candidate.stage, "folder": _folder(candidate), "changes": changed, "notice": DISCLAIMER}
-    return record_document(candidate.record) | asdict(review) | about
 
 
 def offer_document(offer: Offer) -> dict[str, object]:
@@ -57,7 +44,7 @@ def review_lines(candidate: Candidate, review: Review, changes: Changes | None, 
         yield from _claims(record)
     if review.description:
         yield f"  Description: {_cut(review.description, 1024)}"
-    if folder := _folder(candidate):
+    if folder := folder_to_read(candidate):
         yield f"  Read it in: {folder}"
     if changes:
         yield from change_lines(changes, with_diff=whole)
@@ -159,14 +146,6 @@ def _conditions(record: Record) -> Iterator[str]:
     return (f"  {title}: {', '.join(values)}" for title, values in conditions.items() if values)
 
 
-def _folder(candidate: Candidate) -> str | None:
-    if not isinstance(candidate.record, SkillRecord) or not candidate.content:
-        return None
-    copy = Store(candidate.shelf).copy_path(candidate.record)
-    path = copy if candidate.stage == "quarantined" else candidate.content.path
-    return str(path) if path else None
-
-
 def _section(title: str, lines: Sequence[str], limit: int | None, *, always: bool = True) -> Iterator[str]:
     if lines or always:
         yield ""
@@ -196,8 +175,3 @@ def _visible(text: str) -> str:
 def _cut(text: str, width: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def _camel(key: str) -> str:
-    first, *rest = key.split("_")
-    return first + "".join(map(str.title, rest))

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,6 +88,23 @@ def remember_choices(session: Resource, model: str | None, runtime: str | None) 
         now = store.get("HarnessSession", session.name)
         if now and now.uid == session.uid and now.metadata.get("annotations", {}) != annotations:
             store.put(replace(now, metadata=now.metadata | {"annotations": annotations}))
+
+
+def offer_model(session: Resource, model: str) -> None:
+    """The session keeps `model`, unless it or its Agent names one already."""
+    agent = get_resource("Agent", session.spec.get("agentRef", ""))
+    if MODEL not in session.metadata.get("annotations", {}) and not (agent and "model" in agent.spec):
+        remember_choices(session, model, None)
+
+
+def forget_choices(agent: str, keys: Collection[str]) -> None:
+    """The Agent's own session follows the Agent again in these of MODEL and RUNTIME."""
+    with editing() as store:
+        session = store.get("HarnessSession", agent_chat_name(agent))
+        if session and made_by_terret(session) and session.spec.get("agentRef") == agent:
+            kept = {key: value for key, value in session.metadata.get("annotations", {}).items() if key not in keys}
+            if kept != session.metadata.get("annotations", {}):
+                store.put(replace(session, metadata=session.metadata | {"annotations": kept}))
 
 
 def _named(target: str | None, folder: Path) -> tuple[str, Resource | None]:

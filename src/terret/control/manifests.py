@@ -78,6 +78,10 @@ def as_manifest(resource: Resource) -> dict[str, Any]:
     return head | {"spec": resource.spec, "status": resource.status}
 
 
+def as_yaml(resource: Resource) -> str:
+    return yaml.safe_dump(as_manifest(resource), sort_keys=False, allow_unicode=True).rstrip("\n")
+
+
 def _resource(document: Any, origin: Origin, folder: Path) -> Resource:
     if not isinstance(document, dict):
         raise origin.refusal(FieldError((), "must be a mapping", "Give it apiVersion, kind, metadata and spec."))

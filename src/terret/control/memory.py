@@ -56,6 +56,11 @@ def read_notes(agent: Resource) -> list[Note]:
     return notes
 
 
+def memory_document(agent: Resource) -> dict[str, object]:
+    notes, room = read_notes(agent), capacity(agent)
+    return {"agent": agent.name, "enabled": bool(room), "bytes": size_of(notes), "maxBytes": room, "notes": notes}
+
+
 def newest_within(notes: Sequence[Note], room: int) -> list[Note]:
     kept = []
     for note in reversed(notes):

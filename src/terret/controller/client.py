@@ -12,6 +12,8 @@ from terret.controller.address import PROTOCOL, lock_file, log_file, own_process
 
 Message = dict[str, Any]
 
+ENDED_EARLY = "The controller ended before it had answered."
+
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.02
 _START_ATTEMPTS = 3
@@ -27,13 +29,22 @@ def stream(method: str, params: Message | None = None, timeout: float | None = N
     """Sends one request and yields its replies. Closing the generator cancels the handler."""
     with _connect(timeout) as connection, connection.makefile("rb") as lines:
         with contextlib.suppress(ConnectionError):
-            request = {"protocol": PROTOCOL, "method": method, "params": params or {}}
-            connection.sendall(json.dumps(request).encode() + b"\n")
+            connection.sendall(request_line(method, params or {}))
         while "end" not in (frame := _frame(lines)):
-            if error := frame.get("error"):
-                kind = RefusedError if error["exitCode"] == RefusedError.exit_code else TerretError
-                raise kind(error["code"], error["message"], error["next"])
-            yield frame["reply"]
+            yield reply_of(frame)
+
+
+def request_line(method: str, params: Message) -> bytes:
+    return json.dumps({"protocol": PROTOCOL, "method": method, "params": params}).encode() + b"\n"
+
+
+def reply_of(frame: Message) -> Message:
+    """Raises the error that the frame holds instead, if any."""
+    if error := frame.get("error"):
+        kind = RefusedError if error["exitCode"] == RefusedError.exit_code else TerretError
+        raise kind(error["code"], error["message"], error["next"])
+    reply: Message = frame["reply"]
+    return reply
 
 
 def ask(method: str, params: Message | None = None, timeout: float | None = None) -> Message:
@@ -117,5 +128,5 @@ def _frame(lines: IO[bytes]) -> Message:
     except TimeoutError:
         raise RefusedError("controller-silent", "The controller does not answer.", f"Read {log_file()}.") from None
     except (ConnectionError, ValueError):
-        raise NoControllerError("The controller ended before it had answered.") from None
+        raise NoControllerError(ENDED_EARLY) from None
     return frame

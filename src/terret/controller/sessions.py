@@ -10,10 +10,12 @@ from datetime import timedelta
 from terret.control.durations import seconds
 from terret.control.store import Resource, editing, list_resources, patch_spec, update_status
 from terret.controller.client import Message
+from terret.controller.feed_api import FeedApi
 from terret.controller.part import Handler, Part, log_problem
 from terret.controller.sessions_api import SessionsApi
 from terret.runs.receipt import timestamp
 from terret.runs.sessions.binding import admission_inputs, session_request
+from terret.runs.sessions.feed import Feed
 from terret.runs.sessions.session import Session
 from terret.runs.sessions.status import earlier_activity, live_status, phase_status
 from terret.runs.sessions.variables import with_variables
@@ -35,11 +37,17 @@ class Sessions(Part):
         self._held: dict[str, _Held] = {}
         """A failed session stays here, so that it is not started again until something changes."""
         self._variables: dict[str, Mapping[str, str]] = {}
+        self._feeds: dict[str, Feed] = {}
+        """By uid. A feed outlasts the stops of its session."""
         self._known: set[str] | None = None
         self._lock = asyncio.Lock()
 
     def handlers(self) -> Mapping[str, Handler]:
-        return SessionsApi(self).handlers()
+        feeds = FeedApi(self)
+        return {**SessionsApi(self).handlers(), "chat.send": feeds.send, "chat.follow": feeds.follow}
+
+    def feed(self, resource: Resource) -> Feed:
+        return self._feeds.setdefault(resource.uid, Feed(resource.name))
 
     def status(self) -> Message:
         return {"sessions": [name for name, held in [*self._held.items()] if not held.session.ended]}
@@ -101,7 +109,10 @@ class Sessions(Part):
         ended = {name for name, held in self._held.items() if held.session.ended}
         for name in ended:
             self._held[name].session.join()
+        fed = {*self._feeds}
         resources = {resource.name: resource for resource in list_resources("HarnessSession")}
+        for uid in fed - {resource.uid for resource in resources.values()}:
+            del self._feeds[uid]
         for name, held in [*self._held.items()]:
             gone = name not in resources or resources[name].uid != held.resource.uid
             if gone:
@@ -135,6 +146,7 @@ class Sessions(Part):
             claim_storage(resource)
             session = Session(request, idle, earlier_activity(resource), lambda _: self._report(new))
             new = self._held[resource.name] = _Held(resource, session, inputs)
+            session.report_to(self.feed(resource))
             return session.start()
         held.resource, held.session.idle_seconds = resource, idle
         if inputs != held.admitted_with:

@@ -30,7 +30,7 @@ class Keeper(Protocol):
     async def stop(self, resource: Resource) -> None: ...
 
 
-class _Events:
+class Events:
     """Carries events from a session's thread to one client, who may be slow."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class SessionsApi:
         }
 
     async def _open(self, params: Message) -> Replies:
-        before = await asyncio.to_thread(choose_session, params.get("agent"), Path(_text(params, "folder")))
+        before = await asyncio.to_thread(choose_session, params.get("agent"), Path(text_param(params, "folder")))
         await asyncio.to_thread(remember_choices, before, params.get("model"), params.get("runtime"))
         try:
             async for reply in self._resume(params | {"name": before.name}):
@@ -78,7 +78,7 @@ class SessionsApi:
             raise
 
     async def _resume(self, params: Message) -> Replies:
-        resource = await _resource(params)
+        resource = await named_session(params)
         if (session := await self._keeper.resume(resource, params.get("variables") or {})) is None:
             raise not_running(resource.name)
         if session.state == "Starting" or session.renewing:
@@ -95,16 +95,16 @@ class SessionsApi:
             yield await asyncio.to_thread(describe, resource, session)
 
     async def _state(self, params: Message) -> Replies:
-        resource = await _resource(params)
+        resource = await named_session(params)
         yield await asyncio.to_thread(describe, resource, await self._keeper.session(resource.name))
 
     async def _stop(self, params: Message) -> Replies:
-        await self._keeper.stop(await _resource(params))
+        await self._keeper.stop(await named_session(params))
         yield await anext(self._state(params))
 
     async def _turn(self, params: Message) -> Replies:
-        session, events = await self._running(params), _Events()
-        turn = session.inbox.send(_text(params, "text"), events)
+        session, events = await self._running(params), Events()
+        turn = session.inbox.send(text_param(params, "text"), events)
         reply: Message = {"event": "queued", "turn": turn.id, "state": session.state}
         try:
             while reply["event"] != "end":
@@ -120,7 +120,7 @@ class SessionsApi:
         yield {}
 
     async def _watch(self, params: Message) -> Replies:
-        session, events = await self._running(params), _Events()
+        session, events = await self._running(params), Events()
         unwatch = session.inbox.watch(events)
         try:
             reply: Message = {"event": "state", "state": session.state, "failure": None}
@@ -132,20 +132,20 @@ class SessionsApi:
             unwatch()
 
     async def _transcript(self, params: Message) -> Replies:
-        yield {"turns": await asyncio.to_thread(read_transcript, (await _resource(params)).name)}
+        yield {"turns": await asyncio.to_thread(read_transcript, (await named_session(params)).name)}
 
     async def _running(self, params: Message) -> Session:
-        session = await self._keeper.session(_text(params, "name"))
+        session = await self._keeper.session(text_param(params, "name"))
         if session is None or session.inbox.closed:
-            raise not_running((await _resource(params)).name)
+            raise not_running((await named_session(params)).name)
         return session
 
 
-async def _resource(params: Message) -> Resource:
-    return await asyncio.to_thread(require_resource, "HarnessSession", _text(params, "name"))
+async def named_session(params: Message) -> Resource:
+    return await asyncio.to_thread(require_resource, "HarnessSession", text_param(params, "name"))
 
 
-def _text(params: Message, key: str) -> str:
+def text_param(params: Message, key: str) -> str:
     if not isinstance(value := params.get(key), str):
         raise TerretError("usage", f"The request has no text in `{key}`.", "Send it as a string.")
     return value

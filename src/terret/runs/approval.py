@@ -33,12 +33,31 @@ def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Regis
     """`confirm` is asked only if the digest is not approved yet, or a login would be lent."""
     runtime = find_runtime(addition.name)
     _check_addition(addition, runtime)
-    if (package := runtime.entry.package) and not _can_run(runtime):
+    if (package := runtime.entry.package) and not runtime.can_start:
         progress(f"Installing {package.name} {package.version}…")
         install_runtime(runtime.entry)
         runtime = find_runtime(addition.name)
-    if not _can_run(runtime):
+    if not runtime.can_start:
         raise RefusedError("runtime-not-ready", f"{runtime.entry.title} {runtime.problem}.", runtime.advice)
+    return _approve(runtime, addition, progress, confirm)
+
+
+def approve_shown(name: str, digest: str, force: bool) -> Registered:
+    """Approves a runtime if it still has the digest that a person was shown. It installs nothing."""
+    _check_awaiting(runtime := find_runtime(name, thorough=True), digest)
+
+    def is_unchanged(_runtime: Registered) -> bool:
+        _check_awaiting(find_runtime(name), digest)
+        return True
+
+    if runtime.state == "ready":
+        return runtime  # to add it again would end its subscription
+    return _approve(runtime, Addition(name, force=force), lambda _line: None, is_unchanged)
+
+
+def _approve(
+    runtime: Registered, addition: Addition, progress: Progress, confirm: Callable[[Registered], bool]
+) -> Registered:
     if runtime.conformance != "conformant":
         _prove(runtime, addition.force, progress)
     if (runtime.state != "ready" or addition.subscription) and not confirm(runtime):
@@ -57,7 +76,7 @@ def add_runtime(addition: Addition, progress: Progress, confirm: Callable[[Regis
 def check_runtime(name: str, progress: Progress) -> Registered:
     """Reads every file of it, and runs the suite again if it can be started."""
     runtime = find_runtime(name, thorough=True)
-    if _can_run(runtime):
+    if runtime.can_start:
         progress(f"Checking {runtime.entry.title} against a scripted model…")
         run_suite(runtime)
     return runtime
@@ -75,9 +94,12 @@ def drop_runtime(name: str) -> None:
     remove_trial(name)
 
 
-def _can_run(runtime: Registered) -> bool:
-    """A user's own runtime that changed is simply a new one. A vendor's must be installed again."""
-    return runtime.state in ("ready", "not-approved") or (runtime.state == "changed" and runtime.kind == "command")
+def _check_awaiting(runtime: Registered, digest: str) -> None:
+    title = runtime.entry.title
+    if not runtime.can_start:
+        raise RefusedError("runtime-not-ready", f"{title} {runtime.problem}.", runtime.advice)
+    if runtime.digest != digest:
+        raise RefusedError("digest-changed", f"{title} changed after it was shown.", "Review it again.")
 
 
 def _prove(runtime: Registered, force: bool, progress: Progress) -> None:

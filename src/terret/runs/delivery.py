@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +33,78 @@ _ENTRY_IN_ANY_CASE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _UNEXPECTED = ("untrusted", "drifted", "missing", "dependency-unmet")
 
 
+@dataclass(frozen=True)
+class FoundSkill:
+    skill: WatchedSkill
+    source: str
+    content: SkillFolder
+    in_tree: bool
+    """False for an installed skill that is global, or that git ignores in part. It is whole only once staged."""
+
+
+@dataclass(frozen=True)
+class SkillFinder:
+    """Finds the skills that the tree `files` has on offer. It only reads."""
+
+    files: Path
+    warn: Callable[[str], None]
+
+    def offers(
+        self, discovery: Discovery, selection: Selection, places: list[str], taken: Collection[str]
+    ) -> Iterator[FoundSkill]:
+        """Each name that is not `taken`, once. `places` are the working folder and those above it."""
+        for withheld in selection.withheld:
+            if withheld.reason in _UNEXPECTED:
+                self.warn(f"Left out: {withheld.message}")
+        written = self._written_here(discovery, selection, places)
+        locked = {skill.name: skill for skill in selection.active if skill.name not in written}
+        for name in (name for name in (*written, *locked) if name not in taken):
+            source = written.get(name, f"{SKILLS_FOLDER}/{name}")
+            content = locked[name].folder if name in locked else self.read(source)
+            told = any(skill.folder == source for skill in discovery.skills)
+            if content is not None and (skill := self._describe(name, source, content, told)):
+                yield FoundSkill(skill, source, content, name not in locked or locked[name].in_tree)
+
+    def _written_here(self, discovery: Discovery, selection: Selection, places: list[str]) -> dict[str, str]:
+        """The folders of the repository's own skills by name: the hubs' first, then the nearest."""
+        files = self.files
+        entries: list[ActiveSkill | Withheld] = [*selection.active, *selection.withheld]
+        in_lock = {entry.name for entry in entries if entry.scope == "project"}
+        loose = [path for place in places for path in _skills_below(files, posixpath.join(place, SKILLS_FOLDER))]
+        found: dict[str, str] = {}
+        for path in dict.fromkeys([*(skill.folder for skill in discovery.skills), *loose]):
+            name = posixpath.basename(path)
+            if name not in in_lock:
+                found.setdefault(name, path)
+            elif (files / path).resolve() != (files / SKILLS_FOLDER / name).resolve():
+                self.warn(f"Left out: skill {path}. The lock has a skill of that name. Rename this one.")
+        return found
+
+    def read(self, folder: str) -> SkillFolder | None:
+        files = self.files
+        try:
+            if not (files / folder).resolve().is_relative_to(files):
+                raise TerretError("bad-skill", f"{folder} links out of the repository.", "Replace the link.")
+            return read_skill_folder((files / folder).resolve())
+        except TerretError as error:
+            self.warn(f"Left out: skill {folder}. {error.message.replace(f'{files}/', '')} {error.next}")
+            return None
+
+    def _describe(self, name: str, source: str, content: SkillFolder, told: bool) -> WatchedSkill | None:
+        """`told` means that discovery has warned of its faults already."""
+        try:
+            matter = read_front_matter(content.entry.content, f"{name}/{SKILL_ENTRY_FILE}")
+        except TerretError as error:
+            self.warn(f"Left out: skill {name}. {error.message} {error.next}")
+            return None
+        for warning in () if told else problem_warnings(f"{source}/{SKILL_ENTRY_FILE}", matter.problems):
+            self.warn(warning)
+        if not (description := " ".join(matter.text("description").split())):
+            self.warn(f"Left out: skill {name} has no description to offer it by. See `terret check`.")
+            return None
+        return WatchedSkill(name, matter.body.strip(), description)
+
+
 @dataclass
 class Delivery:
     run: Run
@@ -58,78 +130,30 @@ class Delivery:
         self, discovery: Discovery, selection: Selection, root: Path, folder: Path, own_folders: Sequence[str]
     ) -> None:
         """Offers each name once. The agent sees the copy at `root`, and reads `own_folders` by itself."""
-        for withheld in selection.withheld:
-            if withheld.reason in _UNEXPECTED:
-                self.run.warn(f"Left out: {withheld.message}")
         places = [*reversed(folders_down_to("" if folder == Path() else folder.as_posix()))]
-        written = self._written_here(discovery, selection, places)
-        locked = {skill.name: skill for skill in selection.active if skill.name not in written}
-
+        finder = SkillFinder(self.run.agent_copy.files, self.run.warn)
         offers = []
-        for name in (name for name in (*written, *locked) if name not in self.watched):
-            source = written.get(name, f"{SKILLS_FOLDER}/{name}")
-            content = locked[name].folder if name in locked else self._read(self.run.agent_copy.files, source)
-            told = any(skill.folder == source for skill in discovery.skills)
-            if content is None or (skill := self._describe(name, source, content, told)) is None:
-                continue
-            self._watch(skill, content.digest)
+        for found in finder.offers(discovery, selection, places, taken=self.inlined):
+            name, content = found.skill.name, found.content
+            self._watch(found.skill, content.digest)
             self.offered[name] = content
-            # An installed skill that git ignores in part is whole only in its staged copy.
-            place = self._stage(name, content) if name in locked and not locked[name].in_tree else root / source
+            place = root / found.source if found.in_tree else self._stage(name, content)
             copies = [posixpath.join(searched, name) for searched in _searched(places, own_folders)]
-            if not self._is_served(copies, source, content):
-                offers.append((name, skill.description, place / SKILL_ENTRY_FILE))
+            if not self._is_served(finder, copies, found.source, content):
+                offers.append((name, found.skill.description, place / SKILL_ENTRY_FILE))
         self.texts.append(offers_text(offers))
 
-    def _written_here(self, discovery: Discovery, selection: Selection, places: list[str]) -> dict[str, str]:
-        """The folders of the repository's own skills by name: the hubs' first, then the nearest."""
-        files = self.run.agent_copy.files
-        entries: list[ActiveSkill | Withheld] = [*selection.active, *selection.withheld]
-        in_lock = {entry.name for entry in entries if entry.scope == "project"}
-        loose = [path for place in places for path in _skills_below(files, posixpath.join(place, SKILLS_FOLDER))]
-        found: dict[str, str] = {}
-        for path in dict.fromkeys([*(skill.folder for skill in discovery.skills), *loose]):
-            name = posixpath.basename(path)
-            if name not in in_lock:
-                found.setdefault(name, path)
-            elif (files / path).resolve() != (files / SKILLS_FOLDER / name).resolve():
-                self.run.warn(f"Left out: skill {path}. The lock has a skill of that name. Rename this one.")
-        return found
-
-    def _is_served(self, copies: list[str], source: str, content: SkillFolder) -> bool:
+    def _is_served(self, finder: SkillFinder, copies: list[str], source: str, content: SkillFolder) -> bool:
         """Whether the runtime finds this very skill by itself, in one of the folders `copies`."""
         files = self.run.agent_copy.files
         path = next((path for path in copies if (files / path / SKILL_ENTRY_FILE).is_file()), None)
-        if path is None or (copy := self._read(files, path)) is None:
+        if path is None or (copy := finder.read(path)) is None:
             return False
         if _substance(copy, source) != _substance(content, source):
             self.run.warn(f"{path} differs from {source}, and the agent may use either. Run `terret sync`.")
             return False
         # Vendors drop a skill whose front matter is odd.
         return not problem_warnings(path, read_front_matter(copy.entry.content, path).problems)
-
-    def _read(self, files: Path, folder: str) -> SkillFolder | None:
-        try:
-            if not (files / folder).resolve().is_relative_to(files):
-                raise TerretError("bad-skill", f"{folder} links out of the repository.", "Replace the link.")
-            return read_skill_folder((files / folder).resolve())
-        except TerretError as error:
-            self.run.warn(f"Left out: skill {folder}. {error.message.replace(f'{files}/', '')} {error.next}")
-            return None
-
-    def _describe(self, name: str, source: str, content: SkillFolder, told: bool) -> WatchedSkill | None:
-        """`told` means that discovery has warned of its faults already."""
-        try:
-            matter = read_front_matter(content.entry.content, f"{name}/{SKILL_ENTRY_FILE}")
-        except TerretError as error:
-            self.run.warn(f"Left out: skill {name}. {error.message} {error.next}")
-            return None
-        for warning in () if told else problem_warnings(f"{source}/{SKILL_ENTRY_FILE}", matter.problems):
-            self.run.warn(warning)
-        if not (description := " ".join(matter.text("description").split())):
-            self.run.warn(f"Left out: skill {name} has no description to offer it by. See `terret check`.")
-            return None
-        return WatchedSkill(name, matter.body.strip(), description)
 
     def _stage(self, name: str, content: SkillFolder) -> Path:
         write_skill_folder(content, self.run.scratch / "skills" / name)

@@ -8,6 +8,7 @@ from pathlib import Path
 from terret.backends.apply import Application
 from terret.backends.patch import read_changes
 from terret.backends.workspace import load_workspace
+from terret.base.digests import digest_bytes, digest_file
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import locked, remove_tree
 from terret.runs.receipt import PatchState, SensitiveChange
@@ -49,11 +50,21 @@ def patch_of(run: Run) -> Path | None:
     return run.patch if run.patch.exists() else None
 
 
-def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool]) -> Run:
-    """Writes a run's changes to the repository's files. `confirm` is asked only if some of them are sensitive."""
+def patch_digest(patch: Path | None) -> str:
+    return digest_file(patch) if patch else digest_bytes(b"")
+
+
+def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool], digest: str | None = None) -> Run:
+    """Writes a run's changes to the repository's files. `confirm` is asked only if some of them are sensitive.
+
+    With `digest`, any other patch than the one that has it is refused.
+    """
     run = find_run(prefix)
-    patch_of(run)
+    patch = patch_of(run)
     application = _application(_with_pending_patch(run))
+    if digest is not None and digest != patch_digest(patch):
+        message = "The patch is not the one that was shown, so nothing was applied."
+        raise RefusedError("stale-digest", message, "Read the patch again, then apply it.")
     if sensitive := sensitive_changes(application.root, read_changes(run.patch)):
         with locked(runs_folder() / "patches.lock"):
             application.check()

@@ -48,6 +48,8 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
         watch = Watch(run, cancel, plan.timeout)
         phase: Phase = "Failed"
         try:
+            if request.on_stored:
+                request.on_stored(run)
             if isinstance(model, RunError):
                 raise model
             events = EventStream(run, recording, listener)

@@ -1,9 +1,10 @@
 """Prepare: copy the workspace, check the locks again, and assemble what the agent is told."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Workspace, create_workspace, furnish, hold_back, load_workspace, restore_copy
@@ -13,6 +14,7 @@ from terret.base.git import GitError
 from terret.context.index import copy_index
 from terret.control.admission import Permissions, refuse_dropped
 from terret.hub.discovery import discover
+from terret.hub.rules import Rules
 from terret.mcp.connections import Connection
 from terret.runs.connections import all_connections, role_connections, routes
 from terret.runs.conversation import model_can_resume, resume_conversation
@@ -24,10 +26,14 @@ from terret.runs.masking import add_needed_files, superseded_files, unapproved_f
 from terret.runs.memory import Memory, may_resume, recall
 from terret.runs.plan import Plan
 from terret.runs.resolve import Resolution
+from terret.runs.sent import Piece
 from terret.runs.store import Run
 from terret.runs.tasking import inherit_snapshot
 from terret.runtimes.entry import Ask
 from terret.skills.selection import Selection, select_skills
+
+if TYPE_CHECKING:
+    from terret.hub.personas import Persona
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class Preparation:
     connections: Sequence[Connection]
     """Those of the servers that are not Terret's own."""
     memory: Memory | None
+    pieces: Sequence[Piece]
+    """What the instructions are made of."""
 
 
 @contextmanager
@@ -81,14 +89,9 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     places = [copy.files / place for place in (workspace.folder, *workspace.folder.parents)]
     # An answer that a caller reads, such as a typed result, has no place for notes.
     memory = recall(run, plan.governance.agent, writable=not permissions.read_only and not request.follow_up)
-    parts = [
-        situation(request.sandboxed, permissions.read_only, resolution.hosts, chat=bool(request.session)),
-        resolution.system_prompt,
-        persona_text(persona) if persona else "",
-        rules_text(discovery.rules, lambda path: entry.reads_rules(copy.files / path, places)),
-        *delivery.texts,
-        memory.text if memory else "",
-    ]
+    setting = situation(request.sandboxed, permissions.read_only, resolution.hosts, chat=bool(request.session))
+    self_loaded = {rules.path for rules in discovery.rules if entry.reads_rules(copy.files / rules.path, places)}
+    instructions, pieces = _assemble(setting, resolution, persona, discovery.rules, self_loaded, delivery, memory)
     name = run.receipt["resolved"]["runtime"] or entry.name
     earlier = plan.earlier if plan.earlier and may_resume(plan.earlier, run) else None
     resumes = earlier and model_can_resume(earlier, run, entry)
@@ -102,10 +105,33 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     run.details["mountPoints"] = ignored
     connections = all_connections(run, of_role, selection.servers, permissions.tools is None)
     servers = routes(connections, permissions.tools is None and "mcp" in entry.claims)
-    instructions = "\n\n".join(filter(None, parts))
     return Preparation(
-        surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections, memory
+        surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections, memory, pieces
     )
+
+
+def _assemble(
+    setting: str,
+    resolution: Resolution,
+    persona: "Persona | None",
+    chain: Sequence[Rules],
+    self_loaded: Collection[str],
+    delivery: Delivery,
+    memory: Memory | None,
+) -> tuple[str, list[Piece]]:
+    """The instructions, and their pieces. `self_loaded` are the files of rules that the runtime reads by itself."""
+    before = [Piece("terret", None, setting), Piece("system-prompt", None, resolution.system_prompt)]
+    if persona:
+        before.append(Piece("persona", persona.name, persona_text(persona)))
+    files = [Piece("rules", rules.path, None if rules.path in self_loaded else rules.text.strip()) for rules in chain]
+    *inlined, offers = delivery.texts
+    after = [
+        *(Piece("skill", name, text) for name, text in zip(delivery.inlined, inlined, strict=True)),
+        Piece("skill-offers", None, offers),
+        Piece("memory", None, memory.text if memory else ""),
+    ]
+    texts = [*(p.text for p in before), rules_text(chain, self_loaded.__contains__), *(p.text for p in after)]
+    return "\n\n".join(filter(None, texts)), [*before, *files, *after]
 
 
 def _furnish_and_mask(

@@ -5,8 +5,9 @@ import os
 from dataclasses import replace
 from typing import Literal, TypedDict
 
-from terret.base.errors import RunError
+from terret.base.errors import RunError, TerretError
 from terret.control.admission import Permissions, refuse_dropped
+from terret.control.registry import all_runtimes
 from terret.control.slots import free_slots
 from terret.gateway.models import resolve_model
 from terret.hub.discovery import discover
@@ -21,6 +22,7 @@ from terret.runs.store import Run
 from terret.runs.workflows.casting import Part
 from terret.runtimes.catalogue import BUILTIN
 from terret.runtimes.entry import Ask
+from terret.runtimes.registered import Registered
 
 
 class Accounting(TypedDict):
@@ -53,6 +55,14 @@ class Preview(TypedDict):
     """Those of a state machine that can start. The other keys then describe its entry role."""
 
 
+class RuntimeChoice(TypedDict):
+    name: str
+    title: str
+    ready: bool
+    eligible: bool
+    failure: Failure | None
+
+
 def preview_run(request: RunRequest) -> Preview:
     """Needs no prompt. Raises TerretError for the bad input that a run would."""
     plan = make_plan(request if request.prompt.strip() or request.task else replace(request, prompt="-"))
@@ -62,6 +72,27 @@ def preview_run(request: RunRequest) -> Preview:
     if preview["eligible"] and free_slots(plan.governance.policy) == 0:
         preview["warnings"].append(f"It would wait: Policy {plan.governance.policy.name} has no free slot now.")
     return preview
+
+
+def preview_runtimes(request: RunRequest) -> list[RuntimeChoice]:
+    """For each runtime, what would come of asking for it in this request."""
+    choices = []
+    for runtime in all_runtimes():
+        failure, title, ready = _objection(request, runtime), runtime.entry.title, runtime.problem is None
+        choices.append(
+            RuntimeChoice(name=runtime.name, title=title, ready=ready, eligible=not failure, failure=failure)
+        )
+    return choices
+
+
+def _objection(request: RunRequest, runtime: Registered) -> Failure | None:
+    if runtime.problem:
+        message = f"{runtime.entry.title} {runtime.problem}."
+        return Failure(category="runtime-not-ready", message=message, next=runtime.advice)
+    try:
+        return preview_run(replace(request, runtime=runtime.name))["failure"]
+    except TerretError as error:  # a runtime can name its own model, so another may be left with none, or a bad one
+        return Failure(category="model", message=error.message, next=error.next)
 
 
 def _preview(plan: Plan) -> Preview:

@@ -9,6 +9,7 @@ SCHEMA_VERSION = "terret.receipt.v1"
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Cancelled", "Skipped"]
 PatchState = Literal["none", "pending", "applied", "superseded", "discarded"]
+Source = Literal["terret", "system-prompt", "persona", "rules", "skill", "skill-offers", "memory", "context", "prompt"]
 UNFINISHED = ("Pending", "Running")
 
 
@@ -102,6 +103,14 @@ class SentContext(TypedDict):
     files: list[str]
 
 
+class SentPart(TypedDict):
+    source: Source
+    name: str | None
+    bytes: int | None
+    """None for a file that was left to the runtime to load."""
+    estimatedTokens: int | None
+
+
 class MemoryUse(TypedDict):
     given: int
     digest: str | None
@@ -125,6 +134,7 @@ class Step(TypedDict):
     phase: Phase
     context: SentContext | None
     memory: MemoryUse | None
+    sent: list[SentPart] | None
     startedAt: str
     finishedAt: str | None
     result: dict[str, Any] | None
@@ -152,6 +162,7 @@ class Receipt(TypedDict):
     task: str | None
     context: SentContext | None
     memory: MemoryUse | None
+    sent: list[SentPart] | None
     startedAt: str
     finishedAt: str | None
     result: str
@@ -193,6 +204,7 @@ def new_receipt(run_id: str, prompt: str, repository: str, model: str, continues
         task=None,
         context=None,
         memory=None,
+        sent=None,
         startedAt=timestamp(),
         finishedAt=None,
         result="",

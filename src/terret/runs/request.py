@@ -48,6 +48,8 @@ class RunRequest:
     """Further arguments for a one-shot adapter."""
     run_id: str | None = None
     """For a caller that must store the id before the run starts."""
+    on_stored: Callable[[Run], None] | None = None
+    """Is called once the run can be read, before any of its work. What it is given is not redacted."""
     stand_in: StandIn | None = None
     """For a trial, whose `folder` is a throwaway repository."""
     follow_up: Callable[[Run, str], str | None] | None = None

@@ -29,6 +29,19 @@ _MIGRATIONS = [
         "CREATE INDEX runs_by_phase ON runs (phase)",
     ],
     ["ALTER TABLE runs ADD COLUMN session TEXT", "CREATE INDEX runs_by_session ON runs (session, started_at)"],
+    [
+        # Python writes NaN, which a model can put into a step's result, and SQLite does not take that for JSON.
+        "ALTER TABLE runs ADD COLUMN agent TEXT AS"
+        " (CASE WHEN json_valid(receipt) THEN json_extract(receipt, '$.resolved.agent') END)",
+        "ALTER TABLE runs ADD COLUMN runtime TEXT AS (CASE WHEN json_valid(receipt) THEN"
+        " coalesce(json_extract(receipt, '$.resolved.runtime'), json_extract(receipt, '$.requested.runtime')) END)",
+        "ALTER TABLE runs ADD COLUMN prompt TEXT AS"
+        " (CASE WHEN json_valid(receipt) THEN json_extract(receipt, '$.prompt') END)",
+        "CREATE INDEX runs_paged ON runs (session, project, started_at, id)",
+        "CREATE INDEX runs_paged_by_phase ON runs (session, project, phase, started_at, id)",
+        "CREATE INDEX runs_paged_by_agent ON runs (session, project, agent, started_at, id)",
+        "CREATE INDEX runs_paged_by_runtime ON runs (session, project, runtime, started_at, id)",
+    ],
 ]
 
 
@@ -160,6 +173,19 @@ class Run:
             database.execute("DELETE FROM runs WHERE id = ?", (self.id,))
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    """Each part that is given must hold."""
+
+    project: Path | None = None
+    phase: str | None = None
+    agent: str | None = None
+    runtime: str | None = None
+    """The one that was resolved, or else the one that a refused run asked for."""
+    text: str | None = None
+    """Part of the prompt, in any case of its ASCII letters, or the start of the id. No index serves it."""
+
+
 def runs_folder() -> Path:
     return home_folder("runs")
 
@@ -179,7 +205,8 @@ def ownership(run: Run) -> Iterator[bool]:
 
 def read_run(prefix: str) -> Run:
     """The run whose id starts with `prefix`, as it is stored."""
-    found = _select("WHERE substr(id, 1, ?) = ? LIMIT 2", len(prefix), prefix) if prefix.isascii() and prefix else []
+    beyond = f"{prefix}\x80"  # sorts after every ASCII continuation, and a range can use the key
+    found = _select("WHERE id >= ? AND id < ? LIMIT 2", prefix, beyond) if prefix.isascii() and prefix else []
     if len(found) != 1:
         problem = f"Several runs start with {prefix!r}." if found else f"There is no run {prefix!r}."
         raise TerretError("unknown-run", problem, "See `terret runs list --all`.")
@@ -189,6 +216,25 @@ def read_run(prefix: str) -> Run:
 def newest_runs(project: Path | None, limit: int | None) -> list[Run]:
     where, values = ("AND project = ?", [bytes(project)]) if project else ("", [])
     return _select(f"WHERE session IS NULL {where} ORDER BY started_at DESC LIMIT ?", *values, limit or -1)
+
+
+def matching_runs(wanted: RunFilter, before: tuple[str, str] | None, limit: int) -> list[Run]:
+    """The newest first. `before` is the start time and the id of the run after which the list goes on."""
+    equal = {
+        "project": wanted.project and bytes(wanted.project),
+        "phase": wanted.phase,
+        "agent": wanted.agent,
+        "runtime": wanted.runtime,
+    }
+    clauses = ["session IS NULL", *(f"{column} = ?" for column, value in equal.items() if value)]
+    values: list[object] = [value for value in equal.values() if value]
+    if wanted.text:
+        clauses.append("(instr(id, lower(?)) = 1 OR instr(lower(prompt), lower(?)))")
+        values += [wanted.text, wanted.text]
+    if before:
+        clauses.append("(started_at, id) < (?, ?)")
+        values += before
+    return _select(f"WHERE {' AND '.join(clauses)} ORDER BY started_at DESC, id DESC LIMIT ?", *values, limit)
 
 
 def session_stretches(name: str | None) -> list[Run]:

@@ -72,15 +72,19 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
 
 
 def _intact(files: Path, path: Path, record: dict[str, Any], thorough: bool) -> bool:
-    """Files that were only touched, as by a restored backup, are read once and not by every later run."""
+    """Files that were only touched, as by a restored backup, are read once and not by every later run.
+
+    So are files that were changed.
+    """
     fingerprint = tree_fingerprint(files)
-    touched = fingerprint != record["fingerprint"]
-    if (touched or thorough) and tree_digest(files) != record["digest"]:
+    if fingerprint == record.get("changedFingerprint") and not thorough:
         return False
+    touched = fingerprint != record["fingerprint"]
+    intact = not (touched or thorough) or tree_digest(files) == record["digest"]
     if touched:
         with suppress(OSError):
-            write_record(path, _VERSION, record | {"fingerprint": fingerprint})
-    return True
+            write_record(path, _VERSION, record | {"fingerprint" if intact else "changedFingerprint": fingerprint})
+    return intact
 
 
 def install_runtime(entry: Entry) -> Runtime:

@@ -36,8 +36,17 @@ class Registered(Runtime):
         return self.fault[1] if self.fault else f"Run `terret runtime add {self.name}`."
 
     @property
+    def can_start(self) -> bool:
+        """A user's own runtime that changed is simply a new one. A vendor's must be installed again."""
+        return self.state in ("ready", "not-approved") or (self.state == "changed" and self.kind == "command")
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.can_start and self.state != "ready"
+
+    @property
     def checks(self) -> tuple[Check, ...]:
-        return stored_checks(self.entry.name, self.digest if self.state in ("ready", "not-approved") else None)
+        return stored_checks(self.entry.name, self.digest if self.can_start else None)
 
     @property
     def conformance(self) -> Verdict:

@@ -65,6 +65,15 @@ def to_trust(shelf: Shelf, name: str, *, edits: bool) -> Candidate:
     return Candidate(shelf, "quarantined", record, content, locked, at_hand(shelf, locked))
 
 
+def as_reviewed(candidate: Candidate, digest: str) -> Candidate:
+    """Refuses a candidate that no longer has the digest which a person was shown."""
+    if candidate.record.digest != digest:
+        raise RefusedError(
+            "digest-changed", f"`{candidate.record.name}` changed after it was shown.", "Review it again."
+        )
+    return candidate
+
+
 def at_hand(shelf: Shelf, record: Record | None) -> SkillFolder | None:
     """The record's very files, if this machine has them."""
     if not isinstance(record, SkillRecord):

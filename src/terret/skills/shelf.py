@@ -10,7 +10,7 @@ from terret.base import approvals
 from terret.base.digests import digest_json
 from terret.base.errors import TerretError
 from terret.base.files import crosses_link
-from terret.base.git import find_project
+from terret.base.git import find_project, find_repository
 from terret.base.locations import terret_home
 from terret.skills.folder import SkillFolder, read_skill_folder
 from terret.skills.lock_format import read_records
@@ -68,6 +68,16 @@ class Shelf:
 
 def global_shelf() -> Shelf:
     return Shelf(terret_home() / "skills" / "global", "global")
+
+
+def shelves_at(folder: Path) -> list[Shelf]:
+    """Where to look for a name: the folder's project if there is one, then the user's own."""
+    try:
+        return [Shelf(find_repository(folder).root), global_shelf()]
+    except TerretError as error:
+        if error.code != "not-a-repository":
+            raise
+        return [global_shelf()]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,21 @@ def verify(shelves: list[Shelf]) -> list[Finding]:
     return findings
 
 
+def obstacles(shelf: Shelf, name: str, shelves: list[Shelf]) -> list[str]:
+    """Why runs would leave it out, even if it is trusted and enabled."""
+    states = ("dependency-unmet", "shadowed")
+    return [s.message for s in statuses(shelves) if (s.shelf, s.record.name) == (shelf, name) and s.state in states]
+
+
+def aftermath(shelf: Shelf, record: Record | None, dependants: list[str]) -> list[str]:
+    """What the user should know once it is disabled or removed."""
+    notes = [f"Runs now leave out what needs it: {', '.join(dependants)}."] if dependants else []
+    if strays := stray_copies(shelf, record):
+        folders = f"{len(strays):,} other folder{'s' * (len(strays) > 1)}"
+        notes.append(f"Agents can still find {folders} of that name: {', '.join(strays)}.")
+    return notes
+
+
 def stray_copies(shelf: Shelf, record: Record | None) -> list[str]:
     """Where an agent that starts without Terret would still find this skill in the project."""
     if shelf.scope == "global" or not isinstance(record, SkillRecord):

@@ -63,9 +63,13 @@ def one_shot_launch(execution: Execution, launch: Launch, wiring: Wiring) -> Lau
     return replace(launch, argv=argv, env={**launch.env, **env}, mounts=[*launch.mounts, *mounts])
 
 
-def _task(execution: Execution, inputs: Path) -> dict[str, str]:
+def task_text(execution: Execution) -> str:
     run, plan = execution.run, execution.plan
-    task = redact(recap(plan.earlier, plan.request.prompt) if plan.earlier else plan.request.prompt, run.secrets)
+    return redact(recap(plan.earlier, plan.request.prompt) if plan.earlier else plan.request.prompt, run.secrets)
+
+
+def _task(execution: Execution, inputs: Path) -> dict[str, str]:
+    run, task = execution.run, task_text(execution)
     (inputs / "task.json").write_text(json.dumps({"task": task}))
     if fits_variable(task):
         return {"TASK": task}

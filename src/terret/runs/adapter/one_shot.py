@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from terret.base.errors import RunError
-from terret.runs.adapter.inputs import RESULT_FILE, exchange_folder, one_shot_launch
+from terret.runs.adapter.inputs import RESULT_FILE, exchange_folder, one_shot_launch, task_text
 from terret.runs.adapter.results import MAX_BYTES, BadResultError, Result, printed_result, written_payload
 from terret.runs.execution import Execution
 from terret.runs.launch import RUNTIME_LOG, Launched, launched
 from terret.runs.logs import keep_log
 from terret.runs.outcome import Outcome, accounting_failure
 from terret.runs.receipt import unknown_usage
+from terret.runs.sent import note_sent
 from terret.runs.services import Services
 from terret.runs.watch import POLL_SECONDS
 
@@ -40,6 +41,7 @@ def execute_one_shot(execution: Execution) -> None:
     outcome, output = Outcome(), bytearray()
     with launched(execution, partial(one_shot_launch, execution)) as agent:
         run.receipt["claimed"] += ["persona"] * ("persona" in entry.claims)
+        note_sent(run, execution.ready.pieces if "persona" in entry.claims else (), task_text(execution))
         asyncio.run(_attend(execution, agent, outcome, output))
     keep_log(run, io.BytesIO(output), _OUTPUT_LOG)
     if error := outcome.interruption or outcome.evidence.fatal or outcome.evidence.last_error:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from terret.base.errors import RefusedError, RunError, TerretError
@@ -24,8 +24,8 @@ class Turn:
     text: str
     listener: Listener
     """Is called on any thread, and must not block. Its last event is `end`."""
-    origin: Origin = "user"
-    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    origin: Origin
+    id: str
     cancelled: bool = False
 
 
@@ -50,6 +50,8 @@ class Inbox:
         self.activity = activity
         self.wake: Callable[[], object] = lambda: None
         """Tells the live stretch to look here."""
+        self.record: Callable[[Turn, Event], None] = lambda *_: None
+        """Is told every event of every turn, from `queued` to `end`."""
         self.closed = False
         self.current: Turn | None = None
         self._waiting: deque[Turn] = deque()
@@ -57,14 +59,15 @@ class Inbox:
         self._lock = threading.RLock()
         self._last_use = time.monotonic()
 
-    def send(self, text: str, listener: Listener, origin: Origin = "user") -> Turn:
+    def send(self, text: str, listener: Listener, origin: Origin = "user", turn_id: str | None = None) -> Turn:
         _check_message(text)
         with self._lock:
             if self.closed:
                 raise not_running(self.name)
             if len(self._waiting) >= _MAX_WAITING and origin == "user":
                 raise RefusedError("busy", f"{_MAX_WAITING} turns are waiting already.", "Wait for their answers.")
-            self._waiting.append(turn := Turn(text, listener, origin))
+            self._waiting.append(turn := Turn(text, listener, origin, turn_id or os.urandom(8).hex()))
+            self.record(turn, Event("queued", {}))
         self.wake()
         return turn
 
@@ -75,7 +78,7 @@ class Inbox:
                 current.cancelled = True
             for turn in [turn for turn in self._waiting if turn.id == turn_id]:
                 self._waiting.remove(turn)
-                turn.listener(_end_event(turn, "cancelled", "", None))
+                self._tell(turn, _end_event(turn, "cancelled", "", None))
         self.wake()
 
     def watch(self, listener: Listener) -> Callable[[], None]:
@@ -102,7 +105,7 @@ class Inbox:
     def publish(self, event: Event) -> None:
         if turn := self.current:
             event = Event(event.kind, {"turn": turn.id, **event.data})
-            turn.listener(event)
+            self._tell(turn, event)
         self.announce(event)
 
     def announce(self, event: Event) -> None:
@@ -135,8 +138,12 @@ class Inbox:
             self.closed = True
             while self._waiting:
                 turn = self._waiting.popleft()
-                turn.listener(_end_event(turn, "failed" if failure else "cancelled", "", failure))
+                self._tell(turn, _end_event(turn, "failed" if failure else "cancelled", "", failure))
         self.wake()
+
+    def _tell(self, turn: Turn, event: Event) -> None:
+        self.record(turn, event)
+        turn.listener(event)
 
 
 def not_running(name: str) -> RefusedError:

@@ -16,6 +16,7 @@ from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
 from terret.runs.sessions.adapter_launch import adapter_launch
 from terret.runs.sessions.budget import Allowance
+from terret.runs.sessions.feed import Feed
 from terret.runs.sessions.inbox import Activity, Inbox, State, failure_json
 from terret.runs.sessions.stored import current_stretch, drop_stretches, held, is_held
 from terret.runs.sessions.transcript import read_transcript
@@ -55,6 +56,10 @@ class Session:
     @property
     def ended(self) -> bool:
         return self.state in ("Stopped", "Failed")
+
+    def report_to(self, feed: Feed) -> None:
+        self.inbox.record = lambda turn, event: feed.record(turn, event, self.run.secrets if self.run else ())
+        self.inbox.watch(lambda event: feed.announce(event) if event.kind == "state" else None)
 
     def start(self) -> None:
         self._thread.start()

@@ -216,9 +216,8 @@ class Stretch:
             result, self._unsaved = keep_notes(run, self._execution.ready.memory, result), True
         if failure:
             failure = RunError(failure.category, redact(failure.message, run.secrets), failure.next)
-        add_exchange(
-            self._inbox.name, Exchange(at=timestamp(), origin=turn.origin, prompt=text, result=result, state=state)
-        )
+        exchange = Exchange(id=turn.id, at=timestamp(), origin=turn.origin, prompt=text, result=result, state=state)
+        add_exchange(self._inbox.name, exchange)
         for warning in run.receipt["warnings"][self._warned :]:
             self._inbox.publish(Event("warning", {"text": redact(warning, run.secrets)}))
         self._warned = len(run.receipt["warnings"])

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from terret.base.fences import fence
 from terret.base.files import write_atomic
@@ -19,6 +19,7 @@ Ending = Literal["succeeded", "failed", "cancelled"]
 
 
 class Exchange(TypedDict):
+    id: NotRequired[str]
     at: str
     origin: Origin
     prompt: str

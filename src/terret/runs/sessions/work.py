@@ -126,7 +126,7 @@ def _clear(name: str, unapplied_too: bool = False) -> None:
     drop_stretches(name, keep=kept)
     if kept:
         remove_tree(kept.conversation)
-    for suffix in ("json", *["lock"] * (kept is None)):
+    for suffix in ("json", "sent", *["lock"] * (kept is None)):
         session_file(name, suffix).unlink(missing_ok=True)
 
 
