@@ -46,7 +46,7 @@ class Assets:
         self._files["studio.css"] = b"\n".join(self._files[name] for name in sheets)
         digest = hashlib.sha256(b"\0".join(name.encode() + content for name, content in self._files.items()))
         self._prefix = f"/static/{digest.hexdigest()[:12]}"
-        self._template = jinja2.Template((_STATIC / "index.html").read_text("utf-8"), autoescape=True)
+        self._template: jinja2.Template = jinja2.Template((_STATIC / "index.html").read_text("utf-8"), autoescape=True)
 
     def routes(self) -> list[Route]:
         pages = {"/": PAGES["/runs"]} | PAGES

@@ -1,0 +1,37 @@
+"""The verdicts of `terret compare`, to read."""
+
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from terret.experiments import verdicts
+from terret.web.api.replies import query_int, reply, studio_of
+
+
+def _evidence(request: Request) -> Path:
+    studio = studio_of(request)
+    return studio.evidence or verdicts.default_evidence(studio.folder)
+
+
+def list_comparisons(request: Request) -> Response:
+    offset = query_int(request, "offset", default=0, low=0, high=10**9)
+    limit = query_int(request, "limit", default=50, low=1, high=200)
+    return reply(verdicts.list_comparisons(_evidence(request), offset, limit))
+
+
+def show_comparison(request: Request) -> Response:
+    return reply(verdicts.read_comparison(_evidence(request), request.path_params["id"]))
+
+
+def show_trial(request: Request) -> Response:
+    path = request.path_params
+    return reply(verdicts.read_trial_files(_evidence(request), path["id"], path["pair"], path["variant"]))
+
+
+ROUTES = [
+    Route("/comparisons", list_comparisons),
+    Route("/comparisons/{id}", show_comparison),
+    Route("/comparisons/{id}/trials/{pair}/{variant}", show_trial),
+]

@@ -1,0 +1,39 @@
+"""The task graph, to read."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from terret.base.git import find_repository
+from terret.tasks.conditions import is_approved
+from terret.tasks.overview import describe, overview
+from terret.tasks.project import open_tasks
+from terret.web.api.replies import query_int, reply, studio_of
+
+
+def list_tasks(request: Request) -> Response:
+    query = request.query_params
+    offset = query_int(request, "offset", default=0, low=0, high=10**9)
+    limit = query_int(request, "limit", default=50, low=1, high=200)
+    warnings: list[str] = []
+    with open_tasks(find_repository(studio_of(request).folder), warnings.append) as graph:
+        page = overview(
+            graph,
+            state=query.get("state") or None,
+            search=query.get("q", ""),
+            around=query.get("around"),
+            offset=offset,
+            limit=limit,
+        )
+    return reply(page | {"warnings": warnings})
+
+
+def show_task(request: Request) -> Response:
+    repository = find_repository(studio_of(request).folder)
+    with open_tasks(repository) as graph:
+        task = describe(graph, request.path_params["id"])
+    return reply(task | {"conditionApproved": task["doneWhen"] and is_approved(repository, task["doneWhen"])})
+
+
+# An imported id may hold a slash.
+ROUTES = [Route("/tasks", list_tasks), Route("/tasks/{id:path}", show_task)]

@@ -1,0 +1,82 @@
+// /runs/ID: what a run did, and what can be proved of it.
+
+import {
+  html, url, useData, useState, withQuery, Button, Empty, ErrorState, Page, Skeleton, Status,
+} from "../../kit.js";
+import { RunProgress } from "../runs/progress.js";
+import { ChangesCard } from "./changes.js";
+import { Failure } from "./failure.js";
+import { Result, Verification, Warnings } from "./outcome.js";
+import { Provenance } from "./provenance.js";
+import { isFinished, wasStarted } from "./receipt.js";
+import { Sent } from "./sent.js";
+import { Steps } from "./steps.js";
+import { Summary } from "./summary.js";
+
+const BACK = { href: "/runs", label: "Runs" };
+// The event stream says when to read again. This is for the usage, and for a stream that has failed.
+const POLL_MS = 2000;
+
+export default function RunDetail({ params }) {
+  const run = useData(url`/runs/${params.id}`, { poll: (receipt) => (receipt && !isFinished(receipt) ? POLL_MS : 0) });
+  const receipt = run.data;
+  // A chat session goes by its name, while its receipt has the id of its latest start.
+  const session = receipt && !receipt.id.startsWith(params.id) ? params.id : null;
+  const continuable = receipt && !session && isFinished(receipt) && wasStarted(receipt);
+  const actions = continuable && receipt.patch.state !== "discarded" && html`
+    <${Button} href=${withQuery("/runs/new", { continue: receipt.id })} icon="arrow-right">Continue<//>`;
+  return html`
+    <${Page} title=${`Run ${params.id}`} back=${BACK} actions=${actions}
+      badge=${receipt && html`<${Status} value=${receipt.phase} />`}>
+      ${receipt ? html`<${Body} run=${run} session=${session} />` : html`<${Absent} run=${run} />`}
+    <//>`;
+}
+
+function Absent({ run }) {
+  if (!run.error) return html`<${Skeleton} rows=${8} />`;
+  if (run.error.status !== 404) return html`<${ErrorState} error=${run.error} onRetry=${run.reload} />`;
+  return html`
+    <${Empty} icon="search" title=${run.error.message} actions=${html`<${Button} href="/runs">See all runs<//>`}>
+      Old runs are removed after a time. Check the address, or find the run in the list.
+    <//>`;
+}
+
+function Body({ run, session }) {
+  const receipt = run.data;
+  const finished = isFinished(receipt);
+  const [watched] = useState(!finished);
+  const name = session ?? receipt.id;
+  const hasPatch = finished && !["none", "discarded"].includes(receipt.patch.state);
+  const diff = useData(hasPatch ? url`/runs/${name}/diff` : null);
+  // The cards wait for the diff, which would otherwise push them down as it arrives.
+  const waiting = hasPatch && !watched && !diff.data && !diff.error;
+
+  const progress = html`
+    <div key="progress" class="run-progress">
+      <${RunProgress} id=${receipt.id} finished=${!watched} onChange=${watched ? run.reload : undefined} />
+    </div>`;
+  const work = html`
+    <div key="work" class="run-work stack loose">
+      <${Failure} receipt=${receipt} />
+      <${Warnings} warnings=${receipt.warnings} />
+      ${finished && html`<${Result} text=${receipt.result} />`}
+      <${Verification} check=${receipt.verification} />
+      ${finished && wasStarted(receipt) && html`
+        <${ChangesCard} id=${name} diff=${diff} state=${receipt.patch.state} onChange=${run.set}
+          canDiscard=${!session} unfinished=${!session && receipt.phase !== "Succeeded"} task=${receipt.task} />`}
+      <${Steps} steps=${receipt.steps ?? []} />
+    </div>`;
+  const proof = html`
+    <div key="proof" class="run-proof stack loose">
+      <${Provenance} receipt=${receipt} />
+      <${Sent} receipt=${receipt} />
+    </div>`;
+  return html`
+    <${Summary} receipt=${receipt} />
+    ${waiting
+      ? html`<${Skeleton} rows=${8} />`
+      : html`
+        <div class=${finished ? "run-layout" : "run-layout run-live"}>
+          ${finished ? [work, proof, progress] : [progress, work, proof]}
+        </div>`}`;
+}
