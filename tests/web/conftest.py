@@ -1,4 +1,6 @@
 import contextlib
+import os
+from pathlib import Path
 
 import pytest
 
@@ -69,7 +71,9 @@ def node_packages():
 
 @pytest.fixture(scope="session")
 def _profile_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("profile")
+    """Building the profile takes a minute. TERRET_TEST_PROFILE names a folder that keeps it between sessions."""
+    kept = os.environ.get("TERRET_TEST_PROFILE")
+    return Path(kept).resolve() if kept else tmp_path_factory.mktemp("profile")
 
 
 @pytest.fixture
