@@ -54,8 +54,10 @@ class Profile:
         with contextlib.closing(sqlite3.connect(folder / "runs.db")) as database, database:
             database.row_factory = sqlite3.Row
             count = database.execute("SELECT count(*) FROM runs WHERE project = ?", [bytes(self.repo)]).fetchone()[0]
+            stored = ", ".join(column["name"] for column in database.execute("PRAGMA table_info(runs)"))
+            query = f"SELECT {stored} FROM runs WHERE id = ?"  # not *, which holds the generated columns too
             for number, key in zip(range(count, total), keys, strict=False):
-                row = _older_copy(database.execute("SELECT * FROM runs WHERE id = ?", [self.runs[key]]), number)
+                row = _older_copy(database.execute(query, [self.runs[key]]), number)
                 database.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", list(row.values()))
                 if files:
                     shutil.copytree(folder / self.runs[key], folder / row["id"], symlinks=True)
