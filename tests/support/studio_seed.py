@@ -68,6 +68,8 @@ _RUNS = {
     "harness": ("Fix the shares of a bill", "--harness", "team/careful.harness"),
     "fix": ("Fix the failing test of split()", "--agent", "coder", "--verify", "python3 -m unittest -q"),
 }
+_FAILURES = {"denied": "policy-denied", "unready": "runtime-not-ready"}
+_FAILURES |= {key: key for key in ("model", "accounting", "timeout", "verification")}
 _TASKS = (
     ("Store amounts in cents", ()),
     ("Give spare cents to the first payers", (0,)),
@@ -83,6 +85,8 @@ def seed(user):
     """Returns the repository, the model, and the ids of the runs by their keys."""
     example = PROJECT / "examples/demo/project"
     files = {str(path.relative_to(example)): path.read_bytes() for path in example.rglob("*.[pm][yd]")}
+    # The model's rules search the whole request, of which this file is a part.
+    files["AGENTS.md"] = files["AGENTS.md"].replace(b"Fix ", b"Change ")
     files |= {".gitignore": "__pycache__/\n", "team/careful.harness": _HARNESS}
     files["team/skills/money/SKILL.md"] = _skill("money", "Rules for amounts.", "Count in whole cents.")
     repo, model = user.repo(files, name="bills"), user.script(*_RULES)
@@ -95,7 +99,13 @@ def seed(user):
     comparison = (write_manifest(user.folder / "experiment"), "--model", knowing_model(user), "--pairs", 2)
     user.terret("compare", *comparison, "--out", repo / "comparisons/password", cwd=repo, code=None)
     assert (repo / "comparisons/password/verdict.json").exists()
-    return repo, model, {key: user.json("run", *words, cwd=repo, code=None)["id"] for key, words in _RUNS.items()}
+    return repo, model, {key: _run(user, repo, key) for key in _RUNS}
+
+
+def _run(user, repo, key):
+    receipt = user.json("run", *_RUNS[key], cwd=repo, code=None)
+    assert (receipt["failure"] or {}).get("category") == _FAILURES.get(key), (key, receipt["failure"])
+    return receipt["id"]
 
 
 def _resources(user, repo, model):
