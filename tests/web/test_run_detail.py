@@ -5,6 +5,8 @@ import pytest
 from terret.runs.shown_patch import MAX_BYTES
 from tests.support.running import BusyRun
 
+pytestmark = pytest.mark.slow
+
 HOOK = ".husky/pre-commit"
 
 
@@ -44,7 +46,6 @@ def test_apply_takes_only_the_patch_and_the_sensitive_files_that_were_shown(user
     assert refusal(studio, "/runs/nothing/discard", status=404) == "unknown-run"
 
 
-@pytest.mark.slow
 def test_binary_and_huge_files_are_named_but_not_sent_and_discard_deletes_them(user, start_studio):
     repo = user.repo()
     many = "for n in 1 2 3 4 5 6; do seq 30000 > part$n; done"
@@ -67,7 +68,6 @@ def test_binary_and_huge_files_are_named_but_not_sent_and_discard_deletes_them(u
     assert studio.get(run) == user.json("runs", "show", receipt["id"])
 
 
-@pytest.mark.slow
 def test_a_run_that_goes_on_has_a_receipt_but_no_patch_yet(user, start_studio):
     repo = user.repo()
     studio = start_studio(cwd=repo)
@@ -78,7 +78,6 @@ def test_a_run_that_goes_on_has_a_receipt_but_no_patch_yet(user, start_studio):
         assert refusal(studio, f"{run}/apply", {"digest": ""}) == refusal(studio, f"{run}/discard") == "still-running"
 
 
-@pytest.mark.slow
 def test_a_session_that_changed_more_since_its_diff_was_shown_is_not_applied(user, start_studio):
     repo = user.repo()
     model = user.script({"when": {"last": "Add more"}, "shell": "echo more >> list.txt"}, {"say": "Added."})

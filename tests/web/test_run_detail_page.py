@@ -64,6 +64,7 @@ def test_a_live_page_turns_into_the_finished_one_and_can_discard(user, start_stu
     expect(page.get_by_role("heading", name="The run was cancelled")).to_be_visible()
     expect(card(page, "Changes")).to_contain_text("half")
     expect(card(page, "Progress")).to_contain_text("partial.txt")
+    expect(page.get_by_role("group", name="Steps")).to_be_focused()
     page.get_by_role("button", name="Discard", exact=True).click()
     page.get_by_role("button", name="Discard changes").click()
     expect(card(page, "Changes")).to_contain_text("The patch was deleted")
@@ -79,10 +80,13 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
     workflow = user.json("run", "Work", "--model", model, "--harness", "loop.harness", cwd=repo)["id"]
     with contextlib.closing(sqlite3.connect(user.terret_home / "runs/runs.db")) as database, database:
         database.execute("UPDATE runs SET receipt = json_remove(receipt, '$.sent', '$.memory') WHERE id = ?", [bare])
+        real = "'$.steps[1].resolved.scripted', json('false'), '$.steps[1].resolved.model', 'openai:real'"
+        database.execute(f"UPDATE runs SET receipt = json_set(receipt, {real}) WHERE id = ?", [workflow])
     studio = start_studio(cwd=repo)
 
     visit(page, studio, f"/runs/{bare}")
     expect(answer(page, "What is guaranteed?")).to_contain_text("No sandbox")
+    expect(answer(page, "Was usage accounted for?")).to_contain_text("could bypass the gateway")
     expect(card(page, "What reached the model")).to_contain_text("No sizes were recorded")
     expect(page.get_by_text("Platform-enforced")).to_have_count(0)
 
@@ -97,6 +101,7 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
     expect(answer(steps, "What is guaranteed?")).to_contain_text("Read-only")
     expect(answer(steps, "What is only claimed?")).to_contain_text("Not verified")
     expect(answer(card(page, "Provenance"), "What is guaranteed?")).not_to_contain_text("Read-only")
+    expect(answer(card(page, "Provenance"), "What resolved?")).to_contain_text("Model: a script, openai:real")
 
     page.watch.allow("status of 404")
     visit(page, studio, "/runs/nothing")

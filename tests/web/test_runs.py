@@ -82,7 +82,7 @@ def test_the_preview_is_the_decision_and_bad_input_starts_nothing(user, start_st
     ]:
         reply = studio.request("POST", "/api/v1/runs", body)
         assert reply.status in (400, 409) and reply.json()["error"]["next"], (body, reply.text)
-    for query in ["phase=Done", "cursor=x", "limit=0", "all=maybe"]:
+    for query in ["phase=Done", "cursor=x", "limit=0"]:
         assert studio.get(f"/runs?{query}", status=400)["error"]["next"]
     assert studio.get("/runs?q=%00%ff&agent=%ed%a0%80") == studio.get("/runs") == {"runs": [], "nextCursor": None}
     assert studio.get("/runs/ffff/events", status=404) == studio.post("/runs/ffff/cancel", status=404)

@@ -17,11 +17,8 @@ class RunSummary(TypedDict):
     phase: Phase
     prompt: str
     """Only its start."""
-    repository: str
-    task: str | None
     agent: str | None
     runtime: str | None
-    model: str
     startedAt: str
     finishedAt: str | None
     failure: Failure | None
@@ -59,11 +56,8 @@ def _summary(receipt: Receipt) -> RunSummary:
         id=receipt["id"],
         phase=receipt["phase"],
         prompt=receipt["prompt"][:_PROMPT_CHARACTERS],
-        repository=receipt["repository"],
-        task=receipt.get("task"),
         agent=resolved.get("agent"),
         runtime=resolved["runtime"] or receipt["requested"]["runtime"],
-        model=resolved["model"],
         startedAt=receipt["startedAt"],
         finishedAt=receipt["finishedAt"],
         failure=receipt["failure"],

@@ -57,7 +57,6 @@ class Preview(TypedDict):
 
 class RuntimeChoice(TypedDict):
     name: str
-    title: str
     ready: bool
     eligible: bool
     failure: Failure | None
@@ -78,10 +77,8 @@ def preview_runtimes(request: RunRequest) -> list[RuntimeChoice]:
     """For each runtime, what would come of asking for it in this request."""
     choices = []
     for runtime in all_runtimes():
-        failure, title, ready = _objection(request, runtime), runtime.entry.title, runtime.problem is None
-        choices.append(
-            RuntimeChoice(name=runtime.name, title=title, ready=ready, eligible=not failure, failure=failure)
-        )
+        failure, ready = _objection(request, runtime), runtime.problem is None
+        choices.append(RuntimeChoice(name=runtime.name, ready=ready, eligible=not failure, failure=failure))
     return choices
 
 

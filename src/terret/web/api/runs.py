@@ -78,10 +78,8 @@ async def lifespan(studio: Studio) -> AsyncIterator[None]:
 
 def _list(request: Request) -> Response:
     query, studio = request.query_params, studio_of(request)
-    if (everywhere := query.get("all", "false")) not in ("true", "false"):
-        raise ApiError(400, "invalid-request", "`all` is neither true nor false.", "Send all=true, or leave it out.")
     wanted = RunFilter(
-        project=_project_of(studio.root) if studio.root and everywhere == "false" else None,
+        project=_project_of(studio.root) if studio.root else None,
         phase=query.get("phase"),
         agent=query.get("agent"),
         runtime=query.get("runtime"),

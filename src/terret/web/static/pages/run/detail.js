@@ -44,6 +44,7 @@ function Absent({ run }) {
 function Body({ run, session }) {
   const receipt = run.data;
   const finished = isFinished(receipt);
+  // Progress that was watched stays on top: moving it would lose the reader's place and the focus.
   const [watched] = useState(!finished);
   const name = session ?? receipt.id;
   const hasPatch = finished && !["none", "discarded"].includes(receipt.patch.state);
@@ -53,7 +54,7 @@ function Body({ run, session }) {
 
   const progress = html`
     <div key="progress" class="run-progress">
-      <${RunProgress} id=${receipt.id} finished=${!watched} onChange=${watched ? run.reload : undefined} />
+      <${RunProgress} key=${receipt.id} id=${receipt.id} finished=${finished} onChange=${run.reload} />
     </div>`;
   const work = html`
     <div key="work" class="run-work stack loose">
@@ -76,7 +77,7 @@ function Body({ run, session }) {
     ${waiting
       ? html`<${Skeleton} rows=${8} />`
       : html`
-        <div class=${finished ? "run-layout" : "run-layout run-live"}>
-          ${finished ? [work, proof, progress] : [progress, work, proof]}
+        <div class=${watched ? "run-layout run-watched" : "run-layout"}>
+          ${watched ? [progress, work, proof] : [work, proof, progress]}
         </div>`}`;
 }

@@ -20,6 +20,7 @@ const CONFORMANCE = {
   pending: "Conformance not checked yet",
 };
 const MAX_HOSTS = 10;
+const SCRIPTED = "a script";
 
 export function Provenance({ receipt }) {
   return html`<${Card} title="Provenance" flush><${Questions} receipt=${receipt} /><//>`;
@@ -54,17 +55,25 @@ const nothing = (receipt, text) => html`<p class="muted">${isFinished(receipt) ?
 const differs = html`<p>It differs between the steps. Each has its own provenance.</p>`;
 const hasSteps = (receipt) => receipt.steps?.length > 0 && wasStarted(receipt);
 
-function requested({ requested: { source, runtime } }) {
-  const how = source === "override" ? "an override for this run" : "the agent default";
+function requested({ requested: { source, runtime }, resolved: { agent, revision } }) {
+  const usual = agent ? "the agent default" : "the configured default";
+  const how = source === "override" ? "an override for this run" : revision ? `the harness's choice or ${usual}` : usual;
   const named = html`<p><span class="strong">${runtime}</span>, as ${how}</p>`;
   return ["requested", source === "none" ? html`<p>No runtime, which means the built-in one</p>` : named];
 }
 
+/** The steps of a workflow can each have their own, and one scripted step says nothing of the others. */
+function models(receipt) {
+  const parts = hasSteps(receipt) ? receipt.steps : [receipt];
+  const names = new Set(parts.map(({ resolved: { model, scripted } }) => (scripted ? SCRIPTED : model)));
+  return names.size === 1 && names.has(SCRIPTED) ? "Scripted, so no real model was called" : [...names].join(", ");
+}
+
 function resolved(receipt) {
-  const { runtime, contract, model, scripted, policy, persona, revision, sourceLocks, mcpServers } = receipt.resolved;
+  const { runtime, contract, policy, persona, revision, sourceLocks, mcpServers } = receipt.resolved;
   const unresolved = hasSteps(receipt) ? differs : nothing(receipt, "No runtime was admitted.");
   const facts = [
-    ["Model", scripted ? html`<span title=${model}>Scripted, so no real model was called</span>` : model],
+    ["Model", models(receipt)],
     ["Policy", policy],
     ["Persona", persona],
     ["MCP servers", mcpServers?.join(", ")],
@@ -84,9 +93,9 @@ function executed(receipt) {
 
 function support(receipt) {
   const { owner, conformance } = receipt.support;
-  if (!owner && !conformance) {
-    return ["recorded", hasSteps(receipt) ? differs : nothing(receipt, "No owner was recorded.")];
-  }
+  const isShared = ({ support: own }) => own.owner === owner && own.conformance === conformance;
+  if (hasSteps(receipt) && !receipt.steps.filter(wasStarted).every(isShared)) return ["recorded", differs];
+  if (!owner && !conformance) return ["recorded", nothing(receipt, "No owner was recorded.")];
   return ["recorded", html`
     <p>${owner ?? "No owner was recorded."}</p>
     <p class=${conformance === "non-conformant" ? "small text-danger" : "small muted"}>
@@ -148,7 +157,10 @@ function accounted(receipt) {
   const cost = costUsd == null ? "no known price" : formatCost(costUsd);
   const figures = known && `${plural(inputTokens, "token")} in${cached}, ${formatNumber(outputTokens)} out, ${cost}`;
   if (state === "metered") {
-    return ["observed", html`<p class="strong">Metered${!isFinished(receipt) && " so far"}</p>${note(figures)}`];
+    return ["observed", html`
+      <p class="strong">Metered${!isFinished(receipt) && " so far"}</p>
+      ${note(figures)}
+      ${!receipt.enforced.includes("network") && note("Without a sandbox, other calls could bypass the gateway.")}`];
   }
   if (state === "unmetered-exception") {
     return [html`<${Badge} tone="warning" icon="warning">Not metered<//>`, html`

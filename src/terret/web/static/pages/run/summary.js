@@ -35,7 +35,7 @@ function figures(receipt) {
     ["Started", html`<${Time} value=${receipt.startedAt} />`],
     ["Agent", resolved.agent && html`<a href=${url`/agents/${resolved.agent}`}>${resolved.agent}</a>`],
     ["Continues", continues && html`<a class="mono" href=${url`/runs/${continues}`}>${continues}</a>`],
-    ["Task", receipt.task && html`<a class="mono" href="/tasks">${receipt.task}</a>`],
+    ["Task", receipt.task && html`<a class="mono" href=${url`/tasks?task=${receipt.task}`}>${receipt.task}</a>`],
     ["Repository", html`<span title=${receipt.repository}>${receipt.repository.split("/").pop()}</span>`],
     ["Duration", finished && formatDuration(secondsTaken(receipt))],
     ["Tokens", spent && (known ? tokens : "Unknown")],

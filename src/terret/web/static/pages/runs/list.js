@@ -26,9 +26,9 @@ const COLUMNS = [
 ];
 
 export default function RunList({ query }) {
-  const { q, phase, agent, runtime, all, cursor } = query;
+  const { q, phase, agent, runtime, cursor } = query;
   const result = useData("/runs", {
-    query: { q, phase, agent, runtime, all, cursor, limit: PAGE_SIZE },
+    query: { q, phase, agent, runtime, cursor, limit: PAGE_SIZE },
     poll: (page) => (page?.runs.some(isGoing) ? 1500 : 5000),
     keep: true,
   });
@@ -132,7 +132,8 @@ function phaseCell({ phase, failure }) {
 function tokensCell({ usage }) {
   if (usage.state === "unmetered-exception") return nothing("Unmetered");
   if (usage.inputTokens === null || usage.outputTokens === null) return nothing("Unknown");
-  return formatCompact(usage.inputTokens + usage.outputTokens);
+  const tokens = formatCompact(usage.inputTokens + usage.outputTokens);
+  return usage.state === "metered" ? tokens : nothing(`about ${tokens}`);
 }
 
 function durationCell(run) {

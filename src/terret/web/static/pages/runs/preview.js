@@ -37,8 +37,8 @@ export function usePreview(choices) {
 export function useRuntimes(preview) {
   const inventory = useData(preview.error ? "/runtimes" : null).data;
   const last = useRef();
-  const unjudged = ({ name, title, ready, problem, next }) => ({
-    name, title, ready, eligible: null, failure: ready ? null : { message: problem, next },
+  const unjudged = ({ name, ready, problem, next }) => ({
+    name, ready, eligible: null, failure: ready ? null : { message: problem, next },
   });
   last.current = preview.data?.runtimes ?? inventory?.map(unjudged) ?? last.current;
   return last.current;

@@ -5,15 +5,11 @@ import {
 } from "../../kit.js";
 import { Timeline } from "./timeline.js";
 
-const NOTE_ICONS = { step: "chevron-right", refusal: "ban", warning: "warning", notice: "info" };
+const NOTE_ICONS = { step: "chevron-right", refusal: "ban", notice: "info" };
 const NEAR_END_PIXELS = 48;
 
 /** `finished`: the run is known to have ended. `onChange()` is called when its receipt is worth reading again. */
-export function RunProgress(props) {
-  return html`<${Progress} key=${props.id} ...${props} />`;
-}
-
-function Progress({ id, finished, onChange }) {
+export function RunProgress({ id, finished, onChange }) {
   const [live] = useState(!finished);
   const { timeline, stream } = useTimeline(id, live ? onChange : null);
   const going = !finished && !timeline.ending;
@@ -35,7 +31,7 @@ function Progress({ id, finished, onChange }) {
   return html`
     <${Card} title="Progress" actions=${action} class="runs-progress">
       <div class="stack tight">
-        <${Log} timeline=${timeline} live=${live} waiting=${stream.state !== "failed"} logRef=${log} />
+        <${Log} timeline=${timeline} live=${live} going=${going} waiting=${stream.state !== "failed"} logRef=${log} />
         <${ErrorNotice} error=${cancel.error ?? (stream.state === "failed" ? stream.error : null)} />
         <div class="runs-foot muted small">
           ${going && stream.state !== "failed" && html`<${Icon} name="spinner" />`}
@@ -67,7 +63,7 @@ function useTimeline(id, onChange) {
 }
 
 /** Follows the end of a live run, unless the reader has scrolled up. */
-function Log({ timeline: { entries, dropped, ending }, live, waiting, logRef }) {
+function Log({ timeline: { entries, dropped, ending }, live, going, waiting, logRef }) {
   const follows = useRef(live);
   useLayoutEffect(() => {
     if (follows.current && entries.length) logRef.current.scrollTop = logRef.current.scrollHeight;
@@ -79,7 +75,7 @@ function Log({ timeline: { entries, dropped, ending }, live, waiting, logRef }) 
     ? html`<p class="muted">The run ended before the agent began.</p>`
     : live ? html`<p class="muted">Waiting for the agent to begin.</p>` : waiting && html`<${Skeleton} />`;
   return html`
-    <div class=${classes("runs-log", live && "live")} ref=${logRef} role="group" aria-label="Steps" tabindex="0"
+    <div class=${classes("runs-log", live && "watched", going && "live")} ref=${logRef} role="group" aria-label="Steps" tabindex="0"
       onScroll=${scrolled}>
       ${dropped > 0 && html`<p class="muted small">Not shown: ${plural(dropped, "earlier step")}.</p>`}
       ${entries.length ? entries.map((entry) => html`<${Entry} key=${entry.key} entry=${entry} />`) : placeholder}
@@ -96,7 +92,7 @@ class Entry extends Component {
     if (kind === "text") return html`<p class="pre-wrap break">${text.trim()}</p>`;
     if (kind === "tool") return html`<${ToolCall} name=${sentence(name)} input=${text} ...${{ state, seconds }} />`;
     return html`
-      <p class=${classes("runs-note small", kind === "refusal" || kind === "warning" ? "text-warning" : "muted")}>
+      <p class=${classes("runs-note small", kind === "refusal" ? "text-warning" : "muted")}>
         <${Icon} name=${NOTE_ICONS[kind]} /><span class="break"><${Prose} text=${text} /></span>
       </p>
     `;
@@ -108,5 +104,6 @@ function usageText(usage) {
   if (usage.state === "unmetered-exception") return "Not metered";
   if (usage.inputTokens === null || usage.outputTokens === null) return "Usage unknown";
   const cost = usage.costUsd === null ? "no price" : formatCost(usage.costUsd);
-  return `${formatNumber(usage.inputTokens)} tokens in, ${formatNumber(usage.outputTokens)} out, ${cost}`;
+  const about = usage.state === "metered" ? "" : "Estimated: ";
+  return `${about}${formatNumber(usage.inputTokens)} tokens in, ${formatNumber(usage.outputTokens)} out, ${cost}`;
 }

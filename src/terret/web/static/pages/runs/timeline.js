@@ -3,7 +3,7 @@
 const MAX_ENTRIES = 150;
 const MAX_TEXT_CHARACTERS = 6000;
 const TOOL_STATES = { completed: "done", failed: "failed" };
-const NOTES = ["step", "refusal", "warning", "notice"];
+const NOTES = ["step", "refusal", "notice"];
 
 export class Timeline {
   /** Each is `{key, kind, text}`, and a tool has `id`, `name`, `state` and `seconds` too. Replaced, never changed. */
