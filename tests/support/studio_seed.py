@@ -24,6 +24,11 @@ def split(cents, payers):
     share, spare = divmod(cents, payers)
     return [share + (payer < spare) for payer in range(payers)]
 '''
+_FIXING = (
+    {"shell": "cat bills.py"},
+    {"write": {"path": "bills.py", "content": _FIXED}},
+    {"say": "`split()` now gives the spare cents to the **first payers**."},
+)
 _RULES = (
     *(
         {"when": {"contains": "slowly", "step": step}, "shell": f"echo part-{step}", "delay": 1}
@@ -32,9 +37,11 @@ _RULES = (
     {"when": {"contains": "slowly"}, "say": "All the parts are done."},
     {"when": {"contains": "Show markup", "step": 0}, "write": {"path": HOSTILE_FILE, "content": HOSTILE_MARKDOWN}},
     {"when": {"contains": "Show markup"}, "say": HOSTILE_MARKDOWN},
-    {"when": {"contains": "Fix ", "step": 0}, "shell": "cat bills.py"},
-    {"when": {"contains": "Fix ", "step": 1}, "write": {"path": "bills.py", "content": _FIXED}},
-    {"when": {"contains": "Fix "}, "say": "`split()` now gives the spare cents to the **first payers**."},
+    *(  # not "Fix " alone, which the agent's own instructions hold
+        {"when": {"contains": f"Fix the {subject}", "step": step}, **action}
+        for subject in ("failing test", "rounding", "shares", "tip")
+        for step, action in enumerate(_FIXING)
+    ),
     {"when": {"contains": "Profile the"}, "shell": "sleep 600"},
     {"when": {"contains": "Translate the"}, "error": 401},
     {"say": ANSWER},
@@ -85,8 +92,6 @@ def seed(user):
     """Returns the repository, the model, and the ids of the runs by their keys."""
     example = PROJECT / "examples/demo/project"
     files = {str(path.relative_to(example)): path.read_bytes() for path in example.rglob("*.[pm][yd]")}
-    # The model's rules search the whole request, of which this file is a part.
-    files["AGENTS.md"] = files["AGENTS.md"].replace(b"Fix ", b"Change ")
     files |= {".gitignore": "__pycache__/\n", "team/careful.harness": _HARNESS}
     files["team/skills/money/SKILL.md"] = _skill("money", "Rules for amounts.", "Count in whole cents.")
     repo, model = user.repo(files, name="bills"), user.script(*_RULES)
