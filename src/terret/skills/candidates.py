@@ -42,22 +42,30 @@ def locked_record(shelf: Shelf, name: str) -> Record:
     raise _unknown(name)
 
 
-def to_review(shelf: Shelf, name: str, *, edits: bool) -> Candidate:
+def to_review(shelf: Shelf, name: str, *, edits: bool, fetch: bool = True) -> Candidate:
     """The quarantined version, else the local edits, else the locked version."""
     record = shelf.records().get(name)
     if isinstance(record, SkillRecord) and not Store(shelf).quarantined(name):
         installed = read_installed(shelf.root, name)
         edits = edits or (installed.folder is not None and not installed.matches(record))
-    return to_trust(shelf, name, edits=edits)
+    return to_trust(shelf, name, edits=edits, fetch=fetch)
 
 
-def to_trust(shelf: Shelf, name: str, *, edits: bool) -> Candidate:
-    """With `edits`, the installed folder as it is now. Otherwise the quarantined version, else the locked one."""
+def to_trust(shelf: Shelf, name: str, *, edits: bool, fetch: bool = True) -> Candidate:
+    """With `edits`, the installed folder as it is now. Otherwise the quarantined version, else the locked one.
+
+    Without `fetch`, it refuses files that only a git source has.
+    """
     if edits:
         return _edited(shelf, locked_record(shelf, name))
     waiting, locked = Store(shelf).quarantined(name), shelf.records().get(name)
     if not (record := waiting or locked):
         raise _unknown(name)
+    if not fetch and record.source.kind == "git" and isinstance(record, SkillRecord) and not at_hand(shelf, record):
+        steps = (
+            f"Fetch and read them with {shelf.command(f'review {name}')}, then run {shelf.command(f'trust {name}')}."
+        )
+        raise RefusedError("not-fetched", f"The files of `{name}` are not on this machine.", steps)
     with reading() as reader:
         content = obtain(shelf, record, reader) if isinstance(record, SkillRecord) else None
     if not waiting:

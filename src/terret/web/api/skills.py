@@ -1,4 +1,7 @@
-"""Skills and MCP servers: their states, the review, trust, enable and disable."""
+"""Skills and MCP servers: their states, the review, trust, enable and disable.
+
+A review fetches nothing: a lock may have come with the repository, and a look must not contact the host that it names.
+"""
 
 import asyncio
 from typing import Literal
@@ -41,7 +44,7 @@ def _read(request: Request) -> Response:
         raise not_found(f"There is no skill or MCP server `{name}`.", "See `terret skill list`.")
     edits = _flag(request, "edits")
     try:
-        candidate = to_review(shelf, name, edits=edits)
+        candidate = to_review(shelf, name, edits=edits, fetch=False)
     except TerretError as error:
         return reply(status_document(found) | {"review": None, "problem": _problem(error)})
     seen = review(candidate.record, candidate.content)
@@ -55,7 +58,7 @@ def _read_file(request: Request) -> Response:
     path, digest = request.query_params.get("path"), request.query_params.get("digest")
     if not path or not digest:
         raise ApiError(400, "invalid-request", "A file is named by `path` and `digest`.", "Take both from the review.")
-    content = as_reviewed(to_review(shelf, name, edits=_flag(request, "edits")), digest).content
+    content = as_reviewed(to_review(shelf, name, edits=_flag(request, "edits"), fetch=False), digest).content
     if not (file := next((file for file in (content.files if content else ()) if file.path == path), None)):
         raise not_found(f"`{name}` has no file {path!r}.", "Choose one that its review lists.")
     start = query_int(request, "offset", default=0, low=0, high=MAX_SKILL_BYTES)
@@ -68,7 +71,7 @@ async def _trust(request: Request) -> Response:
 
     def trust() -> Response:
         shelves, shelf, name = _named(request)
-        candidate = as_reviewed(to_trust(shelf, name, edits=body.edits), body.digest)
+        candidate = as_reviewed(to_trust(shelf, name, edits=body.edits, fetch=False), body.digest)
         note = body.note and " ".join(body.note.split())
         record, notes = installing.trust(candidate, level=body.level, note=note, force=body.force)
         notes += [*_refresh(shelves), *status.obstacles(shelf, name, shelves)]

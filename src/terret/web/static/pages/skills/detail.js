@@ -1,6 +1,6 @@
 import {
-  api, Button, Card, Digest, ErrorNotice, Facts, html, Loaded, Notice, Page, Prose, setQuery, Skeleton, toast, url,
-  useAction, useData, useState,
+  api, Button, Card, Digest, ErrorNotice, Facts, html, Loaded, Notice, Page, Prose, setQuery, shortDigest, Skeleton,
+  toast, url, useAction, useData, useState,
 } from "../../kit.js";
 import { Definition, Files } from "./files.js";
 import { Changes, Findings } from "./findings.js";
@@ -21,7 +21,7 @@ function About({ record }) {
     source.ref && { label: "Follows", value: reveal(source.ref), mono: true },
     source.commit && { label: "Commit", value: source.commit.slice(0, 12), mono: true },
     record.owner && { label: "Owner", value: reveal(record.owner) },
-    record.version && { label: "Version", value: reveal(record.version) },
+    !["", shortDigest(record.digest)].includes(record.version) && { label: "Version", value: reveal(record.version) },
     { label: "Digest", value: html`<${Digest} value=${record.digest} />` },
     listed("Only for runtimes", record.runtimes),
     listed("Needs", record.dependencies),
@@ -109,7 +109,7 @@ export default function SkillDetail({ params, query }) {
     <${Loaded} of=${result} skeleton=${html`<${Skeleton} rows=${8} />`}>
       ${(data) => html`<${Situation} skill=${data} /><${Review} skill=${data} />`}
     <//>
-    ${judged && html`<${TrustDialog} review=${judged} onTrusted=${(answer) => report("Trusted", answer)}
-      onStale=${result.reload} onClose=${() => setJudged(null)} />`}
+    ${judged && html`<${TrustDialog} review=${judged} latest=${skill.review} onRefused=${result.reload}
+      onTrusted=${(answer) => report("Trusted", answer)} onClose=${() => setJudged(null)} />`}
   <//>`;
 }

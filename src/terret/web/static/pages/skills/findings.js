@@ -20,40 +20,56 @@ export function useSome(items, step) {
   return [items.slice(0, count), more];
 }
 
-function Sighting({ found }) {
-  if (typeof found === "string") return html`<li class="mono small break"><${Revealed} text=${found} /></li>`;
+function Sighting({ found, isNew }) {
+  const mark = isNew && html` <${Badge} tone="info">New<//>`;
+  if (typeof found === "string") {
+    return html`<li><span class="mono small break"><${Revealed} text=${found} /></span>${mark}</li>`;
+  }
   return html`<li>
     <div class="row between">
-      <span class="break"><${Revealed} text=${found.what} /></span>
+      <span class="break"><${Revealed} text=${found.what} />${mark}</span>
       <span class="mono small muted break"><${Revealed} text=${found.file} />:${found.line}</span>
     </div>
     <div class="mono small break"><${Revealed} text=${found.text} /></div>
   </li>`;
 }
 
-function Group({ title, tone = "neutral", items }) {
-  const [shown, more] = useSome(items, 10);
+/** `fresh` are those of `items` that the locked version lacks. They come first. */
+function Group({ title, tone = "neutral", items, fresh = [] }) {
+  const known = new Set(fresh.map((found) => JSON.stringify(found)));
+  const [shown, more] = useSome([...fresh, ...items.filter((found) => !known.has(JSON.stringify(found)))], 10);
   return items.length > 0 && html`<div class="stack tight">
     <h3 class="row skills-heading">${title} <${Badge} tone=${tone}>${items.length}<//></h3>
-    <ul class="skills-findings">${shown.map((found) => html`<${Sighting} found=${found} />`)}</ul>
+    <ul class="skills-findings">
+      ${shown.map((found, at) => html`<${Sighting} found=${found} isNew=${at < fresh.length} />`)}
+    </ul>
     ${more}
   </div>`;
 }
 
 export function Tally({ review }) {
   const found = KINDS.filter(({ key }) => review[key].length);
+  const binary = review.files.filter((file) => file.binary).length;
   return html`<span class="row">
     ${found.map(({ key, noun, tone }) => html`<${Badge} tone=${tone}>${plural(review[key].length, noun)}<//>`)}
-    ${!found.length && "No known pattern matched"}
+    ${!found.length && html`<span>No known pattern matched</span>`}
+    ${binary > 0 && html`<${Badge} tone="warning">${plural(binary, "binary file")}, not searched<//>`}
   </span>`;
+}
+
+/** What the review could not see, and what trust would not cover. */
+export function Warnings({ review }) {
+  const [shown, more] = useSome(review.warnings, 3);
+  return html`${shown.map((warning) => html`<${Notice} tone="warning"><${Revealed} text=${warning} /><//>`)}${more}`;
 }
 
 export function Findings({ review }) {
   const absent = KINDS.filter(({ key }) => !review[key].length).map(({ noun }) => `${noun}s`);
   return html`<${Card} title="Findings" description=${review.notice}>
     <div class="stack">
-      ${review.warnings.map((warning) => html`<${Notice} tone="warning"><${Revealed} text=${warning} /><//>`)}
-      ${KINDS.map(({ key, title, tone }) => html`<${Group} title=${title} tone=${tone} items=${review[key]} />`)}
+      <${Warnings} review=${review} />
+      ${KINDS.map(({ key, fresh, title, tone }) => html`
+        <${Group} title=${title} tone=${tone} items=${review[key]} fresh=${review.changes?.[fresh]} />`)}
       ${absent.length > 0 && html`<p class="muted">None found: ${absent.join(", ")}.</p>`}
     </div>
   <//>`;
@@ -71,12 +87,14 @@ export function Changes({ review }) {
   const others = changes.files
     .filter((file) => !file.diff.startsWith("@@"))
     .map((file) => `${file.path} was ${file.change} ${file.diff}`);
+  const added = KINDS.filter(({ fresh }) => changes[fresh].length);
   return html`<${Card} title=${stage === "edited" ? "Local edits" : "What the update changes"}
     description="Compared with the version in the lock.">
     <div class="stack">
-      ${KINDS.map(
-        ({ fresh, noun, tone }) => html`<${Group} title=${`New ${noun}s`} tone=${tone} items=${changes[fresh]} />`,
-      )}
+      ${added.length > 0 && html`<div class="row">
+        ${added.map(({ fresh, noun, tone }) => html`
+          <${Badge} tone=${tone}>${plural(changes[fresh].length, `new ${noun}`)}<//>`)}
+      </div>`}
       <${Group} title="Changed scripts" tone="warning" items=${changes.changedScripts} />
       <${Group} title="Changed settings" items=${changes.settings} />
       <${Group} title="Files with no diff" items=${others} />

@@ -13,12 +13,15 @@ const FILTERS = {
   active: { label: "Active", holds: (skill) => skill.state === "active" },
 };
 
+const versionOf = ({ version }) =>
+  version ? html`<span class="mono">${reveal(version).slice(0, 20)}</span>` : html`<span class="muted">None</span>`;
+
 const COLUMNS = [
   { key: "name", header: "Name" },
   { key: "state", header: "State", cell: (skill) => html`<${State} skill=${skill} />` },
   { key: "kind", header: "Kind", cell: kindOf },
   { key: "scope", header: "Scope", cell: (skill) => (skill.scope === "global" ? "Global" : "Project") },
-  { key: "version", header: "Version", cell: (skill) => reveal(skill.version).slice(0, 20) || "None" },
+  { key: "version", header: "Version", cell: versionOf, hideOnPhone: true },
   { key: "source", header: "Source", cell: sourceOf, wide: true, hideOnPhone: true },
 ];
 

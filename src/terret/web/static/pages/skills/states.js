@@ -14,7 +14,7 @@ const LOOKS = {
 
 export function State({ skill }) {
   const [tone, icon] = LOOKS[skill.state] ?? ["neutral", "circle"];
-  return html`<span class="row">
+  return html`<span class="row skills-state">
     <${Badge} tone=${tone} icon=${icon}>${sentence(skill.state)}<//>
     ${skill.updateWaiting && html`<${Badge} tone="info" icon="download">Update waiting<//>`}
   </span>`;

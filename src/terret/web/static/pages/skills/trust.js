@@ -1,5 +1,5 @@
 import { api, Checkbox, Confirm, Facts, Field, html, Input, Notice, Prose, Select, useState } from "../../kit.js";
-import { Tally } from "./findings.js";
+import { Tally, Warnings } from "./findings.js";
 import { reveal } from "./hidden.js";
 import { pathOf, sourceOf } from "./states.js";
 
@@ -17,18 +17,30 @@ function Conflict({ conflict, force, setForce }) {
       : html`<${Prose} text=${conflict.next} />`}`;
 }
 
-/** `review` must be the one that the page showed when this opened: its digest is what gets trusted. */
-export function TrustDialog({ review, onTrusted, onStale, onClose }) {
-  const claims = review.stage === "locked" ? review.trust : { level: "reviewed", note: "" };
-  const [level, setLevel] = useState(claims.level);
-  const [note, setNote] = useState(claims.note);
+function Claims({ claims, onValue }) {
+  return html`<div class="columns">
+    <${Field} label="Why you trust it">
+      <${Select} options=${LEVELS} value=${claims.level} onValue=${(level) => onValue({ ...claims, level })} />
+    <//>
+    <${Field} label="Note for the lock" optional>
+      <${Input} value=${claims.note} onValue=${(note) => onValue({ ...claims, note })} />
+    <//>
+  </div>`;
+}
+
+/** `review` is what the page showed when this opened, and its digest is what gets trusted. `latest` is there now. */
+export function TrustDialog({ review, latest, onTrusted, onRefused, onClose }) {
+  // What the lock claims of a version that it names already is another's word, and stays as it is.
+  const [claims, setClaims] = useState(review.stage === "locked" ? null : { level: "reviewed", note: "" });
   const [force, setForce] = useState(false);
+  const stale = latest?.digest !== review.digest;
+  const conflict = !stale && latest.conflict;
   const trust = async () => {
-    const body = { digest: review.digest, edits: review.stage === "edited", force, level, note };
+    const body = { digest: review.digest, edits: review.stage === "edited", force, ...claims };
     try {
       await onTrusted(await api.post(pathOf(review, "trust"), body));
     } catch (error) {
-      onStale();
+      await onRefused();
       throw error;
     }
   };
@@ -38,16 +50,18 @@ export function TrustDialog({ review, onTrusted, onStale, onClose }) {
     { label: "Digest", value: html`<span class="break">${review.digest}</span>`, mono: true },
     { label: "Findings", value: html`<${Tally} review=${review} />` },
   ];
+  const meaning = review.definition
+    ? "Agents on this machine may then use this server, with your rights."
+    : "Agents on this machine may then use exactly these files. Any change to them needs a new review.";
   return html`<${Confirm} title=${`Trust ${review.name}?`} confirmLabel="Trust" wide onConfirm=${trust}
-    onClose=${onClose} disabled=${Boolean(review.conflict) && !force}>
+    onClose=${onClose} disabled=${stale || (Boolean(conflict) && !force)}>
     <div class="stack">
-      <p>Agents on this machine may then use exactly this version. Any change to it needs a new review.</p>
+      <p>${meaning}</p>
       <${Facts} items=${facts} />
-      ${review.conflict && html`<${Conflict} conflict=${review.conflict} force=${force} setForce=${setForce} />`}
-      <div class="columns">
-        <${Field} label="Why you trust it"><${Select} options=${LEVELS} value=${level} onValue=${setLevel} /><//>
-        <${Field} label="Note for the lock" optional><${Input} value=${note} onValue=${setNote} /><//>
-      </div>
+      <${Warnings} review=${review} />
+      ${stale && html`<${Notice} tone="warning">This version is gone. Cancel, and read the one on the page.<//>`}
+      ${conflict && html`<${Conflict} conflict=${conflict} force=${force} setForce=${setForce} />`}
+      ${claims && html`<${Claims} claims=${claims} onValue=${setClaims} />`}
     </div>
   <//>`;
 }
