@@ -15,6 +15,16 @@ FILES = {
     "team.harness": 'language 0.3\nskill style { description "Write plainly." }\nworkflow solo { session coder }\n'
     "harness team { workflow solo agent coder { use skill style } }\n",
 }
+TWO_ROLES = """language 0.3
+skill style { description "Write plainly." }
+skill strict { description "Doubt every line." }
+workflow pair { state-machine entry coder on coder.done -> checker stop when checker.approved }
+harness team {
+  workflow pair
+  agent coder { outcomes { done } use skill style }
+  agent checker { outcomes { approved } use skill style use skill strict }
+}
+"""
 
 
 def test_looking_runs_no_command_and_counts_no_use(user, start_studio):
@@ -56,6 +66,11 @@ def test_the_overhead_is_what_a_run_sends(user, start_studio):
     added = prompt[prompt.index("Nobody can answer") : prompt.index("Writes notes.") + len("Writes notes.")]
     # Only the line breaks between the parts belong to no source.
     assert 0 <= len(added.encode()) - sum(source["bytes"] for source in sources) <= 2 * len(sources)
+
+    (repo / "team.harness").write_text(TWO_ROLES)
+    page = studio.get("/contexts")
+    assert [source["source"] for source in page["overhead"]["sources"] if source["kind"] == "skill"] == ["style"]
+    assert "strict is not counted" in page["warnings"][0] and "only for checker" in page["warnings"][0]
 
     (repo / "team.harness").write_text("harness {")
     assert "not counted" in studio.get("/contexts")["warnings"][0]

@@ -56,7 +56,7 @@ def overhead(
     discovery = discover(root, inside)
     for warning in discovery.warnings:
         warn(warning)
-    inlined = _unless_refused(_inlined(harness, source_root), warn) if harness else []
+    inlined = _unless_refused(_inlined(harness, source_root, warn), warn) if harness else []
     offered = _unless_refused(_offered(root, inside, discovery, [each.source for each in inlined], warn), warn)
     ignored = _ignored(root, [rules.path for rules in discovery.rules])
     chain = [rules for rules in discovery.rules if rules.path not in ignored]
@@ -90,13 +90,19 @@ def _unless_refused(additions: Iterator[Addition], warn: Callable[[str], None]) 
         return []
 
 
-def _inlined(harness: Path, source_root: Path | None) -> Iterator[Addition]:
+def _inlined(harness: Path, source_root: Path | None, warn: Callable[[str], None]) -> Iterator[Addition]:
     from terret.language.delivery import load_skill_deliveries
     from terret.language.revision import resolve_harness
 
     source_root = source_root or harness.parent
-    for skill in load_skill_deliveries(resolve_harness(harness, source_root=source_root), source_root).values():
-        yield Addition("skill", skill.name, skill_text(skill, skill.folder))
+    revision = resolve_harness(harness, source_root=source_root)
+    for skill in load_skill_deliveries(revision, source_root).values():
+        if all(skill.name in role.skills for role in revision.roles):
+            yield Addition("skill", skill.name, skill_text(skill, skill.folder))
+        else:
+            roles = ", ".join(role.name for role in revision.roles if skill.name in role.skills)
+            tokens = estimate_tokens(skill_text(skill, skill.folder))
+            warn(f"Skill {skill.name} is not counted: it adds {tokens:,} tokens only for {roles}.")
 
 
 def _offered(

@@ -1,6 +1,6 @@
 import {
-  html, announce, api, Button, Card, Code, Command, Dialog, Empty, Field, formatBytes, formatNumber, Input, plural,
-  Prose, Segmented, Table, url, useEffect, useState,
+  html, announce, api, Badge, Button, Card, Code, Command, Dialog, Empty, Field, formatBytes, formatNumber, Input,
+  plural, Prose, Segmented, Table, url, useEffect, useState,
 } from "../../kit.js";
 
 const GROUPS = [{ value: "contexts", label: "Contexts" }, { value: "collectors", label: "Collectors" }];
@@ -61,7 +61,7 @@ export function Contexts({ contexts }) {
       actions=${html`<${Segmented} label="Kind" options=${GROUPS} value=${group} onValue=${setGroup} />`}>
       <form class="toolbar context-form" onSubmit=${measure}>
         <${Field} label="Query" hideLabel class="grow">
-          <${Input} placeholder="A task to measure for (optional)" maxlength="1000"
+          <${Input} placeholder="Query (optional)" maxlength="1000"
             value=${query} onValue=${setTyped} />
         <//>
         <${Button} type="submit" variant="primary" busy=${busy}>Measure sizes<//>
@@ -77,8 +77,10 @@ export function Contexts({ contexts }) {
 function About({ context }) {
   return html`
     <div class="context-about">
-      <span class="strong">${context.name}</span>
-      <span class="small muted">${context.source === "project" && "This project's. "}${context.description}</span>
+      <span class="row">
+        <span class="strong">${context.name}</span>${context.source === "project" && html`<${Badge}>Project<//>`}
+      </span>
+      <span class="small muted">${context.description}</span>
       ${context.problem && html`<span class="small text-warning"><${Prose} text=${context.problem} /></span>`}
     </div>`;
 }

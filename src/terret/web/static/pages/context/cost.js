@@ -19,7 +19,7 @@ export default function ContextCost() {
         ${({ overhead, contexts, usage, warnings }) => html`
           <${Totals} overhead=${overhead} />
           ${warnings.length > 0 && html`
-            <${Notice} tone="warning" title="Not everything could be counted">
+            <${Notice} tone="warning" title="Not everything is counted">
               <ul class="context-warnings">${warnings.map((text) => html`<li><${Prose} text=${text} /></li>`)}</ul>
             <//>`}
           <${Sources} overhead=${overhead} />
@@ -33,10 +33,11 @@ function Totals({ overhead: { estimatedTokens, kinds, briefing } }) {
   const skills = (kinds.skill ?? 0) + (kinds["skill-description"] ?? 0);
   return html`
     <div class="stats">
-      <${Stat} label="Added to every run" value=${formatNumber(estimatedTokens)} hint="Tokens, in each request" />
-      <${Stat} label="Of that, rules" value=${formatNumber(kinds.rules ?? 0)} hint="The AGENTS.md files that apply" />
+      <${Stat} label="Added to every run" value=${formatNumber(estimatedTokens)} hint="Tokens in each request, estimated" />
+      <${Stat} label="Of that, rules" value=${formatNumber(kinds.rules ?? 0)} hint="AGENTS.md files that apply" />
       <${Stat} label="Of that, skills" value=${formatNumber(skills)} hint="Descriptions and inlined text" />
-      <${Stat} label="Added to the task" value=${`Up to ${formatNumber(briefing.maxTokens)}`} hint=${briefing.name} />
+      <${Stat} label="Added to the task" value=${formatNumber(briefing.maxTokens)}
+        hint=${`At most, from ${briefing.name}`} />
     </div>`;
 }
 
@@ -64,7 +65,7 @@ function Sources({ overhead: { sources, estimatedTokens, bytesPerToken } }) {
       prompt and memory, a persona, and skills that only some tasks activate. A run's page shows what it was sent.
     </p>`;
   return html`
-    <${Card} title="In every run" description="For a run started in this folder, largest first." flush
+    <${Card} title="In every run" description="For the built-in runtime in this folder, largest first." flush
       actions=${toggle} footer=${footer}>
       <${Table} label="What is added to every run" columns=${columns} rowKey=${(row) => `${row.kind} ${row.source}`}
         rows=${whole ? sources : sources.slice(0, FIRST_SOURCES)} />
