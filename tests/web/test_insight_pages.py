@@ -83,6 +83,9 @@ def test_a_verdict_is_shown_as_written_down_to_a_trials_patch(user, start_studio
     expect(
         page.get_by_role("img", name="+12.5 points, with a 90% interval from \N{MINUS SIGN}3.0 to +41.0")
     ).to_be_visible()
+    expect(page.get_by_role("img", name="The effect is").locator("text").first).to_have_text("\N{MINUS SIGN}50")
+    for pair, gain in ((1, "+100.0"), (2, "Left out"), (19, "Tie")):
+        expect(page.get_by_role("row").filter(has_text=f"Pair {pair},")).to_contain_text(gain)
     expect(page.get_by_role("img", name="The two scores").locator("circle")).to_have_count(39)
     expect(page.get_by_role("img", name="Cost of the two trials")).to_be_visible()
     page.get_by_role("button", name="Not graded").click()

@@ -11,7 +11,8 @@ const MOST_FILES = 10;
 const BACK = { href: "/comparisons", label: "Comparisons" };
 
 export default function Comparison({ params, query }) {
-  const poll = (data) => (data?.problem?.code === "no-verdict" ? POLL_MS : 0);
+  // One that was stopped may be resumed at any time.
+  const poll = (data) => (data.problem?.code === "no-verdict" || data.verdict?.complete === false ? POLL_MS : 0);
   const result = useData(url`/comparisons/${params.id}`, { poll });
   const badge = result.data && html`<${Outcome} comparison=${result.data} />`;
   return html`
@@ -41,7 +42,7 @@ function Verdict({ comparison, query }) {
     ${verdict.effect !== null && verdict.interval && html`<${Effect} verdict=${verdict} />`}
     ${verdict.warnings.length > 0 && html`
       <${Notice} tone="warning" title="Before you trust these figures">
-        <ul class="compare-warnings">${verdict.warnings.map((warning) => html`<li>${warning}</li>`)}</ul>
+        <ul class="compare-warnings">${verdict.warnings.map((text) => html`<li><${Prose} text=${text} /></li>`)}</ul>
       <//>`}
     <${Variants} verdict=${verdict} />
     ${verdict.trials.length > 0 && html`<${Pairs} id=${comparison.id} trials=${verdict.trials} query=${query} />`}`;
@@ -52,7 +53,7 @@ function Figures({ verdict }) {
   const errors = `${baseline.infrastructureErrors} baseline, ${candidate.infrastructureErrors} candidate`;
   const needed = verdict.morePairs ? `About ${formatNumber(verdict.morePairs)} more needed` : "With both trials graded";
   const units = plural(verdict.clusters, verdict.clusters < verdict.pairs ? "task" : "pair");
-  const tokens = verdict.tokenRatio === null ? "Tokens unknown" : `${verdict.tokenRatio} times the tokens`;
+  const tokens = verdict.tokenRatio === null ? "Tokens unknown" : `${verdict.tokenRatio}× the tokens`;
   return html`
     <div class="stats">
       <${Stat} label="Graded pairs" value=${`${formatNumber(verdict.pairs)} of ${formatNumber(verdict.plannedPairs)}`}
@@ -62,14 +63,14 @@ function Figures({ verdict }) {
       <${Stat} label="Cost against the baseline" hint=${tokens}
         value=${verdict.costRatio === null ? "Unknown" : `${verdict.costRatio}×`} />
       <${Stat} label="Infrastructure errors" value=${formatNumber(verdict.infrastructureErrors)}
-        hint=${verdict.infrastructureErrors ? errors : "No pair was left out for one"} />
+        hint=${verdict.infrastructureErrors ? errors : "No pair was left out"} />
     </div>`;
 }
 
 function Effect({ verdict }) {
+  const about = `The candidate's mean gain in score. Approximate 90% interval: ${intervalText(verdict.interval)}.`;
   return html`
-    <${Card} title=${`Effect: ${signed(verdict.effect)} points`}
-      description=${`The candidate's mean gain in score. Its 90% interval is ${intervalText(verdict.interval)}.`}>
+    <${Card} title=${`Effect: ${signed(verdict.effect)} points`} description=${about}>
       <${EffectPlot} effect=${verdict.effect} interval=${verdict.interval} />
     <//>`;
 }
@@ -89,9 +90,9 @@ const SETTINGS = {
   "Skills seen": skillsSeen,
   "Full score": (variant) => `${variant.passed} of ${variant.graded}`,
   "Mean score": (variant) => decimal(variant.meanScore),
-  "Cost of a trial": (variant) => formatCost(variant.meanCostUsd),
-  "Tokens of a trial": (variant) => formatNumber(variant.meanTokens),
-  "Time of a trial": (variant) => formatDuration(variant.meanSeconds),
+  "Mean cost": (variant) => formatCost(variant.meanCostUsd),
+  "Mean tokens": (variant) => formatNumber(variant.meanTokens),
+  "Mean time": (variant) => formatDuration(variant.meanSeconds),
   "Errors run again": (variant) => variant.retriedErrors,
 };
 

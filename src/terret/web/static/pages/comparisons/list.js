@@ -9,7 +9,7 @@ import { SmallInterval } from "./plots.js";
 const PAGE_SIZE = 25;
 const POLL_MS = 15_000;
 
-const ifRead = (cell) => (row) => (row.verdict ? cell(row.verdict) : html`<span class="muted">Unknown</span>`);
+const ifRead = (cell) => (row) => row.verdict && cell(row.verdict);
 const COLUMNS = [
   { key: "name", header: "Comparison", cell: (row) => html`<span class="compare-name">${row.name}</span>` },
   { key: "status", header: "Verdict", cell: (row) => html`<${Reason} row=${row} />` },

@@ -23,8 +23,8 @@ export function Outcome({ comparison }) {
   return html`<${Badge} tone=${tone} icon=${icon}>${label}<//>`;
 }
 
-export function signed(points) {
-  return `${points > 0 ? "+" : points < 0 ? "−" : ""}${Math.abs(points).toFixed(1)}`;
+export function signed(points, digits = 1) {
+  return `${points > 0 ? "+" : points < 0 ? "−" : ""}${Math.abs(points).toFixed(digits)}`;
 }
 
 export const intervalText = ([low, high]) => `${signed(low)} to ${signed(high)}`;

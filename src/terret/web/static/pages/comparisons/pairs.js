@@ -1,7 +1,7 @@
 import {
   html, Button, Card, formatCompact, formatCost, formatNumber, sentence, setQuery, Table, useMemo,
 } from "../../kit.js";
-import { decimal, SIDES } from "./outcome.js";
+import { decimal, SIDES, signed } from "./outcome.js";
 import { offsetOf, Pager } from "./pager.js";
 import { Key, PairedPlot, roundAbove } from "./plots.js";
 import { Trial } from "./trial.js";
@@ -71,13 +71,24 @@ function columns(unit) {
   return [
     { key: "task", header: "Pair", wide: true, cell: (pair) => `${pair.number}. ${pair.task}` },
     ...bySide("score", (trial) => html`<${Score} trial=${trial} />`),
+    { key: "gain", header: "Gain", align: "end", cell: (pair) => html`<${Gain} ...${pair} />` },
     ...bySide(unit.title.toLowerCase(), (trial) => unit.format(trial[unit.field])),
   ];
 }
 
+function Gain({ baseline, candidate }) {
+  if (![baseline, candidate].every((trial) => trial && trial.score !== null)) {
+    return html`<span class="muted">Left out</span>`;
+  }
+  const gain = candidate.score - baseline.score;
+  if (!gain) return html`<span class="muted">Tie</span>`;
+  return html`<span class="strong ${gain > 0 ? "text-success" : "text-danger"}">${signed(gain)}</span>`;
+}
+
 function Score({ trial }) {
   return html`
-    <${Button} size="small" class="compare-score" icon=${trial.score === null ? "warning" : undefined}
+    <${Button} variant="ghost" size="small" class="compare-score" aria-haspopup="dialog"
+      icon=${trial.score === null ? "warning" : undefined}
       onClick=${() => setQuery({ trial: trialKey(trial) })}>
       <span class="visually-hidden">${`Pair ${trial.pair}, ${trial.variant}: `}</span>
       ${trial.score === null ? "Not graded" : decimal(trial.score)}

@@ -3,38 +3,41 @@
 import { html } from "../../kit.js";
 import { intervalText, SIDES, signed } from "./outcome.js";
 
-const EFFECT_TICKS = [[-100, "−100"], [-50, "−50"], [0, "0"], [50, "+50"], [100, "+100"]];
+const SPANS = [2, 4, 10, 20, 50, 100];
 const PLOT = { top: 12, height: 144, bottom: 40 };
 const MOST_LABELS = 10;
 
-const effectAt = (points) => `${50 + 0.45 * points}%`;
+/** On a scale from −`span` to `span` points. */
+const effectAt = (points, span) => `${50 + (45 * points) / span}%`;
 
-function Interval({ effect, interval, y, reach }) {
+function Interval({ effect, interval, span, y, reach }) {
+  const [low, high] = interval.map((end) => effectAt(end, span));
   return html`
     <line class="compare-zero" x1="50%" x2="50%" y1=${y - reach} y2=${y + reach} />
-    <line class="compare-range" x1=${effectAt(interval[0])} x2=${effectAt(interval[1])} y1=${y} y2=${y} />
-    <circle class="compare-effect" cx=${effectAt(effect)} cy=${y} r=${reach / 5 + 2} />`;
+    <line class="compare-range" x1=${low} x2=${high} y1=${y} y2=${y} />
+    <circle class="compare-effect" cx=${effectAt(effect, span)} cy=${y} r=${reach / 5 + 2} />`;
 }
 
-/** For a table's row, which has the same figures as text. */
+/** For a table's row, which has the same figures as text. All rows have the same scale. */
 export function SmallInterval({ effect, interval }) {
   return html`
     <svg class="compare-small" width="96" height="20" aria-hidden="true">
       <line class="compare-grid" x1="5%" x2="95%" y1="10" y2="10" />
-      <${Interval} effect=${effect} interval=${interval} y=${10} reach=${8} />
+      <${Interval} effect=${effect} interval=${interval} span=${100} y=${10} reach=${8} />
     </svg>`;
 }
 
 export function EffectPlot({ effect, interval }) {
   const label = `The effect is ${signed(effect)} points, with a 90% interval from ${intervalText(interval)}.`;
+  const span = SPANS.find((most) => [effect, ...interval].every((points) => Math.abs(points) <= most));
   return html`
     <svg class="compare-plot" height="88" role="img" aria-label=${label}>
-      ${EFFECT_TICKS.map(([points, text]) => html`
-        <line class="compare-grid" x1=${effectAt(points)} x2=${effectAt(points)} y1="4" y2="44" />
-        <text x=${effectAt(points)} y="62" text-anchor="middle">${text}</text>`)}
+      ${[-span, -span / 2, 0, span / 2, span].map((points) => html`
+        <line class="compare-grid" x1=${effectAt(points, span)} x2=${effectAt(points, span)} y1="4" y2="44" />
+        <text x=${effectAt(points, span)} y="62" text-anchor="middle">${signed(points, 0)}</text>`)}
       <text x="27.5%" y="82" text-anchor="middle">Candidate worse</text>
       <text x="72.5%" y="82" text-anchor="middle">Candidate better</text>
-      <${Interval} effect=${effect} interval=${interval} y=${24} reach=${20} />
+      <${Interval} effect=${effect} interval=${interval} span=${span} y=${24} reach=${20} />
     </svg>`;
 }
 

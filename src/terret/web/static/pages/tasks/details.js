@@ -45,7 +45,7 @@ function Body({ task, onOpen }) {
   ];
   return html`
     <div class="stack">
-      ${!task.ready && html`<${Notice} tone="info" title="It cannot be run now">${whyNot(task)}<//>`}
+      ${!task.ready && html`<${Notice} tone="info">${whyNot(task)}<//>`}
       <${Facts} items=${facts} />
       ${texts.map(([title, text]) => text && html`<${Part} title=${title}><p class="pre-wrap break">${text}</p><//>`)}
       ${task.doneWhen && html`
@@ -62,7 +62,7 @@ function Body({ task, onOpen }) {
 function whyNot(task) {
   const reasons = [...task.obstacles];
   if (!reasons.length) reasons.push(task.claimedBy ? `${task.claimedBy} has claimed it` : `it is ${task.state}`);
-  return `This is because ${reasons.join(", and ")}.`;
+  return `It cannot be run now, as ${reasons.join(", and ")}.`;
 }
 
 function Part({ title, children }) {

@@ -18,6 +18,8 @@ export function Drawing({ tasks, edges, centre, onOpen }) {
         <ul class="tasks-alone">
           ${alone.map((task) => html`<li key=${task.id}><${Box} ...${{ task, centre, onOpen }} /></li>`)}
         </ul>`}
+      ${tasks.some((task) => task.linksElsewhere > 0) && html`
+        <p class="small muted">+N counts linked tasks that are not shown. Open a task to see them.</p>`}
     </div>`;
 }
 
@@ -78,7 +80,10 @@ function Box({ task, centre, onOpen, ...rest }) {
       data-task=${task.id} title=${task.title} aria-haspopup="dialog" onClick=${() => onOpen(task.id)} ...${rest}>
       <span class="tasks-title">${task.title}</span>
       <span class="tasks-meta">
-        <span class="tasks-state"><${Icon} name=${STATES[task.state].icon} />${sentence(task.state)}</span>
+        <span class="tasks-state">
+          <${Icon} name=${STATES[task.state].icon} />
+          <span>${sentence(task.state)}${task.state === "claimed" && task.claimedBy && ` by ${task.claimedBy}`}</span>
+        </span>
         <span>P${task.priority}</span>
         ${task.linksElsewhere > 0 && html`
           <span>+${formatNumber(task.linksElsewhere)}<span class="visually-hidden"> linked tasks not shown</span>
@@ -96,7 +101,6 @@ function Legend({ edges }) {
           <svg width="32" height="10" aria-hidden="true"><path class="tasks-link ${kind}" d="M0 5H32" /></svg>
           ${KINDS[kind]}
         </span>`)}
-      <span>+N counts linked tasks that are not shown.</span>
-      <span id="tasks-keys">Left and right arrow keys follow links; up and down move in a column.</span>
+      <span id="tasks-keys" class="hide-on-phone">Left and right keys follow links; up and down move in a column.</span>
     </div>`;
 }

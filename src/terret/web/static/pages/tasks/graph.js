@@ -1,6 +1,6 @@
 import {
-  html, Button, Card, Command, Empty, Field, formatNumber, Input, Loaded, Notice, Page, Prose, Segmented, Select,
-  sentence, setQuery, Skeleton, Table, useData, useEffect, useState,
+  html, Button, Card, Command, Empty, Field, formatNumber, Input, Loaded, Notice, Page, plural, Prose, Segmented,
+  Select, sentence, setQuery, Skeleton, Table, useData, useEffect, useState,
 } from "../../kit.js";
 import { offsetOf, Pager } from "../comparisons/pager.js";
 import { Details } from "./details.js";
@@ -53,7 +53,7 @@ function Filters({ query, counts }) {
   return html`
     <div class="toolbar">
       <${Field} label="Search tasks" hideLabel class="grow">
-        <${Input} type="search" placeholder="Search titles and ids" value=${typed ?? query.q ?? ""}
+        <${Input} type="search" placeholder="Title or id" value=${typed ?? query.q ?? ""}
           onValue=${setTyped} />
       <//>
       <${Field} label="State" hideLabel class="tasks-filter">
@@ -69,11 +69,13 @@ function Found({ data, query, offset }) {
   const { tasks, edges, counts } = data;
   const listed = query.view === "list";
   const pager = html`<${Pager} noun="task" size=${PAGE_SIZE} offset=${offset} total=${data.total} />`;
-  const tally = Object.keys(STATES).filter((state) => counts[state] || state === "ready");
+  const tally = Object.keys(STATES)
+    .filter((state) => counts[state] || state === "ready")
+    .map((state) => `${formatNumber(counts[state])}\u00a0${state}`);
   return html`
     ${data.warnings.map((warning) => html`<${Notice} tone="warning"><${Prose} text=${warning} /><//>`)}
     ${tasks.length === 0 ? html`<${Card}><${Nothing} counts=${counts} /><//>` : html`
-      <${Card} title=${tally.map((state) => `${formatNumber(counts[state])} ${state}`).join(", ")}
+      <${Card} title=${plural(data.total, "task")} description=${`In the project: ${tally.join(", ")}.`}
         actions=${pager} flush=${listed}>
         ${listed
           ? html`<${List} tasks=${tasks} edges=${edges} />`
@@ -102,7 +104,8 @@ function List({ tasks, edges }) {
     </button>`;
   const links = (task) => {
     const elsewhere = task.linksElsewhere ? ` Linked to ${formatNumber(task.linksElsewhere)} not shown.` : "";
-    return html`<span class="muted break">${(linksInWords(task, tasks, edges) + elsewhere).trim() || "None"}</span>`;
+    const text = (linksInWords(task, tasks, edges) + elsewhere).trim();
+    return text ? html`<span class="muted break tasks-links">${text}</span>` : null;
   };
   const columns = [
     { key: "title", header: "Task", cell: name },
