@@ -62,7 +62,7 @@ def faults_in_every_look(page, where):
     for theme, width in (("light", 1280), ("dark", 1280), ("light", PHONE_WIDTH)):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=theme)
-        page.wait_for_function("(theme) => getComputedStyle(document.body).colorScheme.includes(theme)", arg=theme)
+        page.wait_for_function("(theme) => matchMedia(`(prefers-color-scheme: ${theme})`).matches", arg=theme)
         found += faults(page, f"{where} ({theme}, {width} px)")
     page.set_viewport_size({"width": 1280, "height": 800})
     return found

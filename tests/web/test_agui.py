@@ -146,7 +146,7 @@ def test_each_failure_ends_in_one_error(user, repo, namer):
         assert ask(served, said([{"type": "text", "text": "See"}, picture]))[-1]["code"] == "text-only"
         for bad in (b"", b"{", b"[]", b"\xff", b"[" * 100_000, body(said("\ud800")), body(said("Hi", "nobody"))):
             reply = served.request("POST", "/agui", bad)
-            assert (reply.status, reply.json()["error"]["code"]) == (400, "bad-request")
+            assert (reply.status, reply.json()["error"]["code"]) == (400, "invalid-request")
         assert "Traceback" not in served.output()
 
 

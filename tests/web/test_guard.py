@@ -123,6 +123,7 @@ def test_a_bad_start_says_what_to_do(user, served):
 
     assert f"Port {served.port} is in use.\nNext: Choose another" in error("team.harness", "--port", served.port)
     assert "exact origin" in error("team.harness", "--port", 0, "--allow-origin", "*")
+    assert "no folder missing" in error("team.harness", "--port", 0, "--source-root", "missing")
     assert "broken.harness:2" in error("broken.harness", "--port", 0)
 
 

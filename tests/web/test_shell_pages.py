@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.browser import axe_violations, expect, visit
+from tests.support.browser import axe_violations, expect, settle, visit
 from tests.support.studio import Server
 from tests.support.user import User
 
@@ -46,6 +46,10 @@ def test_the_token_is_asked_for_checked_and_kept_out_of_the_address(page, studio
     expect(page).to_have_url(f"{studio.url}/runs")
     page.reload()
     expect(page.get_by_role("heading", level=1)).to_have_text("Runs")
+    page.goto(f"{studio.url}/skills?token=from-a-link")
+    settle(page)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Skills")
+    assert page.evaluate("localStorage['terret.token']") == studio.token
 
 
 def test_navigation_moves_the_title_and_the_focus(page, studio):
@@ -83,6 +87,13 @@ def test_a_page_says_when_the_server_is_away_and_recovers(page, studio):
     page.context.set_offline(False)
     expect(page.get_by_text("does not answer")).to_have_count(0)
 
+    page.watch.allow("dynamically imported module")
+    page.context.set_offline(True)
+    page.get_by_role("navigation").get_by_role("link", name="Agents").click()
+    expect(page.get_by_text("It could not be loaded")).to_be_visible()
+    page.context.set_offline(False)
+    expect(page).to_have_title("Agents · Terret")
+
 
 def test_markdown_runs_nothing_and_fetches_nothing(page, with_kit):
     text = (
@@ -95,19 +106,21 @@ def test_markdown_runs_nothing_and_fetches_nothing(page, with_kit):
     assert bench.locator("img, script, b, h1").count() == 0
     assert [link.get_attribute("href") for link in bench.locator("a").all()] == ["https://example.com/"]
     assert bench.locator("strong, td").all_inner_texts() == ["bold", "<b>"]
-    for shown in ("a & b <img src=x onerror=alert(1)>", "<script>alert(1)</script>", "[x] one", "safeU+202Eevil"):
+    for shown in ("a & b <img src=x onerror=alert(1)>", "<script>alert(1)</script>", "[x] one", "safe[U+202E]evil"):
         assert shown in bench.inner_text()
 
 
 def test_a_large_diff_is_drawn_in_pieces_and_no_line_passes_for_a_header(page, user, with_kit):
     repo = user.repo({"a é.sql": "-- a/forged\n"})
-    (repo / "a é.sql").write_text("++ b/forged\n")
+    (repo / "a é.sql").write_bytes(b"++ b/forged\rrun()\r\n")
     (repo / "big.txt").write_text("line\n" * 50_000)
     (repo / "image.bin").write_bytes(b"\0\1")
     user.git(repo, "add", ".")
-    with_kit("show(kit.Diff, { text: value })", user.run("git", "diff", "--cached", "--binary", cwd=repo).stdout)
+    user.git(repo, "diff", "--cached", "--binary", "--output", user.folder / "patch")
+    with_kit("show(kit.Diff, { text: value })", (user.folder / "patch").read_bytes().decode())
     assert page.locator(".diff-path").all_inner_texts() == ["a é.sql", "big.txt", "image.bin"]
     assert page.locator("del").all_inner_texts() == ["-- a/forged"]
+    assert page.locator("mark").all_inner_texts() == ["[U+000D]"]
     expect(page.get_by_text("+50,000")).to_be_visible()
     assert page.locator("ins").count() == 300
     page.get_by_role("button", name="Show more (49,701 lines left)").click()

@@ -29,6 +29,9 @@ class Service:
             if source_root:
                 raise TerretError("usage", "--source-root needs a harness.", "Add --harness FILE.")
             return cls(folder=folder, model=model)
+        if source_root and not source_root.is_dir():
+            advice = "Give the folder that the harness's `source` paths start from."
+            raise TerretError("not-found", f"There is no folder {source_root}.", advice)
         from terret.language.revision import compile_bundle
 
         try:

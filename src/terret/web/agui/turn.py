@@ -32,7 +32,7 @@ class Turn:
                 for problem in error.errors()[:_MAX_PROBLEMS_SHOWN]
             )
             advice = 'Send {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "Hi"}]}.'
-            raise TerretError("bad-request", f"The body is not a RunAgentInput. {problems}.", advice) from None
+            raise TerretError("invalid-request", f"The body is not a RunAgentInput. {problems}.", advice) from None
         self._thread = Thread(service, self._given)
 
     def perform(self, write: Callable[[str], None], cancel: threading.Event) -> None:

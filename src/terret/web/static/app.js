@@ -1,5 +1,5 @@
 // Starts the studio, and shows the page that the address names.
-import { adoptToken, connection } from "./lib/api.js";
+import { adoptToken, connection, reachable } from "./lib/api.js";
 import { address, match, startRouter } from "./lib/router.js";
 import { createStore, useStore } from "./lib/store.js";
 import { html, render, useErrorBoundary } from "./lib/view.js";
@@ -16,10 +16,17 @@ async function load(module) {
   if (!loaded.has(module)) loaded.set(module, (await import(`./${module}`)).default);
 }
 
+/** A browser never repeats an import that failed, and a server that was upgraded has its files elsewhere. */
+async function reloadWhenReachable(place) {
+  await reachable();
+  if (address.get() === place) location.reload();
+}
+
 async function show(place) {
   const { module, params } = match(pages, place.path) ?? {};
   if (module && !loaded.has(module)) await load(module).catch((error) => console.error(error));
   if (address.get() !== place) return;
+  if (module && !loaded.has(module) && shown.get()) reloadWhenReachable(place);
   const same = shown.get()?.path === place.path;
   if (shown.get() && !same) scrollTo(0, 0);
   const View = module ? (loaded.get(module) ?? Broken) : NotFound;

@@ -9,6 +9,7 @@ export { announce, toast } from "./ui/announce.js";
 export * from "./ui/controls.js";
 export * from "./ui/dialog.js";
 export * from "./ui/feedback.js";
+export { Revealed, reveal } from "./ui/hidden.js";
 export { Icon } from "./ui/icons.js";
 export * from "./ui/layout.js";
 export * from "./ui/text.js";

@@ -15,17 +15,33 @@ export class ApiError extends Error {
 }
 
 let token = null;
+/** The stored token, while one from the address is on trial. Any site can link here with a wrong one. */
+let fallback = null;
+let unproven = false;
 
 export const hasToken = () => Boolean(token);
 
 export function setToken(value) {
-  token = value;
+  [token, fallback, unproven] = [value, null, true];
+  connection.set("online");
+}
+
+/** Only a token that the server has accepted is stored, and so passed to other tabs. */
+function keepToken() {
+  [fallback, unproven] = [null, false];
   try {
-    localStorage.setItem(TOKEN_KEY, value);
+    localStorage.setItem(TOKEN_KEY, token);
   } catch {
     // Storage is switched off, so the token lasts as long as this page.
   }
-  connection.set("online");
+}
+
+function storedToken() {
+  try {
+    return localStorage.getItem(TOKEN_KEY);
+  } catch {
+    return null;
+  }
 }
 
 /** Takes the token out of the start URL, or else from storage, and follows the one that another tab is given. */
@@ -34,13 +50,9 @@ export function adoptToken() {
   const given = address.searchParams.get("token");
   address.searchParams.delete("token");
   history.replaceState(history.state, "", address);
-  try {
-    token = localStorage.getItem(TOKEN_KEY);
-  } catch {
-    token = null;
-  }
-  if (given) setToken(given);
+  [token, fallback, unproven] = given ? [given, storedToken(), true] : [storedToken(), null, false];
   if (!token) connection.set("locked");
+  if (given) send("GET", "/studio").catch(() => {}); // the page itself may ask for nothing
   addEventListener("storage", (event) => event.key === TOKEN_KEY && event.newValue && setToken(event.newValue));
 }
 
@@ -55,11 +67,13 @@ export function withQuery(path, query) {
   return pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}` : path;
 }
 
+const answers = () => fetch("/healthz", { cache: "no-store" }).then(({ ok }) => ok, () => false);
+const aMoment = () => new Promise((resolve) => setTimeout(resolve, PROBE_MS));
+
 async function probeUntilOnline() {
   while (connection.get() === "offline") {
-    const answer = await fetch("/healthz", { cache: "no-store" }).catch(() => null);
-    if (answer?.ok && connection.get() === "offline") connection.set("online");
-    else await new Promise((resolve) => setTimeout(resolve, PROBE_MS));
+    if ((await answers()) && connection.get() === "offline") connection.set("online");
+    else await aMoment();
   }
 }
 
@@ -72,11 +86,19 @@ function unreachable() {
   return new ApiError(0, { code: "offline", message: "The studio does not answer.", next });
 }
 
+/** Resolves once the server answers. Until then the page says that it does not. */
+export async function reachable() {
+  while (!(await answers())) {
+    unreachable();
+    await aMoment();
+  }
+}
+
 async function refusal(response) {
   const body = await response.json().catch(() => null);
   const message = `The studio answered with status ${response.status}.`;
-  const fallback = { code: "server-error", message, next: "Read the terminal that runs `terret studio`." };
-  return new ApiError(response.status, body?.error ?? fallback);
+  const unexplained = { code: "server-error", message, next: "Read the terminal that runs `terret studio`." };
+  return new ApiError(response.status, body?.error ?? unexplained);
 }
 
 /** Resolves to a successful Response. Throws an ApiError, or the signal's reason once it is aborted. */
@@ -90,8 +112,14 @@ export async function send(method, path, { body, query, signal, headers } = {}) 
   const response = await fetch(withQuery(`/api/v1${path}`, query), request).catch((error) => {
     throw signal?.aborted ? error : unreachable();
   });
-  if (response.status === 401 && sentWith === token) connection.set("locked");
-  else if (connection.get() === "offline") connection.set("online");
+  if (response.status === 401) {
+    if (sentWith === token && fallback) [token, fallback] = [fallback, null];
+    if (sentWith !== token) return send(method, path, { body, query, signal, headers });
+    connection.set("locked");
+  } else {
+    if (unproven && sentWith === token) keepToken();
+    if (connection.get() === "offline") connection.set("online");
+  }
   if (!response.ok) throw await refusal(response);
   return response;
 }

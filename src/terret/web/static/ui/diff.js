@@ -1,8 +1,8 @@
 // A unified diff. However large it is, only a bounded number of lines is drawn until more are asked for.
 import { formatNumber, plural } from "../lib/format.js";
 import { classes, h, html, useMemo, useState } from "../lib/view.js";
+import { revealed } from "./hidden.js";
 import { Icon } from "./icons.js";
-import { revealed } from "./text.js";
 
 const LINES_AT_ONCE = 300;
 const FILES_AT_ONCE = 40;

@@ -1,7 +1,8 @@
 // Markdown from a model or a skill. Tokens become nodes directly, so no HTML is ever parsed and nothing is fetched.
 import { classes, h, html, useMemo } from "../lib/view.js";
 import { Lexer } from "../vendor/marked.js";
-import { Code, revealed } from "./text.js";
+import { revealed } from "./hidden.js";
+import { Code } from "./text.js";
 
 const MAX_CHARACTERS = 100_000;
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", "#39": "'", nbsp: "\u00a0" };
@@ -46,7 +47,7 @@ const DRAW = {
   text: (token) => (token.tokens ? nodes(token.tokens) : revealed(decoded(token.text))),
   html: (token) => h(token.block ? "p" : "span", { class: "pre-wrap" }, revealed(token.raw)),
   link: (token) => link(token.href, token.tokens.length ? nodes(token.tokens) : token.href),
-  image: (token) => html`<span class="muted">[Image: ${token.text || "no description"}, ${token.href}]</span>`,
+  image: ({ text, href }) => h("span", { class: "muted" }, revealed(`[Image: ${text || "no description"}, ${href}]`)),
   table,
 };
 

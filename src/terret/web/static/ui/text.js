@@ -3,17 +3,10 @@ import { UNKNOWN, formatAgo, formatDuration, formatNumber, formatTime, shortDige
 import { classes, html, useEffect, useState } from "../lib/view.js";
 import { announce, toast } from "./announce.js";
 import { Button } from "./controls.js";
+import { reveal, revealed } from "./hidden.js";
 import { Icon } from "./icons.js";
 
 const PIECE = 40_000;
-const HIDDEN = /([\u200b\u202a-\u202e\u2060\u2066-\u2069\u{e0000}-\u{e007f}])/u;
-
-/** Shows the characters that would hide or reorder text, as what is reviewed must be what is there. */
-export function revealed(text) {
-  if (!HIDDEN.test(text)) return text;
-  const name = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase()}`;
-  return text.split(HIDDEN).map((part, index) => (index % 2 ? html`<mark class="unseen">${name(part)}</mark>` : part));
-}
 
 /** Plain text in which `backticks` mark code. */
 export function Prose({ text, class: extra }) {
@@ -59,7 +52,7 @@ export function Code({ text, label, wrap, copy = true, class: extra }) {
 
 export function Command({ text, class: extra }) {
   return html`<span class=${classes("command", extra)}>
-    <code>${text}</code><${CopyButton} text=${text} label="Copy the command" />
+    <code>${revealed(`${text}`)}</code><${CopyButton} text=${text} label="Copy the command" />
   </span>`;
 }
 
@@ -108,7 +101,7 @@ export function ToolCall({ name, input, output, state = "done", seconds, class: 
     <summary>
       <${Icon} name=${icon} label=${word} class="tool-state" />
       <span class="tool-name">${name}</span>
-      <span class="tool-gist">${gist(input)}</span>
+      <span class="tool-gist">${reveal(gist(input))}</span>
       ${Number.isFinite(seconds) && html`<span class="muted nowrap numeric">${formatDuration(seconds)}</span>`}
       <${Icon} name="chevron-right" class="disclosure-arrow" />
     </summary>
