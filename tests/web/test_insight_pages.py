@@ -60,6 +60,7 @@ def test_a_large_graph_is_paged_and_drawn_without_overlap_or_crossing(user, star
         "[data-task]", "all => all.map((box) => [Number(box.dataset.task.slice(1)), box.getBoundingClientRect()])"
     )
     assert len(places) == 50
+    expect(page.locator(".is-ready")).to_be_in_viewport()
     for left in {place["x"] for _, place in places}:
         column = sorted((place["top"], place["bottom"], number) for number, place in places if place["x"] == left)
         assert all(above[1] <= below[0] for above, below in pairwise(column))
@@ -68,6 +69,8 @@ def test_a_large_graph_is_paged_and_drawn_without_overlap_or_crossing(user, star
     page.get_by_role("button", name="Previous page").click()
     expect(page.get_by_text("101 to 122 of 122 tasks")).to_be_visible()
     expect(box(page, "Loop")).to_have_count(2)
+    visit(page, studio, "/tasks?around=t00120")
+    expect(box(page, "Step 120")).to_be_in_viewport()
 
 
 def test_a_verdict_is_shown_as_written_down_to_a_trials_patch(user, start_studio, page):

@@ -33,7 +33,7 @@ function Totals({ overhead: { estimatedTokens, kinds, briefing } }) {
   const skills = (kinds.skill ?? 0) + (kinds["skill-description"] ?? 0);
   return html`
     <div class="stats">
-      <${Stat} label="Added to every run" value=${formatNumber(estimatedTokens)} hint="Tokens in each request, estimated" />
+      <${Stat} label="Added to every run" value=${formatNumber(estimatedTokens)} hint="Estimated tokens per request" />
       <${Stat} label="Of that, rules" value=${formatNumber(kinds.rules ?? 0)} hint="AGENTS.md files that apply" />
       <${Stat} label="Of that, skills" value=${formatNumber(skills)} hint="Descriptions and inlined text" />
       <${Stat} label="Added to the task" value=${formatNumber(briefing.maxTokens)}

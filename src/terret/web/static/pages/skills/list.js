@@ -4,6 +4,7 @@ import {
 import { reveal } from "./hidden.js";
 import { kindOf, shelfOf, sourceOf, State } from "./states.js";
 
+const POLL_MS = 10_000;
 const FILTERS = {
   all: { label: "All", holds: () => true },
   review: {
@@ -28,9 +29,8 @@ const COLUMNS = [
 function Skills({ skills, show }) {
   if (!skills.length) {
     return html`<${Card}>
-      <${Empty} icon="skills" title="No skills yet">
-        <p>Add one from a folder or a git URL. It waits here, in quarantine, until you trust it.</p>
-        <${Command} text="terret skill add SOURCE" />
+      <${Empty} icon="skills" title="No skills yet" actions=${html`<${Command} text="terret skill add SOURCE" />`}>
+        Add one from a folder or a git URL. It waits here, in quarantine, until you trust it.
       <//>
     <//>`;
   }
@@ -53,7 +53,7 @@ function Skills({ skills, show }) {
 }
 
 export default function SkillList({ query }) {
-  const skills = useData("/skills");
+  const skills = useData("/skills", { poll: POLL_MS });
   const show = Object.hasOwn(FILTERS, query.show) ? query.show : "all";
   return html`<${Page} title="Skills"
     description="Skills and MCP servers from others. Runs get one only while it is trusted, enabled and unchanged.">

@@ -1,4 +1,4 @@
-import { html, classes, formatNumber, Icon, sentence, useMemo, useRef, useState } from "../../kit.js";
+import { html, classes, formatNumber, Icon, sentence, useLayoutEffect, useMemo, useRef, useState } from "../../kit.js";
 import { BOX, layOut } from "./layout.js";
 import { linksInWords, STATES } from "./states.js";
 
@@ -26,9 +26,16 @@ export function Drawing({ tasks, edges, centre, onOpen }) {
 /** One stop for Tab. The arrow keys move within it. */
 function Linked({ tasks, edges, layout, centre, onOpen }) {
   const drawing = useRef();
-  const [visited, setVisited] = useState(centre);
+  const [visited, setVisited] = useState(null);
   const [lit, setLit] = useState(null);
-  const stop = layout.boxes.has(visited) ? visited : layout.boxes.keys().next().value;
+  const start = [centre, ...tasks.map((task) => task.id)].find((id) => layout.boxes.has(id));
+  const stop = layout.boxes.has(visited) ? visited : start;
+  const { x, y } = layout.boxes.get(start);
+  // A large drawing opens at the task that was asked for, or else at the most pressing one.
+  useLayoutEffect(() => {
+    const canvas = drawing.current.parentElement;
+    canvas.scrollTo(x + (BOX.width - canvas.clientWidth) / 2, y + (BOX.height - canvas.clientHeight) / 2);
+  }, [start, x, y]);
   const touches = (link) => link.source === lit || link.target === lit;
   const onKeyDown = (event) => {
     const next = event.altKey || event.ctrlKey || event.metaKey ? undefined : step(layout, stop, event.key);

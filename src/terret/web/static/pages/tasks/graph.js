@@ -53,7 +53,7 @@ function Filters({ query, counts }) {
   return html`
     <div class="toolbar">
       <${Field} label="Search tasks" hideLabel class="grow">
-        <${Input} type="search" placeholder="Title or id" value=${typed ?? query.q ?? ""}
+        <${Input} type="search" placeholder="Search tasks" value=${typed ?? query.q ?? ""}
           onValue=${setTyped} />
       <//>
       <${Field} label="State" hideLabel class="tasks-filter">
