@@ -2,6 +2,12 @@
 
 import pytest
 
+from terret.base.errors import TerretError
+from terret.control.agents import change_agent, create_agent
+from terret.control.chats import choose_session, offer_model, remember_choices
+from terret.control.store import require_resource
+from terret.runs.plan import make_plan
+from terret.runs.sessions.binding import session_request
 from tests.adapters.support import approve_unchecked, describe
 from tests.support.controller import RunningController, apply, manifest
 from tests.support.provider import Provider
@@ -51,6 +57,27 @@ def test_an_agent_is_made_and_changed_under_the_checks_of_resource_apply(user, s
     assert "one-shot" in changed["chat"]["reason"]
     assert studio.post("/agents/coder/chat", status=409)["error"]["code"] == "cannot-chat"
     assert [agent["spec"] for agent in studio.get("/agents")] == [{"runtimeRef": "once", "policyRef": "team"}]
+
+
+def test_the_studios_model_is_used_only_while_nothing_else_names_one(user):
+    def model():
+        return make_plan(session_request(require_resource("HarnessSession", "coder-chat"))).model
+
+    create_agent("coder", {}, repo := user.repo())
+    choose_session("coder", repo)
+    offer_model("coder-chat", "openai:first")
+    assert model() == "openai:first"
+    offer_model("coder-chat", None)
+    with pytest.raises(TerretError, match="No model"):
+        model()
+    offer_model("coder-chat", "openai:second")
+    change_agent("coder", {"model": "openai:own"}, repo)
+    assert model() == "openai:own"
+    change_agent("coder", {"model": None}, repo)
+    assert model() == "openai:second"
+    remember_choices(require_resource("HarnessSession", "coder-chat"), "openai:chosen", None)
+    offer_model("coder-chat", "openai:third")
+    assert model() == "openai:chosen"
 
 
 @pytest.mark.slow

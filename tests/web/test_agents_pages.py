@@ -69,6 +69,10 @@ def test_a_new_user_makes_an_agent_chats_through_faults_and_applies_the_work(use
     studio.kill()
     studio.start()
     expect_turns(page, "succeeded", "interrupted")
+    expect(page.locator(".tool-call").last).to_have_class("tool-call tool-unknown")
+    expect(page.locator(".chat-state")).to_have_text("Connected")
+    expect(page.get_by_label("Message")).to_be_focused()
+    expect(page.locator(".chat-footer")).to_contain_text(f"On a copy of {repo.name}")
     send(page, "Hang again")
     expect(page.locator(".tool-call")).to_have_count(3)
     press(page, "Cancel turn")
@@ -137,6 +141,22 @@ def test_a_reply_streams_across_a_refresh_and_is_announced_once(user, start_stud
         expect(page.get_by_label("Message")).to_have_value("A draft")
 
 
+def test_a_message_that_could_not_be_sent_for_long_waits_for_its_author(user, start_studio, page):
+    studio = start_studio("--model", user.script(*RULES))
+    studio.post("/agents", {"name": "coder"})
+    studio.post("/agents/coder/chat")
+    page.watch.allow("net::ERR_")
+    visit(page, studio, "/agents/coder")
+    page.route("**/turns", lambda route: route.abort())
+    send(page, "Hello")
+    expect_turns(page, "sending")
+    page.evaluate("() => { const later = Date.now() + 3_600_000; Date.now = () => later; }")
+    expect_turns(page, "unsent")
+    page.unroute("**/turns")
+    press(page, "Send again")
+    expect_turns(page, "succeeded")
+
+
 def test_the_runtime_card_warns_before_it_saves(user, start_studio, page):
     give_one_shot(user, "once")
     give_one_shot(user, "draft", approve=False)
@@ -154,3 +174,8 @@ def test_the_runtime_card_warns_before_it_saves(user, start_studio, page):
     press(page, "Save runtime")
     expect(page.get_by_role("button", name="Start chat")).to_be_visible()
     assert studio.get("/agents/coder")["spec"] == {}
+    page.get_by_role("link", name="Review it under Harnesses").click()
+    expect(page.get_by_role("button", name="Review and approve")).to_be_in_viewport()
+    page.go_back()
+    page.get_by_role("link", name="codex").click()
+    expect(page.get_by_text("terret runtime add codex")).to_be_in_viewport()

@@ -96,10 +96,13 @@ def test_a_runtime_that_fails_the_checks_is_approved_only_by_force(user, start_s
 @pytest.mark.slow
 def test_a_session_is_stopped_and_resumed_from_the_inventory(user, start_studio, page):
     repo = user.repo()
-    apply(user, repo, ("Agent", "coder", {"runtimeRef": "builtin", "model": user.steps()}))
+    models = {"coder": user.steps(), "keyless": "anthropic:claude-sonnet-4-5"}
+    apply(user, repo, *(("Agent", name, {"runtimeRef": "builtin", "model": model}) for name, model in models.items()))
     visit(page, start_studio(cwd=repo), "/harnesses?tab=sessions")
     row = page.get_by_role("row").filter(has_text="coder-chat")
     expect(row).to_contain_text("Connected", timeout=120_000)
+    expect(page.get_by_role("row").filter(has_text="keyless-chat")).to_contain_text("needs a key")
+    expect(row.get_by_role("button", name="Stop")).to_be_in_viewport(ratio=1)
     row.get_by_role("button", name="Stop").click()
     expect(row).to_contain_text("Stopped", timeout=120_000)
     row.get_by_role("button", name="YAML").click()

@@ -120,5 +120,5 @@ def _accounting_gap(governance: Governance, runtime: Registered) -> str | None:
         return f"{lead}, by an exception in Policy {governance.policy.name}: {exemption.reason}"
     for check in runtime.checks:
         if check.name == "metering" and check.status != "passed":
-            return f"Its metering is unproven ({check.detail}). A run whose usage is unknown fails."
+            return f"Its metering is unproven ({check.detail}), so the usage of a run may be unavailable."
     return None

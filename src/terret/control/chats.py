@@ -15,6 +15,8 @@ MADE_BY_TERRET = "terret.dev/chat"
 """The label of a session that no manifest declared. It follows its Agent's runtime."""
 MODEL, RUNTIME = "terret.dev/model", "terret.dev/runtime"
 """The annotations that keep `terret chat --model` and `--runtime`."""
+OFFERED_MODEL = "terret.dev/offered-model"
+"""The annotation that keeps `terret studio --model`."""
 
 _IDLE_TIMEOUT = "30m"
 
@@ -83,18 +85,18 @@ def remember_choices(session: Resource, model: str | None, runtime: str | None) 
         message = f"Session {session.name} is bound to runtime {session.spec['runtimeRef']}."
         raise TerretError("usage", message, "Leave out --runtime, or declare another HarnessSession.")
     chosen = {key: value for key, value in ((MODEL, model), (RUNTIME, runtime)) if value}
-    annotations = session.metadata.get("annotations", {}) | chosen
     with editing() as store:
         now = store.get("HarnessSession", session.name)
-        if now and now.uid == session.uid and now.metadata.get("annotations", {}) != annotations:
-            store.put(replace(now, metadata=now.metadata | {"annotations": annotations}))
+        if now and now.uid == session.uid:
+            _annotate(store, now, _annotations(session) | chosen)
 
 
-def offer_model(session: Resource, model: str) -> None:
-    """The session keeps `model`, unless it or its Agent names one already."""
-    agent = get_resource("Agent", session.spec.get("agentRef", ""))
-    if MODEL not in session.metadata.get("annotations", {}) and not (agent and "model" in agent.spec):
-        remember_choices(session, model, None)
+def offer_model(name: str, model: str | None) -> None:
+    """The session, if there is one, uses `model` while nothing else names one. None takes the offer back."""
+    with editing() as store:
+        if session := store.get("HarnessSession", name):
+            others = {key: value for key, value in _annotations(session).items() if key != OFFERED_MODEL}
+            _annotate(store, session, others | ({OFFERED_MODEL: model} if model else {}))
 
 
 def forget_choices(agent: str, keys: Collection[str]) -> None:
@@ -102,9 +104,16 @@ def forget_choices(agent: str, keys: Collection[str]) -> None:
     with editing() as store:
         session = store.get("HarnessSession", agent_chat_name(agent))
         if session and made_by_terret(session) and session.spec.get("agentRef") == agent:
-            kept = {key: value for key, value in session.metadata.get("annotations", {}).items() if key not in keys}
-            if kept != session.metadata.get("annotations", {}):
-                store.put(replace(session, metadata=session.metadata | {"annotations": kept}))
+            _annotate(store, session, {key: value for key, value in _annotations(session).items() if key not in keys})
+
+
+def _annotations(session: Resource) -> dict[str, str]:
+    return dict(session.metadata.get("annotations", {}))
+
+
+def _annotate(store: Store, session: Resource, annotations: dict[str, str]) -> None:
+    if annotations != _annotations(session):
+        store.put(replace(session, metadata=session.metadata | {"annotations": annotations}))
 
 
 def _named(target: str | None, folder: Path) -> tuple[str, Resource | None]:

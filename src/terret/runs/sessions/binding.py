@@ -11,7 +11,7 @@ from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.base.locations import terret_home
 from terret.base.settings import load_settings
-from terret.control.chats import MODEL, RUNTIME
+from terret.control.chats import MODEL, OFFERED_MODEL, RUNTIME
 from terret.control.governance import load_governance
 from terret.control.registry import find_runtime
 from terret.control.store import Resource, get_resource
@@ -33,6 +33,7 @@ def session_request(session: Resource, model_variables: Mapping[str, str] | None
         agent=agent_name,
         runtime=None if agent and runtime == agent.spec.get("runtimeRef", BUILTIN) else runtime,
         model=chosen.get(MODEL),
+        offered_model=chosen.get(OFFERED_MODEL),
         model_variables=model_variables,
         context=False,
         verify="",

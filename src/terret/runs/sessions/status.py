@@ -21,6 +21,11 @@ _ACTIVITY_KEYS = {
 }
 
 
+def stored_state(resource: Resource) -> State:
+    """As the controller last stored it."""
+    return next((state for state, phase in PHASES.items() if phase == resource.status.get("phase")), "Starting")
+
+
 def earlier_activity(resource: Resource) -> Activity:
     values = {field: resource.status[key] for field, key in _ACTIVITY_KEYS.items() if key in resource.status}
     if values.get("last_state") == "started":  # the controller was killed
@@ -52,11 +57,11 @@ def live_status(resource: Resource, session: Session) -> dict[str, Any]:
 def describe(resource: Resource, session: Session | None) -> dict[str, Any]:
     run = (session and session.run) or current_stretch(resource.name)
     receipt = redact(run.receipt, run.secrets) if run else None
-    stored_state = next((state for state, phase in PHASES.items() if phase == resource.status.get("phase")), None)
+    stored = stored_state(resource)
     return {
         "name": resource.name,
         "agent": resource.spec.get("agentRef"),
-        "state": session.state if session else "Starting" if stored_state in ("Connected", None) else stored_state,
+        "state": session.state if session else "Starting" if stored == "Connected" else stored,
         "failure": failure_json(session.failure) if session else resource.status.get("failure"),
         "repository": receipt["repository"] if receipt else str(resource.folder),
         "runtime": receipt and receipt["resolved"]["runtime"],

@@ -10,15 +10,13 @@ from starlette.routing import Route
 from terret.base.git import find_project
 from terret.base.settings import load_settings
 from terret.control.agents import change_agent, chat_obstacle, create_agent, runtime_verdicts
-from terret.control.chats import agent_chat_name
+from terret.control.chats import agent_chat_name, offer_model
 from terret.control.memory import clear_notes, memory_document
 from terret.control.store import Resource, get_resource, list_resources, require_resource
 from terret.controller.client import nudge
-from terret.runs.sessions.status import PHASES
+from terret.runs.sessions.status import stored_state
 from terret.runtimes.catalogue import BUILTIN
 from terret.web.api.replies import Body, json_body, not_found, reply, studio_of
-
-_STATES = {phase: state for state, phase in PHASES.items()}
 
 
 class _Change(Body):
@@ -43,13 +41,13 @@ def _read(request: Request) -> Response:
 async def _create(request: Request) -> Response:
     body = await json_body(request, _NewAgent)
     warnings = await asyncio.to_thread(create_agent, body.name, body.spec, studio_of(request).folder)
-    return reply(await asyncio.to_thread(_saved, body.name, warnings), 201)
+    return reply(await asyncio.to_thread(_saved, body.name, warnings, studio_of(request).model), 201)
 
 
 async def _change(request: Request) -> Response:
     body, agent = await json_body(request, _Change), await asyncio.to_thread(named_agent, request)
     warnings = await asyncio.to_thread(change_agent, agent.name, body.spec, studio_of(request).folder)
-    return reply(await asyncio.to_thread(_saved, agent.name, warnings))
+    return reply(await asyncio.to_thread(_saved, agent.name, warnings, studio_of(request).model))
 
 
 def _runtimes(request: Request) -> Response:
@@ -71,7 +69,9 @@ def named_agent(request: Request) -> Resource:
     raise not_found(f"There is no Agent {name!r}.", "See the list of agents.")
 
 
-def _saved(name: str, warnings: list[str]) -> dict[str, Any]:
+def _saved(name: str, warnings: list[str], model: str | None) -> dict[str, Any]:
+    if model:  # saving may have made the Agent's session
+        offer_model(agent_chat_name(name), model)
     nudge()
     return _stored(name) | {"warnings": warnings}
 
@@ -92,7 +92,7 @@ def _document(agent: Resource, session: Resource | None) -> dict[str, Any]:
             "capable": obstacle is None,
             "reason": obstacle,
             "session": own and own.name,
-            "state": own and _STATES.get(own.status.get("phase", ""), "Starting"),
+            "state": own and stored_state(own),
         },
     }
 

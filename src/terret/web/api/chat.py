@@ -42,8 +42,7 @@ async def _resume(request: Request) -> Response:
 
 async def _resumed(request: Request, session: Resource) -> Response:
     """Answers without waiting for the start."""
-    if model := studio_of(request).model:
-        await asyncio.to_thread(offer_model, session, model)
+    await asyncio.to_thread(offer_model, session.name, studio_of(request).model)
     return reply(await first_reply("chat.resume", {"name": session.name, "variables": with_variables({}, os.environ)}))
 
 

@@ -24,7 +24,7 @@ from terret.control.resources import observed
 from terret.control.schema import kind_named
 from terret.control.store import get_resource, list_resources, require_resource
 from terret.runs.approval import approve_shown, check_runtime
-from terret.runs.sessions.status import PHASES
+from terret.runs.sessions.status import stored_state
 from terret.runtimes.registered import Registered
 from terret.web.api.replies import Body, json_body, reply, studio_of
 from terret.web.state import Studio
@@ -67,14 +67,13 @@ def _list_policies(_request: Request) -> Response:
 
 def _list_sessions(_request: Request) -> Response:
     """As the controller last stored them, so that the list waits for no session."""
-    states = {phase: state for state, phase in PHASES.items()}
     return reply(
         [
             {
                 "name": session.name,
                 "agent": session.spec.get("agentRef"),
                 "runtime": session.spec.get("runtimeRef"),
-                "state": states[session.status.get("phase", "Pending")],
+                "state": stored_state(session),
                 "desiredState": session.spec["desiredState"],
                 "failure": session.status.get("failure"),
                 "repository": session.folder,

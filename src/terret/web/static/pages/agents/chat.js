@@ -82,9 +82,13 @@ function LiveChat({ agent, wantsFocus, onSession }) {
     await api.post(url`/sessions/${name}/${live ? "stop" : "resume"}`);
   });
   const cancel = useAction(() => conversation.cancel(open));
+  // A session that starts again, as after a change to its Agent, disables the box that is being typed in.
+  const typing = useRef(false);
+  if (closed && input.current && document.activeElement === input.current) typing.current = true;
   useEffect(() => {
-    if (!closed && wantsFocus.current) input.current.focus();
-    if (!closed) wantsFocus.current = false;
+    const dropped = typing.current && document.activeElement === document.body;
+    if (!closed && (wantsFocus.current || dropped)) input.current.focus();
+    if (!closed) wantsFocus.current = typing.current = false;
   }, [closed]);
 
   const retry = () => Promise.resolve(onSession()).then(() => setAttempt(attempt + 1));
@@ -105,7 +109,10 @@ function LiveChat({ agent, wantsFocus, onSession }) {
       <//>
       <${Composer} agent=${agent.name} closed=${closed} inputRef=${input} onCancel=${open && cancel.run}
         onSend=${(text) => conversation.send(text)} />
-      <p class="chat-footer muted small truncate">${summary(conversation)}</p>
+      <p class="chat-footer muted small">
+        <span class="truncate">${summary(conversation)}</span>
+        ${session && html`<span class="truncate" title=${session.repository}>On a copy of ${folderOf(session)}</span>`}
+      </p>
     <//>
     ${reviewing && html`<${Review} name=${name} version=${turns.findLast((turn) => !isOpen(turn))?.id} />`}
     ${clearing && html`
@@ -137,6 +144,8 @@ function Situation({ conversation: { session, turns, synced }, state }) {
   }[state] ?? ["No messages yet", "Ask about the code, or describe a change. You review its work before applying it."];
   return html`<div class="chat-blank"><${Empty} icon="chat" title=${title}>${text}<//></div>`;
 }
+
+const folderOf = ({ repository }) => repository.split("/").at(-1);
 
 function summary({ session, storageFull }) {
   if (storageFull) return "This browser's storage is full, so it keeps fewer turns.";

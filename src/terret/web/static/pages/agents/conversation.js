@@ -7,6 +7,12 @@ const REDRAW_MS = 50;
 const RETRY_MS = 2000;
 const RESEND_WITHIN_MS = 10 * 60 * 1000;
 const ANNOUNCED_CHARACTERS = 400;
+const ANNOUNCED_ENDS = {
+  failed: "The turn failed.",
+  cancelled: "The turn was cancelled.",
+  interrupted: "The turn was cut off.",
+  unsent: "The message was not sent.",
+};
 const TOO_OLD = { message: "The connection was lost while this was being sent.", next: "Send it again if need be." };
 
 export const isOpen = (turn) => turn.endedAt === null;
@@ -31,7 +37,7 @@ function partsOf(turn, known) {
 
 function announceEnd(turn) {
   if (turn.state === "succeeded") announce(`The agent replied: ${turn.result.slice(0, ANNOUNCED_CHARACTERS)}`);
-  else announce(turn.failure ? `The turn failed. ${turn.failure.message}` : "The turn was cancelled.");
+  else announce([ANNOUNCED_ENDS[turn.state], turn.failure?.message].filter(Boolean).join(" "));
 }
 
 export class Conversation {
@@ -44,6 +50,7 @@ export class Conversation {
   #cursor;
   #onChange = null;
   #closeStream;
+  #sending = null;
   #redraw = 0;
   #retry = 0;
 
@@ -77,11 +84,12 @@ export class Conversation {
   send(prompt, id = crypto.randomUUID()) {
     const turn = { id, origin: "user", prompt, state: "sending", parts: [], result: "", failure: null, endedAt: null };
     this.#put({ ...turn, sentAt: Date.now() });
-    return this.#deliver(id);
+    this.#sending = this.#deliver(id);
   }
 
-  cancel(turn) {
-    return api.post(url`/sessions/${this.name}/turns/${turn.id}/cancel`);
+  async cancel(turn) {
+    await this.#sending; // a cancel that overtook its message would find no turn
+    await api.post(url`/sessions/${this.name}/turns/${turn.id}/cancel`);
   }
 
   /** Forgets the ended turns on this device. The agent still remembers them. */
@@ -156,9 +164,8 @@ export class Conversation {
   #settle(open) {
     this.synced = true;
     for (const turn of this.turns.filter((one) => isOpen(one) && !open.includes(one.id))) {
-      if (turn.state !== "sending") this.#end(turn, "interrupted", null);
-      else if (Date.now() - turn.sentAt < RESEND_WITHIN_MS) this.#deliver(turn.id);
-      else this.#end(turn, "unsent", TOO_OLD);
+      if (turn.state === "sending") this.#deliver(turn.id);
+      else this.#end(turn, "interrupted", null);
     }
     this.#changed();
   }
@@ -171,6 +178,7 @@ export class Conversation {
   async #deliver(id) {
     const waiting = () => (this.#onChange && this.#find(id)?.state === "sending" ? this.#find(id) : null);
     if (!waiting()) return;
+    if (Date.now() - waiting().sentAt > RESEND_WITHIN_MS) return this.#end(waiting(), "unsent", TOO_OLD);
     try {
       const turn = await api.post(url`/sessions/${this.name}/turns`, { id, text: waiting().prompt });
       if (!isOpen(turn) && waiting()) this.#put(turn);

@@ -51,7 +51,7 @@ export function AgentForm({ agent, onSaved, onClose }) {
     <${Dialog} title=${agent ? `Edit ${agent.name}` : "New agent"} onClose=${onClose} actions=${actions}>
       <form id=${id} class="stack" onSubmit=${submit}>
         ${!agent && html`
-          <${Field} label="Name" hint="Lower-case letters, digits, - and .">
+          <${Field} label="Name" hint="Lower-case letters, digits, hyphens and dots.">
             <${Input} value=${values.name} onValue=${set("name")} required autofocus autocapitalize="none" />
           <//>`}
         <${Field} label="Model" optional hint="PROVIDER:NAME. Left empty, it uses your default model.">

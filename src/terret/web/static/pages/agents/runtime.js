@@ -1,31 +1,34 @@
 import {
-  html, useAction, useData, useEffect, useId, useState, api, url, classes, sentence, shortDigest, toast, withQuery,
-  Badge, Button, Card, ErrorNotice, ErrorState, Icon, Notice, Prose, Skeleton,
+  html, useAction, useData, useEffect, useId, useState, api, url, classes, reveal, sentence, shortDigest, toast,
+  withQuery, Badge, Button, Card, ErrorNotice, ErrorState, Icon, Notice, Prose, Skeleton,
 } from "../../kit.js";
+import { claimsOf, contractOf } from "../harnesses/facts.js";
 
 const BUILTIN = "builtin";
-const USES = { "acp/1": "runs and chat", v1alpha1: "runs only", v1alpha2: "chat only" };
 
 const titleOf = (name) => (name === BUILTIN ? "Built-in" : name);
+const inventoryAddress = (name) => withQuery("/harnesses", { runtime: name });
 
 function Warning({ children }) {
   return html`<p class="runtime-warning"><${Icon} name="warning" /><span>${children}</span></p>`;
 }
 
 function Details({ id, runtime, verdict }) {
-  const use = USES[runtime.contract];
   const facts = [
     ["Digest", runtime.digest ? html`<code title=${runtime.digest}>${shortDigest(runtime.digest)}</code>` : "None yet"],
-    ["Contract", use ? `${runtime.contract}, ${use}` : runtime.contract],
-    ["Owner", runtime.owner || "Not named"],
+    ["Contract", contractOf(runtime)],
+    ["Owner", reveal(runtime.owner)],
     ["Conformance", sentence(runtime.conformance)],
-    ["Adapter-claimed", runtime.claims.join(", ") || "Nothing"],
+    ["Adapter-claimed", claimsOf(runtime)],
   ];
   const { denied, accounting } = (runtime.ready && verdict) || {};
+  const remedy = runtime.approvable
+    ? html`<a href=${inventoryAddress(runtime.name)}>Review it under Harnesses</a>`
+    : html`<${Prose} text=${runtime.next} />`;
   return html`
     <div id=${id} class="runtime-details">
       <dl>${facts.map(([term, value]) => html`<div><dt>${term}</dt><dd>${value}</dd></div>`)}</dl>
-      ${!runtime.ready && html`<p><${Prose} text=${`${runtime.problem} ${runtime.next}`} /></p>`}
+      ${!runtime.ready && html`<p><${Prose} text=${runtime.problem} /> ${remedy}</p>`}
       ${denied && html`
         <${Warning}><strong>Policy will deny it. </strong><${Prose} text=${`${denied.message} ${denied.next}`} /><//>`}
       ${accounting && html`<${Warning}><strong>Accounting. </strong>${accounting}<//>`}
@@ -67,7 +70,7 @@ function Options({ runtimes, verdicts, stored, chosen, onChoose }) {
     ${absent.length > 0 && html`
       <p class="runtime-absent small">
         <span class="muted">Not installed, so unavailable:</span>
-        ${absent.map(({ name }) => html`<a href=${withQuery("/harnesses", { runtime: name })}>${name}</a>`)}
+        ${absent.map(({ name }) => html`<a href=${inventoryAddress(name)}>${name}</a>`)}
       </p>`}`;
 }
 
@@ -84,6 +87,7 @@ export function RuntimeCard({ agent, onSaved }) {
     const saved = await api.patch(url`/agents/${agent.name}`, { spec });
     onSaved(saved);
     setChoice(null);
+    saved.warnings.forEach((warning) => toast(warning, { tone: "warning" }));
     toast(`${agent.name} will use ${chosen === BUILTIN ? "the built-in runtime" : chosen} for future runs.`);
   });
   const failed = [runtimes, verdicts].find(({ data, error }) => error && !data);
@@ -99,7 +103,9 @@ export function RuntimeCard({ agent, onSaved }) {
           This affects future runs only; past runs keep their recorded provenance.
           The chat moves after its current turn.
         </p>
-        <${Button} busy=${save.busy} onClick=${save.run}>Save runtime<//>
+        <${Button} variant=${chosen === agent.runtime ? "secondary" : "primary"} busy=${save.busy} onClick=${save.run}>
+          Save runtime
+        <//>
       </div>
     </div>`;
   return html`

@@ -10,7 +10,8 @@ const ENDINGS = {
 
 function toolState(part, turn) {
   if (part.status === "completed") return "done";
-  return part.status === "failed" || !isOpen(turn) ? "failed" : "running";
+  if (part.status === "failed") return "failed";
+  return isOpen(turn) ? "running" : "unknown"; // nobody heard how it ended
 }
 
 function Part({ part, turn }) {

@@ -1,8 +1,7 @@
 import {
-  announce, api, Button, Checkbox, Code, Confirm, Disclosure, ErrorNotice, Facts, html, Notice, sentence, url,
-  useAction, useState,
+  announce, api, Button, Checkbox, Code, Confirm, Disclosure, ErrorNotice, Facts, html, Notice, reveal, Revealed,
+  sentence, url, useAction, useState,
 } from "../../kit.js";
-import { reveal, Revealed } from "../skills/hidden.js";
 import { Checks, claimsOf, contractOf, Verdict } from "./facts.js";
 
 function factsOf(runtime) {
@@ -58,7 +57,7 @@ export function ApprovalDialog({ shown, onChange, onApproved, onClose }) {
         you keep that list yourself.
       </p>
       <${Facts} items=${factsOf(runtime)} />
-      <${Disclosure} summary="YAML"><${Code} label="YAML" text=${reveal(runtime.yaml)} wrap /><//>
+      <${Disclosure} summary="YAML"><${Code} label="YAML" text=${runtime.yaml} wrap /><//>
       <${Proof} runtime=${runtime} check=${check} />
       ${canForce && html`<${Checkbox} label="Approve it although it has not passed the checks"
         hint="The receipts of its runs will say so." checked=${force} onValue=${setForce} />`}

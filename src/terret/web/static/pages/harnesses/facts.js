@@ -1,6 +1,5 @@
 // The parts that a runtime's card and its approval have in common.
-import { Badge, Code, formatBytes, html, Loaded, Prose, sentence, Skeleton, useData } from "../../kit.js";
-import { reveal } from "../skills/hidden.js";
+import { Badge, Code, formatBytes, html, Loaded, Prose, reveal, sentence, Skeleton, useData } from "../../kit.js";
 
 const MIB = 1024 * 1024;
 const CONTRACTS = { "acp/1": "runs and chats", v1alpha1: "runs only", v1alpha2: "chats only" };
@@ -48,7 +47,7 @@ export function Yaml({ path, name }) {
   return html`<${Loaded} of=${useData(path)} skeleton=${html`<${Skeleton} rows=${4} />`}>
     ${({ yaml, stored }) => html`<div class="stack tight">
       ${stored === false && html`<p class="small muted">It needs no manifest. This is Terret's record of it.</p>`}
-      <${Code} label=${`YAML of ${name}`} text=${reveal(yaml)} />
+      <${Code} label=${`YAML of ${name}`} text=${yaml} />
     </div>`}
   <//>`;
 }

@@ -1,5 +1,4 @@
 import { Badge, Card, Code, html, Loaded, Prose, Skeleton, useData } from "../../kit.js";
-import { reveal } from "../skills/hidden.js";
 
 function permitted({ runtimes = [] }) {
   const names = runtimes.map(({ name, digests }) => {
@@ -15,7 +14,7 @@ function Policy({ policy }) {
   const use = name === "default" ? " It governs runs that name no Agent." : "";
   return html`<${Card} title=${name} description=${permitted(spec) + use}
     actions=${!stored && html`<${Badge}>Not stored yet<//>`}>
-    <${Code} label=${`YAML of ${name}`} text=${reveal(yaml)} />
+    <${Code} label=${`YAML of ${name}`} text=${yaml} />
   <//>`;
 }
 

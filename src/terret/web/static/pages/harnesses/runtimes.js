@@ -1,15 +1,14 @@
 import {
-  api, Badge, Button, Card, Command, Digest, Disclosure, ErrorNotice, html, Loaded, Notice, Prose, Section,
+  api, Badge, Button, Card, Command, Digest, Disclosure, ErrorNotice, html, Loaded, Notice, Prose, reveal, Section,
   Skeleton, Table, toast, url, useAction, useData, useEffect, useRef, useState,
 } from "../../kit.js";
-import { reveal } from "../skills/hidden.js";
 import { ApprovalDialog } from "./approval.js";
 import { Checks, claimsOf, contractOf, resourcesOf, Verdict, Yaml } from "./facts.js";
 
 const KINDS = { builtin: "Terret's own", command: "Your own command", image: "A container image" };
 
 const CATALOGUE_COLUMNS = [
-  { key: "title", header: "Agent", cell: ({ title }) => html`<span class="strong nowrap">${title}</span>` },
+  { key: "title", header: "Runtime", cell: ({ title }) => html`<span class="strong nowrap">${title}</span>` },
   { key: "owner", header: "Owner" },
   { key: "modelApis", header: "Model APIs", cell: ({ modelApis }) => modelApis.join(", ") },
   { key: "add", header: "Command", cell: ({ name }) => html`<${Command} text=${`terret runtime add ${name}`} />` },
@@ -46,14 +45,20 @@ function RuntimeFacts({ runtime }) {
   </dl>`;
 }
 
-function Runtime({ runtime, linked, onChange }) {
-  const { name } = runtime;
-  const [shown, setShown] = useState(null);
-  const open = useAction(async () => setShown(await api.get(url`/runtimes/${name}`)));
+/** A ref for the element that the address links to, if `linked`. */
+function useLinked(linked) {
   const box = useRef();
   useEffect(() => {
     if (linked) box.current.scrollIntoView({ block: "center" });
   }, [linked]);
+  return box;
+}
+
+function Runtime({ runtime, linked, onChange }) {
+  const { name } = runtime;
+  const [shown, setShown] = useState(null);
+  const open = useAction(async () => setShown(await api.get(url`/runtimes/${name}`)));
+  const box = useLinked(linked);
   const onApproved = () => {
     toast(`Approved ${name}.`, { tone: "success" });
     // The button that opened the dialog goes away, so it cannot take the focus back.
@@ -84,6 +89,18 @@ function Runtime({ runtime, linked, onChange }) {
   </div>`;
 }
 
+function Offers({ runtimes, linked }) {
+  const box = useLinked(runtimes.some(({ name }) => name === linked));
+  return html`<div ref=${box} class="harness-offers">
+    <${Section} title="Not added yet"
+      description="The command installs the pinned version, checks it and asks for your approval.">
+      <${Card} flush>
+        <${Table} label="Runtimes not added yet" columns=${CATALOGUE_COLUMNS} rows=${runtimes} rowKey="name" />
+      <//>
+    <//>
+  </div>`;
+}
+
 export function Runtimes({ linked }) {
   const result = useData("/runtimes");
   const isOffer = ({ kind, state }) => kind === "catalogue" && state === "not-installed";
@@ -93,13 +110,7 @@ export function Runtimes({ linked }) {
         ${runtimes.filter((runtime) => !isOffer(runtime)).map((runtime) => html`<${Runtime} key=${runtime.name}
           runtime=${runtime} linked=${runtime.name === linked} onChange=${result.reload} />`)}
       </div>
-      ${runtimes.some(isOffer) && html`<${Section} title="Not added yet"
-        description="The command installs the pinned version, checks it and asks for your approval.">
-        <${Card} flush>
-          <${Table} label="Runtimes not added yet" columns=${CATALOGUE_COLUMNS} rows=${runtimes.filter(isOffer)}
-            rowKey="name" />
-        <//>
-      <//>`}
+      ${runtimes.some(isOffer) && html`<${Offers} runtimes=${runtimes.filter(isOffer)} linked=${linked} />`}
     </div>`}
   <//>`;
 }

@@ -30,8 +30,8 @@ function Controls({ session, onChange, onError, onYaml }) {
 
 function State({ session }) {
   const { state, failure } = session;
-  return html`<${Status} value=${state} />
-    ${failure && html`<div class="small muted"><${Prose} text=${`${failure.message} ${failure.next}`} /></div>`}`;
+  const why = failure && html`<${Prose} text=${`${failure.message} ${failure.next}`} />`;
+  return html`<${Status} value=${state} />${why && html`<div class="harness-failure small muted">${why}</div>`}`;
 }
 
 const NONE = html`<${Empty} icon="chat" title="No sessions" actions=${html`<${Button} href="/agents">See agents<//>`}>
