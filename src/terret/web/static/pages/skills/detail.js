@@ -1,10 +1,9 @@
 import {
-  api, Button, Card, Digest, ErrorNotice, Facts, html, Loaded, Notice, Page, Prose, setQuery, shortDigest, Skeleton,
-  toast, url, useAction, useData, useState,
+  api, Button, Card, Digest, ErrorNotice, Facts, html, Loaded, Notice, Page, Prose, reveal, setQuery, shortDigest,
+  Skeleton, toast, url, useAction, useData, useState,
 } from "../../kit.js";
 import { Definition, Files } from "./files.js";
 import { Changes, Findings } from "./findings.js";
-import { reveal } from "./hidden.js";
 import { kindOf, pathOf, sourceOf, State } from "./states.js";
 import { TrustDialog } from "./trust.js";
 

@@ -1,9 +1,8 @@
 // The files of the version under review. Their text is never rendered as Markdown, which would hide comments.
 import {
-  Badge, Button, Card, Code, Disclosure, formatBytes, html, Loaded, Skeleton, url, useData, useState,
+  Badge, Button, Card, Code, Disclosure, formatBytes, html, Loaded, reveal, Revealed, Skeleton, url, useData, useState,
 } from "../../kit.js";
 import { useSome } from "./findings.js";
-import { reveal, Revealed } from "./hidden.js";
 import { shelfOf } from "./states.js";
 
 const ENTRY_FILE = "SKILL.md";
@@ -50,6 +49,6 @@ export function Files({ review }) {
 
 export function Definition({ review }) {
   return html`<${Card} title="Definition">
-    <${Code} label="Definition" text=${reveal(JSON.stringify(review.definition, null, 2))} wrap />
+    <${Code} label="Definition" text=${JSON.stringify(review.definition, null, 2)} wrap />
   <//>`;
 }

@@ -1,7 +1,6 @@
 // What the review's patterns found, and what a new version changes.
-import { Badge, Button, Card, html, Notice, plural, useState } from "../../kit.js";
+import { Badge, Button, Card, html, Notice, plural, Revealed, useState } from "../../kit.js";
 import { Diff } from "../../ui/diff.js";
-import { reveal, Revealed } from "./hidden.js";
 
 const KINDS = [
   { key: "grants", fresh: "newGrants", title: "Tool grants", noun: "tool grant", tone: "warning" },
@@ -78,7 +77,7 @@ export function Findings({ review }) {
 function asPatch({ path, change, diff }) {
   const mode = change === "added" ? "new file mode 100644\n" : "";
   const before = change === "added" ? "/dev/null" : `a/${path}`;
-  return reveal(`diff --git a/${path} b/${path}\n${mode}--- ${before}\n+++ b/${path}\n${diff}\n`);
+  return `diff --git a/${path} b/${path}\n${mode}--- ${before}\n+++ b/${path}\n${diff}\n`;
 }
 
 export function Changes({ review }) {

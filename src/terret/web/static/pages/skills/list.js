@@ -1,7 +1,6 @@
 import {
-  Card, Command, Empty, html, Loaded, Page, Segmented, setQuery, Skeleton, Table, url, useData, withQuery,
+  Card, Command, Empty, html, Loaded, Page, reveal, Segmented, setQuery, Skeleton, Table, url, useData, withQuery,
 } from "../../kit.js";
-import { reveal } from "./hidden.js";
 import { kindOf, shelfOf, sourceOf, State } from "./states.js";
 
 const POLL_MS = 10_000;

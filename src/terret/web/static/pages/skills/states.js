@@ -1,6 +1,5 @@
 // What the list and the review both say of a skill.
-import { Badge, html, sentence, url, withQuery } from "../../kit.js";
-import { reveal } from "./hidden.js";
+import { Badge, html, reveal, sentence, url, withQuery } from "../../kit.js";
 
 const LOOKS = {
   active: ["success", "success"],

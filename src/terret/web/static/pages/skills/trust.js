@@ -1,6 +1,7 @@
-import { api, Checkbox, Confirm, Facts, Field, html, Input, Notice, Prose, Select, useState } from "../../kit.js";
+import {
+  api, Checkbox, Confirm, Facts, Field, html, Input, Notice, Prose, reveal, Select, useState,
+} from "../../kit.js";
 import { Tally, Warnings } from "./findings.js";
-import { reveal } from "./hidden.js";
 import { pathOf, sourceOf } from "./states.js";
 
 const LEVELS = [
