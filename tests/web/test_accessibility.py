@@ -48,7 +48,7 @@ def places(seeded, profile):
     """The values for the addresses above. The chat of coder has had a turn with a tool call and hostile text."""
     apply(profile.user, profile.repo, manifest("HarnessSession", "coder-chat", agentRef="coder", runtimeRef="builtin"))
     wait_for(lambda: seeded.get("/sessions/coder-chat")["state"] == "Connected")
-    seeded.post("/sessions/coder-chat/turns", {"id": "first", "text": f"Show markup {HOSTILE}"})
+    seeded.post("/sessions/coder-chat/turns", {"id": "first-turn", "text": f"Show markup {HOSTILE}"})
     return profile.runs | {"comparison": seeded.get("/comparisons")["comparisons"][0]["id"]}
 
 
@@ -86,12 +86,17 @@ def test_the_two_themes_differ_and_the_checks_see_a_fault(page, start_studio):
     assert "button-name" in found and "scrolls sideways" in found
 
 
-def test_every_page(page, seeded, places):
+def test_every_page_is_accessible_and_keeps_hostile_text_inert(page, seeded, places):
     page.watch.allow(r"status of 404.*/unknown")
     found = []
     for address in PAGES:
         visit(page, seeded, address.format(**places))
+        if address == "/agents/coder":
+            expect(page.locator("li.turn")).to_have_attribute("data-state", "succeeded")
         unfold(page)
+        if address in SHOWING_HOSTILE_TEXT and "<img src=x" not in page.get_by_role("main").text_content():
+            found.append(f"{address}: the hostile text is not shown")
+        assert page.locator(INJECTED).count() == 0, address
         found += faults_in_every_look(page, address)
     assert not found, "\n".join(found)
 
@@ -126,18 +131,9 @@ def test_every_dialog_is_accessible_and_traps_and_returns_the_focus(page, seeded
         found += faults_in_every_look(page, f"the dialog of {name}")
         page.keyboard.press("Escape")
         expect(dialog).to_have_count(0)
-        expect(opener).to_be_focused()
+        if not opener.evaluate("(opener) => opener === document.activeElement"):
+            found.append(f"the dialog of {name}: the focus does not return")
     assert not found, "\n".join(found)
-
-
-def test_hostile_text_stays_text(page, seeded, places):
-    for address in SHOWING_HOSTILE_TEXT:
-        visit(page, seeded, address.format(**places))
-        if address == "/agents/coder":
-            expect(page.locator("li.turn")).to_have_attribute("data-state", "succeeded")
-        unfold(page)
-        expect(page.get_by_role("main")).to_contain_text("<img src=x")
-        assert page.locator(INJECTED).count() == 0, address
 
 
 def test_a_live_run_is_announced_and_keeps_still_for_those_who_ask(page, seeded):

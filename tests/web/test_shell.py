@@ -22,11 +22,16 @@ def test_one_command_serves_pages_and_hosts_the_controller(user):
         described = studio.get("/studio")
         assert (described["project"], described["controller"]) == (str(repo), "hosted")
         assert user.json("controller", "--status")["pid"] == studio.process.pid
-        assert studio.request("GET", "/api/v1/studio", headers=ANONYMOUS).status == 401
-        assert studio.request("POST", "/agui", {}, ANONYMOUS).status == 401
+        for path in ("/api/v1/studio", "/%61pi/v1/studio", "/agui"):
+            assert studio.request("GET", path, headers=ANONYMOUS).status == 401
+        for path in ("/api/v1/runs", "/agui"):
+            refused = (ANONYMOUS, {"Host": "other.invalid"}, {"Origin": "null"}, {"Content-Type": "text/plain"})
+            assert [studio.request("POST", path, {}, headers).status for headers in refused] == [401, 403, 403, 415]
 
         page = studio.request("GET", "/runs/any", headers=ANONYMOUS)
         assert studio.token not in page.text
+        assert re.fullmatch(r"([a-z-]+( 'none'| 'self'| data:)+(; |$))+", page.headers["Content-Security-Policy"])
+        assert studio.request("GET", "/runs", headers={"Host": "other.invalid"}).status == 403
         files = re.findall(r'(?:href|src)="(/static/[^"]+)"', page.text)
         assert {"detail.js", "diff.js", "preact.js", "studio.css"} <= {file.rpartition("/")[2] for file in files}
         for file in files:

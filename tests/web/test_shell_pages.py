@@ -168,11 +168,38 @@ def test_a_stream_that_is_cut_loses_and_doubles_nothing(page, with_kit):
     assert (seen, resumed_at) == (["a", "b"], [None, "1"])
 
 
+def test_a_hidden_tab_gives_up_its_connection_and_resumes(with_kit):
+    asked = with_kit("""const asked = [], real = fetch, turn = () => new Promise((resolve) => setTimeout(resolve));
+        const hide = (hidden) => {
+            Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+        };
+        window.fetch = async (address, request) => {
+            if (!address.endsWith("/endless")) return real(address, request);
+            asked.push(request.headers["Last-Event-ID"] ?? "start");
+            return new Response(new ReadableStream({ start(body) {
+                body.enqueue(new TextEncoder().encode(`id: ${asked.length}\\ndata: 0\\n\\n`));
+                request.signal.onabort = () => (asked.push("closed"), body.error(request.signal.reason));
+            } }));
+        };
+        let arrived;
+        const anEvent = () => new Promise((resolve) => (arrived = resolve));
+        kit.openStream("/endless", { onEvent: () => arrived() });
+        await anEvent();
+        hide(true);
+        await turn();
+        const whileHidden = [...asked];
+        hide(false);
+        if (whileHidden.includes("closed")) await anEvent();
+        return [whileHidden, asked]""")
+    assert asked == [["start", "closed"], ["start", "closed", "1"]]
+
+
 def test_what_is_unknown_is_never_shown_as_zero(with_kit):
     def formatted(name, *values):
         return with_kit(f"return value.map((each) => kit.{name}(each))", list(values))
 
     assert formatted("formatCost", None, 0, 0.00001, 1234.5) == ["Unknown", "$0.00", "<$0.0001", "$1,234.50"]
     assert formatted("formatCompact", None, 999, 999_999) == ["Unknown", "999", "1M"]
-    assert formatted("formatDuration", None, 0.25, 119.7) == ["Unknown", "250 ms", "2 min 0 s"]
+    assert formatted("formatDuration", None, 0.25, 119.7, 3725) == ["Unknown", "250 ms", "2 min", "1 h 2 min"]
     assert formatted("formatTime", None, "soon") == ["Unknown", "Unknown"]

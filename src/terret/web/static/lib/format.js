@@ -29,8 +29,8 @@ export const formatDuration = known((seconds) => {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 59.5) return `${trimmed(seconds, seconds < 10 ? 1 : 0)} s`;
   const whole = Math.round(seconds);
-  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
-  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+  const [count, large, small] = whole < 3600 ? [whole, "min", "s"] : [Math.floor(whole / 60), "h", "min"];
+  return `${Math.floor(count / 60)} ${large}${count % 60 ? ` ${count % 60} ${small}` : ""}`;
 });
 
 const dated = (format) => (value) => {

@@ -41,18 +41,20 @@ const isCount = (id) => /^\d+$/.test(id ?? "");
 const isRepeat = (id, last) => isCount(id) && isCount(last) && Number(id) <= Number(last);
 const isFinal = (error) => error instanceof ApiError && error.status >= 400 && error.status < 500;
 
-/** Resolves after `ms`, or sooner if the server is back or the stream is closed. */
+/** Resolves after `ms`, or sooner if the server or the tab is back or the stream is closed. */
 function pause(ms, signal) {
   return new Promise((resolve) => {
     const finish = () => {
       clearTimeout(timer);
       unsubscribe();
       signal.removeEventListener("abort", finish);
+      document.removeEventListener("visibilitychange", finish);
       resolve();
     };
     const timer = setTimeout(finish, ms);
     const unsubscribe = connection.subscribe((state) => state === "online" && finish());
     signal.addEventListener("abort", finish);
+    document.addEventListener("visibilitychange", finish);
   });
 }
 
@@ -72,12 +74,12 @@ class Stream {
     this.report("connecting");
     while (!this.closer.signal.aborted) {
       try {
-        if (await this.readOnce()) return;
+        if (!document.hidden && (await this.readOnce())) return;
       } catch (error) {
         if (isFinal(error)) return this.report("failed", error);
       }
       if (this.closer.signal.aborted) return;
-      this.report("reconnecting");
+      if (!document.hidden) this.report("reconnecting");
       await pause(this.retryMs, this.closer.signal);
       this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
     }
@@ -93,6 +95,8 @@ class Stream {
       watchdog = setTimeout(abort, SILENCE_MS);
     };
     this.closer.signal.addEventListener("abort", abort);
+    // A browser opens six connections to a server, so six tabs with a stream each would stall the rest.
+    document.addEventListener("visibilitychange", abort, { signal: attempt.signal });
     stillAlive();
     try {
       const headers = this.last === null ? {} : { "Last-Event-ID": this.last };

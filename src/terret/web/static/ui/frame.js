@@ -73,7 +73,7 @@ export function Gate() {
   const hint = html`Or paste the whole address. If you set <code>TERRET_TOKEN</code>, give its value.`;
   return html`<main class="gate">
     <${Mark} />
-    <h1>${refused ? "That token was not accepted" : "The studio needs its token"}</h1>
+    <h1 id="gate-title">${refused ? "That token was not accepted" : "The studio needs its token"}</h1>
     <p class="muted">
       ${refused ? "The token changes each time the studio starts. " : "It can run code, so it serves only you. "}
       Open the address that <code>terret studio</code> printed in your terminal.
@@ -81,7 +81,7 @@ export function Gate() {
     <${Card}>
       <form class="stack" onSubmit=${submit}>
         <${Field} label="Token" hint=${hint}>
-          <${Input} type="password" required mono value=${text} onValue=${setText} />
+          <${Input} type="password" required mono aria-describedby="gate-title" value=${text} onValue=${setText} />
         <//>
         <${Button} type="submit" variant="primary">Open the studio<//>
       </form>
