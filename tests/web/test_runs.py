@@ -62,9 +62,11 @@ def test_one_submission_is_one_run_with_the_studios_flags(user, start_studio):
 def test_the_preview_is_the_decision_and_bad_input_starts_nothing(user, start_studio):
     repo, model = user.repo(), user.steps()
     policy = manifest("Policy", "strict", models=["anthropic:*"])
-    apply(user, repo, policy, manifest("Agent", "careful", policyRef="strict"))
+    own = user.steps({"say": "Mine."})
+    apply(user, repo, policy, manifest("Agent", "careful", policyRef="strict"), manifest("Agent", "picky", model=own))
     studio = start_studio("--model", model, cwd=repo)
-    assert studio.get("/run-choices")["agents"] == ["careful"]
+    assert studio.get("/run-choices")["agents"] == ["careful", "picky"]
+    assert studio.post("/runs/preview", {"agent": "picky"})["resolved"]["model"] == own
 
     for body in [
         {},

@@ -90,8 +90,8 @@ def make_plan(request: RunRequest) -> Plan:
     governance = load_governance(request.agent)
     runtime = governance.default_runtime(settings.get("runtime"))
     request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
-    model = request.model or governance.default_model(request.runtime or runtime) or settings.get("model")
-    if not (model := model or first_model(request.roles)):
+    model = request.model or governance.default_model(request.runtime or runtime)
+    if not (model := model or request.offered_model or settings.get("model") or first_model(request.roles)):
         raise TerretError(
             "no-model",
             "No model is configured.",

@@ -17,6 +17,8 @@ class RunRequest:
     task: str | None = None
     context: bool = True
     model: str | None = None
+    offered_model: str | None = None
+    """Stands in for the setting: the model of the runtime, the Agent or an earlier run wins over it."""
     runtime: str | None = None
     persona: str | None = None
     verify: str | None = None

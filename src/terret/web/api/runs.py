@@ -59,13 +59,11 @@ class _NewRun(Body):
     request_id: _Name | None = None
 
     def as_request(self, studio: Studio) -> RunRequest:
-        """The studio's flags count as those of `terret run`, except that a continuation keeps the earlier choices."""
+        """A continuation keeps the earlier run's harness, or its lack of one."""
         choices = self.model_dump(by_alias=False, exclude={"request_id"})
-        if not self.continues:
-            choices["model"] = self.model or studio.model
-            if studio.harness:
-                choices |= {"harness": studio.harness, "source_root": studio.source_root}
-        return RunRequest(folder=studio.folder, **choices)
+        if studio.harness and not self.continues:
+            choices |= {"harness": studio.harness, "source_root": studio.source_root}
+        return RunRequest(folder=studio.folder, offered_model=studio.model, **choices)
 
 
 @contextlib.asynccontextmanager
