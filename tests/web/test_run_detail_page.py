@@ -82,7 +82,7 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
         database.execute("UPDATE runs SET receipt = json_remove(receipt, '$.sent', '$.memory') WHERE id = ?", [bare])
         real = "'$.steps[1].resolved.scripted', json('false'), '$.steps[1].resolved.model', 'openai:real'"
         database.execute(f"UPDATE runs SET receipt = json_set(receipt, {real}) WHERE id = ?", [workflow])
-    studio = start_studio(cwd=repo)
+    studio = start_studio("--model", model, cwd=repo)
 
     visit(page, studio, f"/runs/{bare}")
     expect(answer(page, "What is guaranteed?")).to_contain_text("No sandbox")
@@ -94,6 +94,8 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
     expect(page.get_by_role("region", name="Failure")).to_contain_text("The selected runtime is not ready")
     expect(answer(page, "What executed?")).to_contain_text("Nothing was started")
     expect(page.get_by_text("Platform-enforced").or_(page.get_by_text("Observed", exact=True))).to_have_count(0)
+    page.get_by_role("link", name="Edit and retry").click()
+    expect(page.get_by_role("textbox", name="Task")).to_have_value("Work")
 
     visit(page, studio, f"/runs/{workflow}")
     page.get_by_text("Provenance of step 2").click()
@@ -101,7 +103,7 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
     expect(answer(steps, "What is guaranteed?")).to_contain_text("Read-only")
     expect(answer(steps, "What is only claimed?")).to_contain_text("Not verified")
     expect(answer(card(page, "Provenance"), "What is guaranteed?")).not_to_contain_text("Read-only")
-    expect(answer(card(page, "Provenance"), "What resolved?")).to_contain_text("Model: a script, openai:real")
+    expect(answer(card(page, "Provenance"), "What resolved?")).to_contain_text("Model: scripted answers, openai:real")
 
     page.watch.allow("status of 404")
     visit(page, studio, "/runs/nothing")

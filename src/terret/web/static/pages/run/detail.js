@@ -22,14 +22,22 @@ export default function RunDetail({ params }) {
   const receipt = run.data;
   // A chat session goes by its name, while its receipt has the id of its latest start.
   const session = receipt && !receipt.id.startsWith(params.id) ? params.id : null;
-  const continuable = receipt && !session && isFinished(receipt) && wasStarted(receipt);
-  const actions = continuable && receipt.patch.state !== "discarded" && html`
-    <${Button} href=${withQuery("/runs/new", { continue: receipt.id })} icon="arrow-right">Continue<//>`;
+  const actions = receipt && !session && isFinished(receipt) && nextRun(receipt);
   return html`
     <${Page} title=${`Run ${params.id}`} back=${BACK} actions=${actions}
       badge=${receipt && html`<${Status} value=${receipt.phase} />`}>
       ${receipt ? html`<${Body} run=${run} session=${session} />` : html`<${Absent} run=${run} />`}
     <//>`;
+}
+
+/** A run that never started cannot be continued, but its task need not be typed again. */
+function nextRun(receipt) {
+  const { id, task, continues, resolved, patch } = receipt;
+  const link = (label, icon, query) =>
+    html`<${Button} href=${withQuery("/runs/new", query)} icon=${icon}>${label}<//>`;
+  if (wasStarted(receipt)) return patch.state !== "discarded" && link("Continue", "arrow-right", { continue: id });
+  const query = { agent: resolved.agent, task, continue: continues, retry: task && !continues ? null : id };
+  return link("Edit and retry", "refresh", query);
 }
 
 function Absent({ run }) {

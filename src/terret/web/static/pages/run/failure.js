@@ -1,4 +1,4 @@
-// Why a run failed: the category in plain words, what to do next, and the raw detail.
+// Why a run failed: the category in plain words, the raw detail, and what to do next.
 
 import { html, Code, Icon, Prose, classes } from "../../kit.js";
 
@@ -27,9 +27,9 @@ export function Failure({ receipt }) {
       <div class="run-failure-head">
         <${Icon} name=${cancelled ? "ban" : "error"} />
         <h2 class="grow">${title}</h2>
-        <code class="nowrap">${failure.category}</code>
+        ${!cancelled && html`<code class="nowrap">${failure.category}</code>`}
       </div>
+      ${failure.message !== `${title}.` && html`<${Code} text=${failure.message} label="Detail" wrap />`}
       <div class="break"><span class="strong">Next: </span><${Prose} text=${next} /></div>
-      <${Code} text=${failure.message} label="Detail" wrap />
     </section>`;
 }

@@ -20,7 +20,6 @@ const CONFORMANCE = {
   pending: "Conformance not checked yet",
 };
 const MAX_HOSTS = 10;
-const SCRIPTED = "a script";
 
 export function Provenance({ receipt }) {
   return html`<${Card} title="Provenance" flush><${Questions} receipt=${receipt} /><//>`;
@@ -57,7 +56,8 @@ const hasSteps = (receipt) => receipt.steps?.length > 0 && wasStarted(receipt);
 
 function requested({ requested: { source, runtime }, resolved: { agent, revision } }) {
   const usual = agent ? "the agent default" : "the configured default";
-  const how = source === "override" ? "an override for this run" : revision ? `the harness's choice or ${usual}` : usual;
+  const inherited = revision ? `the harness's choice or ${usual}` : usual;
+  const how = source === "override" ? "an override for this run" : inherited;
   const named = html`<p><span class="strong">${runtime}</span>, as ${how}</p>`;
   return ["requested", source === "none" ? html`<p>No runtime, which means the built-in one</p>` : named];
 }
@@ -65,8 +65,8 @@ function requested({ requested: { source, runtime }, resolved: { agent, revision
 /** The steps of a workflow can each have their own, and one scripted step says nothing of the others. */
 function models(receipt) {
   const parts = hasSteps(receipt) ? receipt.steps : [receipt];
-  const names = new Set(parts.map(({ resolved: { model, scripted } }) => (scripted ? SCRIPTED : model)));
-  return names.size === 1 && names.has(SCRIPTED) ? "Scripted, so no real model was called" : [...names].join(", ");
+  const names = parts.map(({ resolved: { model, scripted } }) => (scripted ? "scripted answers" : model));
+  return [...new Set(names)].join(", ");
 }
 
 function resolved(receipt) {

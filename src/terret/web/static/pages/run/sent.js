@@ -21,6 +21,7 @@ const SKILL_STATES = {
   loaded: ["Loaded", "info", "Its whole text was in a later request"],
   offered: ["Offered", "neutral", "Only its description was seen"],
   unseen: ["Unseen", "warning", "Neither its text nor its description was seen"],
+  awaited: ["Not seen yet", "neutral", "It has been in no request so far"],
 };
 
 export function Sent({ receipt }) {
@@ -99,7 +100,8 @@ function Seen({ receipt }) {
     ${skills.length > 0 && html`
       <ul class="run-skills">
         ${skills.map((skill) => {
-          const [label, tone, meaning] = SKILL_STATES[skill.state] ?? [skill.state, "neutral", ""];
+          const state = skill.state === "unseen" && !isFinished(receipt) ? "awaited" : skill.state;
+          const [label, tone, meaning] = SKILL_STATES[state] ?? [skill.state, "neutral", ""];
           return html`
             <li key=${skill.name}>
               <span class="break" title=${skill.digest}>Skill ${spelledOut(skill.name)}</span>

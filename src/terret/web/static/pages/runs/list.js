@@ -17,8 +17,7 @@ const nothing = (meaning) => html`<span class="muted">${meaning}</span>`;
 const COLUMNS = [
   { key: "prompt", header: "Task", primary: true, wide: true, cell: firstLine },
   { key: "phase", header: "Phase", cell: phaseCell },
-  { key: "agent", header: "Agent", cell: (run) => run.agent ?? nothing("None") },
-  { key: "runtime", header: "Runtime", hideOnPhone: true, cell: (run) => run.runtime ?? nothing("Unresolved") },
+  { key: "agent", header: "Agent", cell: agentCell },
   { key: "patch", header: "Changes", cell: (run) => PATCHES[run.patchState] ?? nothing(isGoing(run) ? "" : "None") },
   { key: "tokens", header: "Tokens", align: "end", hideOnPhone: true, cell: tokensCell },
   { key: "took", header: "Took", align: "end", hideOnPhone: true, cell: durationCell },
@@ -85,7 +84,7 @@ function Search({ value }) {
   }, [typed, value]);
   return html`
     <${Field} label="Search runs" hideLabel>
-      <${Input} type="search" placeholder="Search by task or id" maxlength="200"
+      <${Input} type="search" placeholder="Search task or id" maxlength="200"
         value=${typed ?? value} onValue=${setTyped} />
     <//>
   `;
@@ -126,7 +125,15 @@ function NoRuns({ narrowed }) {
 
 function phaseCell({ phase, failure }) {
   const why = phase === "Failed" && failure && html`<span class="muted small">${sentence(failure.category)}</span>`;
-  return html`<span class="runs-phase"><${Status} value=${phase} />${why}</span>`;
+  return html`<span class="runs-pair"><${Status} value=${phase} />${why}</span>`;
+}
+
+function agentCell({ agent, runtime }) {
+  return html`
+    <span class="runs-pair">
+      ${agent ?? nothing("None")}${runtime && html`<span class="muted small">on ${runtime}</span>`}
+    </span>
+  `;
 }
 
 function tokensCell({ usage }) {

@@ -14,6 +14,7 @@ export default function NewRun({ query }) {
   const choices = filled({ ...fields, task: query.task, continue: query.continue });
   const preview = usePreview(choices);
   const runtimes = useRuntimes(preview);
+  const draft = useData(query.retry ? url`/runs/${query.retry}` : null).data?.prompt;
   const bind = (name) => ({ value: fields[name], onValue: (value) => setFields((old) => ({ ...old, [name]: value })) });
   return html`
     <${Page}
@@ -22,7 +23,7 @@ export default function NewRun({ query }) {
       back=${{ href: "/runs", label: "Runs" }}
     >
       <div class="split">
-        <${Card}><${Form} bind=${bind} choices=${choices} preview=${preview} runtimes=${runtimes} /><//>
+        <${Card}><${Form} ...${{ bind, choices, preview, runtimes, draft }} /><//>
         <${RuntimeList} runtimes=${runtimes} />
       </div>
     <//>
@@ -36,7 +37,7 @@ function filled(fields) {
   return Object.fromEntries(given.map(typed));
 }
 
-function Form({ bind, choices, preview, runtimes }) {
+function Form({ bind, choices, preview, runtimes, draft }) {
   const outcomeId = useId();
   const composer = useRef();
   const [missing, setMissing] = useState(false);
@@ -59,7 +60,8 @@ function Form({ bind, choices, preview, runtimes }) {
   return html`
     <form class="stack" aria-label="New run" onSubmit=${submit} onKeyDown=${shortcut}>
       <${Origin} choices=${choices} />
-      <${Composer} inputRef=${composer} optional=${Boolean(choices.task)} missing=${missing} onEdit=${setMissing} />
+      <${Composer} inputRef=${composer} draft=${draft} optional=${Boolean(choices.task)} missing=${missing}
+        onEdit=${setMissing} />
       <${Selectors} bind=${bind} continues=${Boolean(choices.continue)} runtimes=${runtimes} />
       <${Outcome} id=${outcomeId} preview=${preview} />
       <${Limits} bind=${bind} />
@@ -85,8 +87,9 @@ function useStart(choices, preview) {
   });
 }
 
-function Composer({ inputRef, optional, missing, onEdit }) {
-  const [text, setText] = useState("");
+/** It shows `draft` until something is typed. */
+function Composer({ inputRef, draft = "", optional, missing, onEdit }) {
+  const [text, setText] = useState(null);
   useLayoutEffect(() => inputRef.current.focus({ preventScroll: true }), []);
   const edit = (value) => {
     setText(value);
@@ -94,7 +97,7 @@ function Composer({ inputRef, optional, missing, onEdit }) {
   };
   return html`
     <${Field} label="Task" optional=${optional} error=${missing ? "Say what the agent should do." : null}>
-      <${Textarea} inputRef=${inputRef} rows="7" value=${text} onValue=${edit}
+      <${Textarea} inputRef=${inputRef} rows="7" value=${text ?? draft} onValue=${edit}
         placeholder=${optional ? "Anything to add to the task" : "Fix the failing test, and say what was wrong"} />
     <//>
   `;

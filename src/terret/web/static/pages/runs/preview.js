@@ -1,7 +1,7 @@
 // What the server's admission says of the choices in the New Run form, and how that is shown.
 import {
   html, useEffect, useRef, useState, useData, api, classes, formatCost, formatDuration, formatNumber, url,
-  Badge, Button, Card, Icon, Prose, Skeleton,
+  Badge, Button, Card, Disclosure, Icon, Prose, Skeleton,
 } from "../../kit.js";
 
 const TYPING_MS = 150;
@@ -93,13 +93,13 @@ function Terms({ preview: { resolved, limits, accounting, warnings, roles } }) {
 }
 
 export function RuntimeList({ runtimes }) {
+  const list = (some) => html`<ul class="list">${some.map((r) => html`<${Runtime} key=${r.name} ...${r} />`)}</ul>`;
+  const unready = runtimes?.filter(({ ready }) => !ready) ?? [];
   return html`
     <${Card} title="Runtimes" description="Readiness, and eligibility for this run.">
-      ${runtimes
-        ? html`<ul key="list" class="list">
-            ${[...runtimes].sort((a, b) => b.ready - a.ready).map((r) => html`<${Runtime} key=${r.name} ...${r} />`)}
-          </ul>`
-        : html`<${Skeleton} rows=${8} />`}
+      ${runtimes ? list(runtimes.filter(({ ready }) => ready)) : html`<${Skeleton} />`}
+      ${unready.length > 0 &&
+      html`<${Disclosure} class="runs-unready" summary=${`${unready.length} not ready`}>${list(unready)}<//>`}
     <//>
   `;
 }

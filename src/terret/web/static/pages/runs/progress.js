@@ -3,9 +3,10 @@ import {
   html, useEffect, useLayoutEffect, useRef, useState, useAction, useStream, api, classes, formatCost, formatNumber,
   plural, sentence, url, Button, Card, Component, ErrorNotice, Icon, Prose, Skeleton, ToolCall,
 } from "../../kit.js";
+import { Markdown } from "../../ui/markdown.js";
 import { Timeline } from "./timeline.js";
 
-const NOTE_ICONS = { step: "chevron-right", refusal: "ban", notice: "info" };
+const NOTE_ICONS = { step: "arrow-right", refusal: "ban", notice: "info" };
 const NEAR_END_PIXELS = 48;
 
 /** `finished`: the run is known to have ended. `onChange()` is called when its receipt is worth reading again. */
@@ -75,8 +76,8 @@ function Log({ timeline: { entries, dropped, ending }, live, going, waiting, log
     ? html`<p class="muted">The run ended before the agent began.</p>`
     : live ? html`<p class="muted">Waiting for the agent to begin.</p>` : waiting && html`<${Skeleton} />`;
   return html`
-    <div class=${classes("runs-log", live && "watched", going && "live")} ref=${logRef} role="group" aria-label="Steps" tabindex="0"
-      onScroll=${scrolled}>
+    <div class=${classes("runs-log", live && "watched", going && "live")} ref=${logRef}
+      role="group" aria-label="Steps" tabindex="0" onScroll=${scrolled}>
       ${dropped > 0 && html`<p class="muted small">Not shown: ${plural(dropped, "earlier step")}.</p>`}
       ${entries.length ? entries.map((entry) => html`<${Entry} key=${entry.key} entry=${entry} />`) : placeholder}
     </div>
@@ -89,7 +90,7 @@ class Entry extends Component {
   }
 
   render({ entry: { kind, text, name, state, seconds } }) {
-    if (kind === "text") return html`<p class="pre-wrap break">${text.trim()}</p>`;
+    if (kind === "text") return html`<${Markdown} text=${text} />`;
     if (kind === "tool") return html`<${ToolCall} name=${sentence(name)} input=${text} ...${{ state, seconds }} />`;
     return html`
       <p class=${classes("runs-note small", kind === "refusal" ? "text-warning" : "muted")}>
