@@ -120,6 +120,12 @@ def test_the_history_is_bounded_clearable_and_outlasts_a_full_storage(user, star
     expect_turns(page, "succeeded")
     expect(page.locator("li.turn")).to_contain_text("Second")
 
+    user.terret("resource", "delete", "HarnessSession", "coder-chat")
+    expect(page.locator(".chat-state")).to_have_text("Unavailable")
+    press(page, "Retry")
+    press(page, "Start chat")
+    expect(page.get_by_text("No messages yet")).to_be_visible()
+
 
 def test_a_reply_streams_across_a_refresh_and_is_announced_once(user, start_studio, page):
     answer = " ".join(f"word{number}" for number in range(60))

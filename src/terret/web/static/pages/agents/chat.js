@@ -13,6 +13,8 @@ const CLOSED = {
   Stopped: "Resume the chat to send a message",
   Failed: "The session could not start",
 };
+/** While the stream is down, the last state that it told may no longer be true. */
+const UNLINKED = { reconnecting: "Reconnecting", failed: "Unavailable" };
 
 export const newRunAddress = (name) => withQuery("/runs/new", { agent: name });
 
@@ -100,7 +102,7 @@ function LiveChat({ agent, wantsFocus, onSession }) {
       ${live ? "Stop session" : "Resume chat"}
     <//>`;
   return html`
-    <${ChatFrame} status=${link === "reconnecting" ? "Reconnecting" : state} actions=${actions}>
+    <${ChatFrame} status=${UNLINKED[link] ?? state} actions=${actions}>
       <${Log} turns=${turns} onResend=${(turn) => conversation.send(turn.prompt, turn.id)}>
         ${link === "failed"
           ? html`<${ErrorState} error=${conversation.error} onRetry=${retry} />`

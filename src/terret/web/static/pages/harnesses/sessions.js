@@ -44,9 +44,10 @@ export function Sessions() {
   const [shown, setShown] = useState(null);
   const controls = (session) => html`<${Controls} session=${session} onChange=${result.reload} onError=${setError}
     onYaml=${() => setShown(session.name)} />`;
-  const agentOf = ({ agent }) => (agent ? html`<a href=${url`/agents/${agent}`}>${agent}</a>` : "None");
+  const agentOf = ({ agent }) =>
+    agent ? html`<a class="harness-name" href=${url`/agents/${agent}`}>${agent}</a>` : "None";
   const columns = [
-    { key: "name", header: "Session", cell: ({ name }) => html`<span class="strong nowrap">${name}</span>` },
+    { key: "name", header: "Session", cell: ({ name }) => html`<span class="harness-name strong">${name}</span>` },
     { key: "state", header: "State", cell: (session) => html`<${State} session=${session} />` },
     { key: "agent", header: "Agent", cell: agentOf },
     { key: "runtime", header: "Runtime", cell: ({ runtime }) => runtime ?? "Default" },
