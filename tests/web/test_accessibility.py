@@ -118,6 +118,8 @@ def test_every_dialog_is_accessible_and_traps_and_returns_the_focus(page, seeded
     found = []
     for address, name in DIALOGS:
         visit(page, seeded, address.format(**places))
+        if address == "/context":
+            page.get_by_role("button", name="Measure sizes").click()
         opener = page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first
         Keyboard(page).press(opener)
         dialog = page.get_by_role("dialog")
