@@ -1,8 +1,10 @@
 """Two ways to work a page, so that one walk can be done with the mouse and by keyboard alone."""
 
 from tests.support.browser import expect
+from tests.support.running import wait_for
 
 _MAX_KEYS = 250
+_VALUES = "(field) => [...field.options].map((option) => option.value)"
 _HOLDS_FOCUS = """(target) => {
     const focused = document.activeElement;
     return focused === target || (target.type === "radio" && focused.name === target.name);
@@ -56,9 +58,9 @@ class Keyboard:
         self.page.keyboard.insert_text(text)
 
     def select(self, field, value):
-        field.locator(f"option[value='{value}']").wait_for(state="attached")
+        wait_for(lambda: value in field.evaluate(_VALUES))
         self._reach(field)
-        values = field.evaluate("(field) => [...field.options].map((option) => option.value)")
+        values = field.evaluate(_VALUES)
         key = "ArrowDown" if values.index(value) > values.index(field.input_value()) else "ArrowUp"
         self._repeat(key, lambda: field.input_value() == value, field)
 

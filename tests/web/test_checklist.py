@@ -162,7 +162,7 @@ def test_stop_and_resume_a_chat_without_making_a_run(walk, profile):
     assert profile.user.json("resource", "get", "runs") == []
 
 
-def test_the_transcript_stays_on_this_device_and_out_of_the_resources(walk, profile, new_page):
+def test_the_transcript_stays_on_this_device_and_out_of_the_resources(walk, profile):
     walk.page.watch.allow("net::ERR_")
     walk.start_chat()
     walk.say("Remember the quince")
@@ -170,11 +170,14 @@ def test_the_transcript_stays_on_this_device_and_out_of_the_resources(walk, prof
 
     walk.page.reload()
     expect(walk.turns()).to_contain_text(["Remember the quince"])
-    elsewhere = new_page()
-    visit(elsewhere, walk.studio, "/agents/coder")
-    expect(elsewhere.get_by_role("main")).to_contain_text("No messages yet")
+    assert "quince" in walk.page.evaluate("JSON.stringify(localStorage)")
     stored = [path.read_bytes() for path in profile.user.terret_home.glob("resources.db*")]
     assert b"coder-chat" in b"".join(stored) and b"quince" not in b"".join(stored)
+
+    walk.hand.press(walk.button("Clear history on this device"))
+    walk.hand.press(walk.page.get_by_role("dialog").get_by_role("button", name="Clear"))
+    expect(walk.turns()).to_have_count(0)
+    assert "quince" not in walk.page.evaluate("JSON.stringify(localStorage)")
 
 
 def test_see_readiness_and_eligibility_before_submitting(walk):
