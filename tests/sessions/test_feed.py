@@ -76,6 +76,23 @@ def test_an_id_is_taken_once_even_by_the_next_controller():
     assert send_once(feed, inbox, "refused-id", "Hello")["state"] == "queued"
 
 
+def test_the_next_controller_tells_a_turn_whole_unless_it_was_very_long():
+    feed, inbox = session()
+    failure = {"category": "model", "message": "It said no.", "next": "Ask again."}
+    for pieces in ((SECRET[:9], SECRET[9:]), ("word " * 30_000,)):
+        inbox.send("Hello", lambda _: None)
+        turn = inbox.take()
+        for piece in pieces:
+            inbox.publish(Event("text", {"text": piece}))
+        exchange = {"id": turn.id, "at": timestamp(), "origin": "user", "prompt": "Hello", "result": ""}
+        add_exchange("one", exchange | {"state": "failed", "failure": failure, "parts": feed.parts_of(turn, [SECRET])})
+        inbox.finish("failed", "", None)
+
+    short, long = told(session()[0])
+    assert [(part["type"], SECRET in part["text"]) for part in short["parts"]] == [("text", False)]
+    assert (short["failure"], long["failure"], long["parts"]) == (failure, failure, None)
+
+
 def test_what_is_held_is_bounded_and_goes_with_the_conversation():
     feed, inbox = session()
     for number in range(25):

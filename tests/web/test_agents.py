@@ -104,7 +104,8 @@ def test_a_turn_outlasts_its_stream_and_the_studio_and_is_sent_once(user, start_
 
             controller.stop()  # the studio takes over, and the stream goes on
             assert until(events, "synced").data["open"] == []
-        assert studio.post(TURNS, {"id": "turn-one", "text": "Pause, please"})["result"] == "Fine."
+        recalled = studio.post(TURNS, {"id": "turn-one", "text": "Pause, please"})
+        assert (recalled["result"], recalled["parts"]) == ("Fine.", ended["parts"])
         assert main_texts(provider)[-1].count("Pause, please") == 1
 
     assert studio.post("/sessions/coder-chat/stop")["state"] == "Stopped"

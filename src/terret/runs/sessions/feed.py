@@ -12,7 +12,7 @@ from terret.runs.sessions.inbox import Turn
 from terret.runs.sessions.transcript import Ending, Exchange, Origin, read_transcript
 
 _KEPT_ENDED = 20
-"""Older turns are told from the transcript, without their tool calls."""
+"""Older turns are told from the transcript."""
 _PART_TYPES = ("text", "tool", "notice", "warning", "refusal")
 _MAX_PARTS = 400
 _MAX_PROMPT_CHARACTERS = 20_000
@@ -89,6 +89,14 @@ class Feed:
 
         return unfollow
 
+    def parts_of(self, turn: Turn, secrets: Sequence[str]) -> list[Part] | None:
+        """None if they are not all known. A secret that came in two pieces can only be found now."""
+        with self._lock:
+            parts = view["parts"] if (view := self._turns.get(turn.id)) else None
+            if parts is None or _CUT in parts:
+                return None
+            return [part | {"text": redact(part["text"], secrets)} if "text" in part else dict(part) for part in parts]
+
     def find(self, turn_id: str) -> TurnView | None:
         with self._lock:
             if view := self._turns.get(turn_id):
@@ -140,5 +148,5 @@ def queued_turn(turn_id: str, prompt: str, origin: Origin = "user") -> TurnView:
 def _recalled(exchange: Exchange) -> TurnView:
     view = queued_turn(exchange.get("id", exchange["at"]), exchange["prompt"], exchange["origin"])
     view["state"], view["result"], view["endedAt"] = exchange["state"], exchange["result"], exchange["at"]
-    view["parts"] = None
+    view["parts"], view["failure"] = exchange.get("parts"), exchange.get("failure")
     return view

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from terret.base.errors import RefusedError, RunError, TerretError
 from terret.runs.events import Event, Listener
@@ -52,6 +52,8 @@ class Inbox:
         """Tells the live stretch to look here."""
         self.record: Callable[[Turn, Event], None] = lambda *_: None
         """Is told every event of every turn, from `queued` to `end`."""
+        self.parts_of: Callable[[Turn], list[dict[str, Any]] | None] = lambda _: None
+        """What `record` has made of a turn so far."""
         self.closed = False
         self.current: Turn | None = None
         self._waiting: deque[Turn] = deque()

@@ -59,6 +59,7 @@ class Session:
 
     def report_to(self, feed: Feed) -> None:
         self.inbox.record = lambda turn, event: feed.record(turn, event, self.run.secrets if self.run else ())
+        self.inbox.parts_of = lambda turn: feed.parts_of(turn, self.run.secrets if self.run else ())
         self.inbox.watch(lambda event: feed.announce(event) if event.kind == "state" else None)
 
     def start(self) -> None:

@@ -18,7 +18,7 @@ from terret.runs.redaction import redact
 from terret.runs.services import Services
 from terret.runs.sessions.budget import Allowance
 from terret.runs.sessions.drivers import Driver, Opener, open_driver
-from terret.runs.sessions.inbox import Inbox, Turn
+from terret.runs.sessions.inbox import Inbox, Turn, failure_json
 from terret.runs.sessions.transcript import Ending, Exchange, add_exchange, read_transcript, retelling
 from terret.runs.store import Run
 from terret.runs.turn import STARTUP_SECONDS, exit_code
@@ -216,11 +216,12 @@ class Stretch:
             result, self._unsaved = keep_notes(run, self._execution.ready.memory, result), True
         if failure:
             failure = RunError(failure.category, redact(failure.message, run.secrets), failure.next)
-        exchange = Exchange(id=turn.id, at=timestamp(), origin=turn.origin, prompt=text, result=result, state=state)
-        add_exchange(self._inbox.name, exchange)
         for warning in run.receipt["warnings"][self._warned :]:
             self._inbox.publish(Event("warning", {"text": redact(warning, run.secrets)}))
         self._warned = len(run.receipt["warnings"])
+        exchange = Exchange(id=turn.id, at=timestamp(), origin=turn.origin, prompt=text, result=result, state=state)
+        exchange["parts"], exchange["failure"] = self._inbox.parts_of(turn), failure_json(failure)
+        add_exchange(self._inbox.name, exchange)
         self._inbox.finish(state, result, failure)
 
     async def _wait(self, work: asyncio.Future[Any] | None = None) -> RunError | None:

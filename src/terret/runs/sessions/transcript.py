@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from terret.base.fences import fence
 from terret.base.files import write_atomic
@@ -12,6 +12,7 @@ _VERSION = 1
 _KEPT_TURNS = 200
 _MAX_BYTES = 2 * 1024 * 1024
 _MAX_TEXT_CHARACTERS = 20_000
+_MAX_PARTS_BYTES = 100_000
 _MAX_RECAP_CHARACTERS = 40_000
 
 Origin = Literal["user", "jobs"]
@@ -25,11 +26,16 @@ class Exchange(TypedDict):
     prompt: str
     result: str
     state: Ending
+    failure: NotRequired[dict[str, str] | None]
+    parts: NotRequired[list[dict[str, Any]] | None]
+    """The turn as a client drew it. None if that was too long to keep."""
 
 
 def add_exchange(name: str, exchange: Exchange) -> None:
     path = session_file(name, "jsonl")
-    short = {key: str(value)[:_MAX_TEXT_CHARACTERS] for key, value in exchange.items()}
+    short = {key: value[:_MAX_TEXT_CHARACTERS] if isinstance(value, str) else value for key, value in exchange.items()}
+    if len(json.dumps(short.get("parts"))) > _MAX_PARTS_BYTES:
+        short["parts"] = None
     with open(path, "ab") as file:
         # The line starts with its break, so one that a kill cut short spoils no other.
         file.write(b"\n" + json.dumps({"version": _VERSION, **short}).encode())
