@@ -38,6 +38,7 @@ MAX_RATIO = 1.2
 MAX_GROWTH = 1.03
 MODEL = "claude-sonnet-4-5"
 WARM_UP = 5
+REST_SECONDS = 0.6
 MEMORY_WARM_UP = 50
 MIB = 1024 * 1024
 MESSAGES = {"a command and an answer": "Run a command", "an answer alone": "Say a word"}
@@ -83,11 +84,11 @@ async def compare(user: User, provider: Provider, runtime: str, turns: int) -> d
             await agent.set_session_mode(session_id=session, mode_id=setup.mode)
         for _ in range(WARM_UP + turns):
             for kind, text in MESSAGES.items():
-                await asyncio.sleep(0.2)  # an agent still writes for a while after its turn
+                await asyncio.sleep(REST_SECONDS)  # an agent still works for a while after its turn
                 started = time.perf_counter()
                 await agent.prompt(session, [schema.TextContentBlock(type="text", text=text)])
                 bare = time.perf_counter() - started
-                await asyncio.sleep(0.2)
+                await asyncio.sleep(REST_SECONDS)
                 times[kind].append((bare, chat_turn(name, text)))
                 provider.requests.clear()
     remove_chat(user, name)

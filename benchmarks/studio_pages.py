@@ -3,13 +3,12 @@
     python benchmarks/studio_pages.py [--rounds N] [--only JOURNEY] [--out DIR] [--profile DIR]
 
 Each page is loaded whole, by a browser that has been to the studio before. Times run from the start of the navigation
-to the frame that shows the thing. Page CPU is that of the page's main thread. All are medians, taken while a trace is
-recorded; the longest task and the layout shift are the worst of all rounds. The trace of each journey's last round is
-saved, for the Performance panel of Chromium's developer tools. Exits 1 if a target is missed.
+to the frame that shows the thing. Page CPU is that of the page's main thread. Those are medians; the longest task over
+50 ms and the layout shift are the worst of all rounds. Tracing slows a page, so each journey is traced in a round of
+its own, for the Performance panel of Chromium's developer tools. Exits 1 if a target is missed.
 """
 
 import argparse
-import json
 import statistics
 import sys
 import tempfile
@@ -23,7 +22,7 @@ from tests.support.running import wait_for
 from tests.support.studio_profile import open_profile
 
 LIMITS = {"composer": 150, "data": 250, "task": 50, "cpu": 150}
-HEADINGS = {"composer": "composer ready", "data": "data visible", "task": "longest task", "cpu": "page CPU"}
+HEADINGS = {"composer": "composer ready", "data": "data visible", "task": "task over 50 ms", "cpu": "page CPU"}
 PAGES = {
     "runs": "/runs",
     "new-run": "/runs/new",
@@ -46,7 +45,10 @@ QUIET_MS = 300
 
 # Playwright's own waiting would add to the page's CPU, so the page does it.
 PROBE = """
-window.probe = { shift: 0 };
+window.probe = { shift: 0, task: 0 };
+new PerformanceObserver((list) => {
+    for (const entry of list.getEntries()) probe.task = Math.max(probe.task, entry.duration);
+}).observe({ type: "longtask", buffered: true });
 new PerformanceObserver((list) => {
     for (const entry of list.getEntries()) if (!entry.hadRecentInput) probe.shift += entry.value;
 }).observe({ type: "layout-shift", buffered: true });
@@ -68,40 +70,41 @@ probe.shown(() => one("main textarea:enabled")).then((time) => { probe.composer 
 """
 AWAIT_ANSWER = """(selector) => {
     const before = document.querySelector(selector);
-    probe.shift = 0;
+    probe.shift = probe.task = 0;
     probe.answer = probe.shown(() => ![null, before].includes(document.querySelector(selector)));
 }"""
 FINISH = f"""async () => {{
     await new Promise((resolve) => setTimeout(resolve, {QUIET_MS}));
-    performance.mark("journey-end");
-    return {{ shift: probe.shift, composer: probe.composer }};
+    return {{ shift: probe.shift, task: probe.task, composer: probe.composer }};
 }}"""
 
 
-def traced(page, file, journey):
-    """The figures of one round."""
-    page.context.browser.start_tracing(page=page, path=file, categories=CATEGORIES)
+def observed(page, trace, journey):
+    """The figures of one round, which is saved to `trace` if that is given."""
+    if trace:
+        page.context.browser.start_tracing(page=page, path=trace, categories=CATEGORIES)
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
     figures = journey()
     figures = page.evaluate(FINISH) | figures
-    events = json.loads(page.context.browser.stop_tracing())["traceEvents"]
-    thread = next((event["pid"], event["tid"]) for event in events if event["name"] == "journey-end")
-    tasks = [event for event in events if event["name"] == "RunTask" and (event["pid"], event["tid"]) == thread]
-    return figures | {
-        "task": max(task.get("dur", 0) for task in tasks) / 1000,
-        "cpu": sum(task.get("tdur", 0) for task in tasks) / 1000,
-    }
+    metrics = {metric["name"]: metric["value"] for metric in devtools.send("Performance.getMetrics")["metrics"]}
+    devtools.detach()
+    if trace:
+        page.context.browser.stop_tracing()
+    return figures | {"cpu": metrics["TaskDuration"] * 1000}
 
 
-def load(page, url, file):
+def load(page, url, trace):
     def journey():
         page.goto(url, wait_until="commit")
         return {"data": page.evaluate("probe.data")}
 
-    page.goto(urljoin(url, "/healthz"))  # so that the last page is gone before the trace begins
-    return traced(page, file, journey)
+    page.goto(urljoin(url, "/healthz"))  # so that the last page is gone before the round begins
+    page.wait_for_timeout(QUIET_MS)
+    return observed(page, trace, journey)
 
 
-def send(page, studio, file, address, text, key, answer):
+def send(page, studio, trace, address, text, key, answer):
     def journey():
         page.keyboard.press(key)
         page.evaluate("probe.answer")
@@ -111,7 +114,7 @@ def send(page, studio, file, address, text, key, answer):
     page.locator("main textarea").fill(text)
     page.wait_for_timeout(QUIET_MS)
     page.evaluate(AWAIT_ANSWER, answer)
-    return traced(page, file, journey)
+    return observed(page, trace, journey)
 
 
 def summary(rounds):
@@ -127,15 +130,17 @@ def measure(profile, studio, page, names, rounds, out):
     session = studio.post("/agents/coder/chat")["name"]
     wait_for(lambda: studio.get(f"/sessions/{session}")["state"] == "Connected")
     page.add_init_script(f"{{{PROBE}}}")
+    page.watch.allow("favicon.ico")  # asked for by /healthz, which names no icon
     visit(page, studio)
 
-    def one_round(name):
+    def one_round(name, trace=None):
         if name in PAGES:
-            return load(page, studio.url + PAGES[name].format(**known), out / f"{name}.json")
-        return send(page, studio, out / f"{name}.json", *MESSAGES[name])
+            return load(page, studio.url + PAGES[name].format(**known), trace)
+        return send(page, studio, trace, *MESSAGES[name])
 
     for name in names:
         one_round(name)
+        one_round(name, out / f"{name}.json")
         yield name, summary([one_round(name) for _ in range(rounds)])
 
 

@@ -33,7 +33,7 @@ def test_one_command_serves_pages_and_hosts_the_controller(user):
         assert re.fullmatch(r"([a-z-]+( 'none'| 'self'| data:)+(; |$))+", page.headers["Content-Security-Policy"])
         assert studio.request("GET", "/runs", headers={"Host": "other.invalid"}).status == 403
         files = re.findall(r'(?:href|src)="(/static/[^"]+)"', page.text)
-        assert {"detail.js", "diff.js", "preact.js", "studio.css"} <= {file.rpartition("/")[2] for file in files}
+        assert {"studio.js", "studio.css"} <= {file.rpartition("/")[2] for file in files}
         for file in files:
             answer = studio.request("GET", file, headers=ANONYMOUS)
             assert (file, answer.status, "immutable" in answer.headers["Cache-Control"]) == (file, 200, True)

@@ -87,11 +87,11 @@ def test_a_page_says_when_the_server_is_away_and_recovers(page, studio):
     page.context.set_offline(False)
     expect(page.get_by_text("does not answer")).to_have_count(0)
 
-    page.watch.allow("dynamically imported module")
     page.context.set_offline(True)
     page.get_by_role("navigation").get_by_role("link", name="Agents").click()
-    expect(page.get_by_text("It could not be loaded")).to_be_visible()
+    expect(page.get_by_text("Reconnecting")).to_be_visible()
     page.context.set_offline(False)
+    expect(page.get_by_text("does not answer")).to_have_count(0)
     expect(page).to_have_title("Agents · Terret")
 
 

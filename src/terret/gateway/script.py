@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +64,14 @@ class _Mistake(Exception):
 
 def load_script(path: Path) -> Script:
     """Reads and checks a script. An error names the file, the rule and the field."""
+    return _parsed(read_text(path), path)
+
+
+@lru_cache(maxsize=4)  # a preview asks once for each runtime
+def _parsed(text: str, path: Path) -> Script:
     from terret.base.yaml_text import parse_yaml
 
-    document = parse_yaml(read_text(path), str(path))
+    document = parse_yaml(text, str(path))
     place = str(path)
     rules = []
     try:

@@ -1,10 +1,8 @@
 """The studio's pages and static files, served from memory.
 
-Files are under a prefix that changes with their content, so a browser keeps them for good. Each page names all the
-modules that it imports, so they load side by side and not one level after another.
+Files are under a prefix that changes with their content, so a browser keeps them for good.
 """
 
-import functools
 import hashlib
 import json
 import posixpath
@@ -15,6 +13,8 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
+
+from terret.web.linker import link
 
 PAGES = {
     "/runs": "pages/runs/list.js",
@@ -34,7 +34,6 @@ PAGES = {
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".txt": "text/plain"}
-_IMPORT = re.compile(rb'(?:from|import)\s*"(\.\.?/[^"]+\.js)"')
 _FOR_GOOD = {"Cache-Control": "public, max-age=31536000, immutable"}
 
 
@@ -44,34 +43,24 @@ class Assets:
         self._files = {path.relative_to(_STATIC).as_posix(): path.read_bytes() for path in paths}
         sheets = [name for top in ("styles/", "pages/") for name in self._files if re.match(rf"{top}.*\.css$", name)]
         self._files["studio.css"] = b"\n".join(self._files[name] for name in sheets)
+        modules = {name: content.decode() for name, content in self._files.items() if name.endswith(".js")}
+        self._files["studio.js"] = link(modules, "app.js").encode()
         digest = hashlib.sha256(b"\0".join(name.encode() + content for name, content in self._files.items()))
         self._prefix = f"/static/{digest.hexdigest()[:12]}"
-        self._template: jinja2.Template = jinja2.Template((_STATIC / "index.html").read_text("utf-8"), autoescape=True)
+        template = jinja2.Template((_STATIC / "index.html").read_text("utf-8"), autoescape=True)
+        self._document = template.render(prefix=self._prefix, pages=json.dumps(PAGES))
 
     def routes(self) -> list[Route]:
-        pages = {"/": PAGES["/runs"]} | PAGES
-        return [
-            Route(self._prefix + "/{name:path}", self._file),
-            *(Route(path, functools.partial(self._page, self._document(module))) for path, module in pages.items()),
-        ]
+        return [Route(self._prefix + "/{name:path}", self._file), *(Route(path, self._page) for path in ("/", *PAGES))]
 
     def missing_page(self) -> Response:
-        return HTMLResponse(self._document(), 404)
+        return HTMLResponse(self._document, 404)
 
-    async def _page(self, document: str, _: Request) -> Response:
-        return HTMLResponse(document)
+    async def _page(self, _: Request) -> Response:
+        return HTMLResponse(self._document)
 
     async def _file(self, request: Request) -> Response:
         name = request.path_params["name"]
         if name not in self._files:
             return Response("There is no such file.", 404, media_type="text/plain")
         return Response(self._files[name], 200, _FOR_GOOD, _TYPES[posixpath.splitext(name)[1]])
-
-    def _document(self, *page: str) -> str:
-        modules = ["app.js", *page]
-        for module in modules:  # grows as it is walked
-            for target in _IMPORT.findall(self._files.get(module, b"")):
-                name = posixpath.normpath(posixpath.join(posixpath.dirname(module), target.decode()))
-                if name not in modules:
-                    modules.append(name)
-        return self._template.render(prefix=self._prefix, modules=modules[1:], pages=json.dumps(PAGES))

@@ -86,14 +86,6 @@ function unreachable() {
   return new ApiError(0, { code: "offline", message: "The studio does not answer.", next });
 }
 
-/** Resolves once the server answers. Until then the page says that it does not. */
-export async function reachable() {
-  while (!(await answers())) {
-    unreachable();
-    await aMoment();
-  }
-}
-
 async function refusal(response) {
   const body = await response.json().catch(() => null);
   const message = `The studio answered with status ${response.status}.`;
@@ -127,7 +119,17 @@ export async function send(method, path, { body, query, signal, headers } = {}) 
 // fetch throws on a header that is not Latin-1, which would look like a server that is down.
 const headerSafe = (text) => (text ?? "").replace(/[^\x20-\x7e]/g, "?");
 
+/** What early.js asked for, once, if it is this. If that failed, the request is made in the usual way. */
+function takeEarly(path) {
+  if (window.askedEarly?.path !== path) return null;
+  const { data } = window.askedEarly;
+  delete window.askedEarly;
+  return data;
+}
+
 async function json(method, path, options) {
+  const early = method === "GET" && takeEarly(path);
+  if (early && (await early)) return early;
   const response = await send(method, path, options);
   if (response.status === 204) return null;
   return response.json().catch((error) => {

@@ -100,10 +100,9 @@ export function NotFound() {
 
 export function Broken({ error }) {
   const reload = html`<${Button} variant="primary" icon="refresh" onClick=${() => location.reload()}>Reload<//>`;
-  const title = error ? "It failed, which is a bug in Terret" : "It could not be loaded";
   return html`<${Page} title="This page cannot be shown">
-    <${Empty} class="empty-error" icon="warning" title=${title} actions=${reload}>
-      ${error ? `${error}` : html`Check that <code>terret studio</code> is running, and reload.`}
+    <${Empty} class="empty-error" icon="warning" title="It failed, which is a bug in Terret" actions=${reload}>
+      ${`${error}`}
     <//>
   <//>`;
 }

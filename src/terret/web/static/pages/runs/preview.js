@@ -1,6 +1,6 @@
 // What the server's admission says of the choices in the New Run form, and how that is shown.
 import {
-  html, useEffect, useRef, useState, useData, api, classes, formatCost, formatDuration, formatNumber, url,
+  html, useLayoutEffect, useRef, useState, useData, api, classes, formatCost, formatDuration, formatNumber, url,
   Badge, Button, Card, Disclosure, Icon, Prose, Skeleton,
 } from "../../kit.js";
 
@@ -13,7 +13,7 @@ export function usePreview(choices) {
   const [round, setRound] = useState(0);
   const asked = useRef(false);
   const again = () => setRound((count) => count + 1);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const abort = new AbortController();
     const settle = (result) => abort.signal.aborted || setAnswer({ key, ...result });
     const ask = () =>
@@ -21,7 +21,7 @@ export function usePreview(choices) {
         (data) => settle({ data }),
         (error) => settle({ error }),
       );
-    const timer = setTimeout(ask, asked.current ? TYPING_MS : 0);
+    const timer = asked.current ? setTimeout(ask, TYPING_MS) : void ask();
     asked.current = true;
     // Most remedies are commands, so the user comes back from a terminal.
     addEventListener("focus", again, { signal: abort.signal });

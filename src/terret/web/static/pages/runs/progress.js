@@ -32,11 +32,14 @@ export function RunProgress({ id, finished, onChange }) {
   return html`
     <${Card} title="Progress" actions=${action} class="runs-progress">
       <div class="stack tight">
-        <${Log} timeline=${timeline} live=${live} going=${going} waiting=${stream.state !== "failed"} logRef=${log} />
+        <${Log} timeline=${timeline} live=${live} waiting=${stream.state !== "failed"} logRef=${log} />
         <${ErrorNotice} error=${cancel.error ?? (stream.state === "failed" ? stream.error : null)} />
         <div class="runs-foot muted small">
-          ${going && stream.state !== "failed" && html`<${Icon} name="spinner" />`}
-          ${live && html`<span class="grow truncate" role="status">${activity}</span>`}
+          ${live && html`
+            <span class="runs-activity">
+              <${Icon} name=${going && stream.state !== "failed" ? "spinner" : "info"} />
+              <span class="truncate" role="status">${activity}</span>
+            </span>`}
           <span class="numeric">${usageText(timeline.usage)}</span>
         </div>
       </div>
@@ -64,7 +67,7 @@ function useTimeline(id, onChange) {
 }
 
 /** Follows the end of a live run, unless the reader has scrolled up. */
-function Log({ timeline: { entries, dropped, ending }, live, going, waiting, logRef }) {
+function Log({ timeline: { entries, dropped, ending }, live, waiting, logRef }) {
   const follows = useRef(live);
   useLayoutEffect(() => {
     if (follows.current && entries.length) logRef.current.scrollTop = logRef.current.scrollHeight;
@@ -76,7 +79,7 @@ function Log({ timeline: { entries, dropped, ending }, live, going, waiting, log
     ? html`<p class="muted">The run ended before the agent began.</p>`
     : live ? html`<p class="muted">Waiting for the agent to begin.</p>` : waiting && html`<${Skeleton} />`;
   return html`
-    <div class=${classes("runs-log", live && "watched", going && "live")} ref=${logRef}
+    <div class=${classes("runs-log", live && "watched")} ref=${logRef}
       role="group" aria-label="Steps" tabindex="0" onScroll=${scrolled}>
       ${dropped > 0 && html`<p class="muted small">Not shown: ${plural(dropped, "earlier step")}.</p>`}
       ${entries.length ? entries.map((entry) => html`<${Entry} key=${entry.key} entry=${entry} />`) : placeholder}
