@@ -75,10 +75,13 @@ function Body({ run, session }) {
           canDiscard=${!session} unfinished=${!session && receipt.phase !== "Succeeded"} task=${receipt.task} />`}
       <${Steps} steps=${receipt.steps ?? []} />
     </div>`;
+  // Nearly every answer changes as the runtime starts.
+  const starting = receipt.phase === "Running" && !wasStarted(receipt) && !receipt.steps?.length;
   const proof = html`
     <div key="proof" class="run-proof stack loose">
-      <${Provenance} receipt=${receipt} />
-      <${Sent} receipt=${receipt} />
+      ${starting
+        ? html`<${Skeleton} rows=${8} />`
+        : html`<${Provenance} receipt=${receipt} /><${Sent} receipt=${receipt} />`}
     </div>`;
   return html`
     <${Summary} receipt=${receipt} />
