@@ -58,7 +58,7 @@ def test_a_bad_reply_fails_the_turn(reply, problem):
 def test_a_transcript_is_bounded_and_outlasts_a_cut_line():
     for number in range(150):
         add_exchange(
-            "one", {"at": "", "origin": "user", "prompt": number, "result": "x" * 30_000, "state": "succeeded"}
+            "one", {"at": "", "origin": "user", "prompt": str(number), "result": "x" * 30_000, "state": "succeeded"}
         )
         if number == 148:
             with open(session_file("one", "jsonl"), "a") as file:

@@ -9,11 +9,12 @@ import pytest
 from tests.skills.support import contents, holders, skill_text
 from tests.support.user import write_files
 
+pytestmark = pytest.mark.slow
+
 KILLED = """
 import os, sys
 from terret.cli.main import main
 
-pytestmark = pytest.mark.slow
 left = [int(sys.argv.pop(1))]
 def count_down(event, arguments):
     if event == "os.rename":
