@@ -11,6 +11,12 @@ function keptDraft(key, text) {
   return "";
 }
 
+/** Chromium's undo history holds the nodes of every message sent, until the box leaves the document. */
+function empty(box) {
+  box.value = "";
+  box.parentNode.insertBefore(box, box.nextSibling);
+}
+
 /** `closed` says why no message can be typed. `onCancel` is given while a turn is open. */
 export function Composer({ agent, closed, inputRef, onSend, onCancel }) {
   const key = `terret.draft.v1/${agent}`;
@@ -21,7 +27,7 @@ export function Composer({ agent, closed, inputRef, onSend, onCancel }) {
     event.preventDefault();
     const message = inputRef.current.value.trim();
     if (closed || onCancel || !message) return;
-    inputRef.current.value = "";
+    empty(inputRef.current);
     keptDraft(key, "");
     setText("");
     onSend(message);
