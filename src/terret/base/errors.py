@@ -44,5 +44,9 @@ class RunError(RefusedError):
         self.category: Category = category
 
 
+def error_json(error: TerretError) -> dict[str, str]:
+    return {"code": error.code, "message": error.message, "next": error.next}
+
+
 def newer_format(path: Path) -> TerretError:
     return TerretError("newer-format", f"{path} was written by a newer Terret.", "Upgrade Terret.")

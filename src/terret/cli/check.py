@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from terret.base.findings import fails
-from terret.cli.findings_text import counted, print_findings
+from terret.base.wording import counted
+from terret.cli.findings_text import print_findings
 from terret.cli.output import json_option, note, one_line, print_json
 from terret.hub.checks.catalogue import RULES
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from terret.base.findings import Finding, findings_document
+from terret.base.wording import counted
 from terret.cli.output import colour_allowed, one_line, print_json, say
 
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -22,7 +23,3 @@ def print_findings(findings: Sequence[Finding], *, as_json: bool = False, clean:
         click.echo(f"{one_line(finding.file)}:{finding.line}: {severity}: {one_line(finding.message)} [{finding.rule}]")
     errors = sum(finding.severity == "error" for finding in findings)
     say(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}." if findings else clean)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import RefusedError, TerretError, error_json
 from terret.cli.output import note, print_json
 
 # Each name is a module of this package that defines `command`.
@@ -73,7 +73,7 @@ def main() -> None:
 def _fail(error: TerretError) -> None:
     own_arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
     if "--json" in own_arguments:
-        print_json({"error": {"code": error.code, "message": error.message, "next": error.next}})
+        print_json({"error": error_json(error)})
     else:
         note(f"Error: {error.message}\nNext: {error.next}")
     sys.exit(error.exit_code)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import RefusedError, TerretError, error_json
 from terret.base.findings import fails
 from terret.base.git import find_repository
 from terret.cli import skill_text as text
@@ -182,7 +182,7 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
     _refresh()
     _warn(outcome.notes)
     if as_json:
-        failed = [{"name": n, "code": e.code, "message": e.message, "next": e.next} for n, e in outcome.failed.items()]
+        failed = [{"name": n, **error_json(e)} for n, e in outcome.failed.items()]
         print_json(vars(outcome) | {"failed": failed})
     else:
         done = {"Installed": outcome.installed, "Already in place": outcome.unchanged, "Removed": outcome.removed}

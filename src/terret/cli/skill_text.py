@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from terret.cli.findings_text import counted
+from terret.base.wording import counted
 from terret.cli.output import one_line
 from terret.skills.candidates import Candidate
 from terret.skills.changes import Changes

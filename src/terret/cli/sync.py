@@ -9,7 +9,7 @@ import click
 
 from terret.base.findings import findings_document
 from terret.base.git import find_repository
-from terret.cli.findings_text import counted
+from terret.base.wording import counted
 from terret.cli.output import json_option, note, one_line, print_json, say
 from terret.hub.sync.record import VENDORS
 

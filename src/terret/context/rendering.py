@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from terret.base.errors import TerretError
 from terret.base.fences import fence
+from terret.base.wording import counted
 from terret.context.definitions import Definition
-from terret.context.sections import Item, Section, counted
+from terret.context.sections import Item, Section
 
 Format = Literal["markdown", "xml"]
 Why = Literal["budget", "limit", "secret", "generated", "binary", "too-large", "unreadable", "unparsed"]

@@ -8,7 +8,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Mapping
 
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import RefusedError, TerretError, error_json
 from terret.controller.address import PROTOCOL, log_file, socket_address
 from terret.controller.client import Message
 from terret.controller.part import Handler
@@ -87,8 +87,7 @@ def _parse(handlers: Mapping[str, Handler], line: bytes) -> tuple[Handler, Messa
 
 
 async def _send_error(writer: asyncio.StreamWriter, error: TerretError) -> None:
-    fields = {"code": error.code, "message": error.message, "next": error.next, "exitCode": error.exit_code}
-    await _send(writer, {"error": fields})
+    await _send(writer, {"error": {**error_json(error), "exitCode": error.exit_code}})
 
 
 async def _send(writer: asyncio.StreamWriter, frame: Message) -> None:

@@ -24,7 +24,7 @@ from terret.gateway.evidence import Budget
 from terret.language.delivery import load_skill_deliveries
 
 SIDES = ("baseline", "candidate")
-_DESIGN, _LOCK = "design.json", ".lock"
+DESIGN, LOCK = "design.json", ".lock"
 _VERSION = 1
 _DRIFT = "skill-drift"
 _MAX_ERRORS_IN_A_ROW = 6
@@ -122,17 +122,17 @@ def run_pairs(
 @contextlib.contextmanager
 def _claimed(out: Path, design: Design) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
-    if not (out / _LOCK).exists() and not (out / _DESIGN).exists() and any(out.iterdir()):
+    if not (out / LOCK).exists() and not (out / DESIGN).exists() and any(out.iterdir()):
         raise TerretError("folder-in-use", f"{out} holds other files.", "Give --out a new or empty folder.")
-    with open(out / _LOCK, "a") as lock:
+    with open(out / LOCK, "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise RefusedError("still-running", f"A comparison is running in {out}.", "Wait for it.") from None
-        stored, identity = read_record(out / _DESIGN, _VERSION), design.identity()
+        stored, identity = read_record(out / DESIGN, _VERSION), design.identity()
         if not stored:
             (out / ".gitignore").write_text("*\n")
-            write_record(out / _DESIGN, _VERSION, identity)
+            write_record(out / DESIGN, _VERSION, identity)
         elif changed := [key for key, value in identity.items() if stored.get(key) != value]:
             message = f"{out} holds a comparison of another design. What changed: {', '.join(changed)}."
             raise TerretError("design-changed", message, "Undo that to resume it, or give --out another folder.")

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.digests import digest_bytes
-from terret.base.errors import TerretError
+from terret.base.errors import TerretError, error_json
 from terret.base.files import crosses_link
 from terret.base.text import decode_text, read_bytes
 from terret.experiments.compare import VERDICT
 from terret.experiments.report import HEADLINES, advice
-from terret.experiments.runner import SIDES
+from terret.experiments.runner import DESIGN, LOCK, SIDES
 from terret.experiments.trial import PATCH, RECEIPT
 from terret.experiments.verdict_format import parse_object, parse_verdict
 
@@ -23,7 +23,6 @@ MAX_PATCH_BYTES = 1024 * 1024
 _MAX_FILE_BYTES = 64 * 1024 * 1024
 _MAX_DEPTH = 3
 _MAX_FOLDERS = 5000
-_DESIGN = "design.json"
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _SUMMARY = ("status", "reason", "axis", "complete", "effect", "interval", "pairs", "plannedPairs")
 
@@ -107,7 +106,7 @@ def _changed(folder: Path) -> float | None:
     with contextlib.suppress(OSError):
         return (folder / VERDICT).lstat().st_mtime
     with contextlib.suppress(OSError):
-        return max((folder / name).lstat().st_mtime for name in (_DESIGN, ".lock"))
+        return max((folder / name).lstat().st_mtime for name in (DESIGN, LOCK))
     return None
 
 
@@ -128,7 +127,7 @@ def _describe(found: _Found) -> dict[str, Any]:
             raise TerretError("no-verdict", "It has no verdict yet: it is still running, or it was killed.", resume)
         row["verdict"] = parse_verdict(decode_text(_read(found.folder, VERDICT), VERDICT))
     except TerretError as error:
-        row["problem"] = {"code": error.code, "message": error.message, "next": error.next}
+        row["problem"] = error_json(error)
     return row
 
 

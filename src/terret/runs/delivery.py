@@ -33,6 +33,11 @@ _ENTRY_IN_ANY_CASE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _UNEXPECTED = ("untrusted", "drifted", "missing", "dependency-unmet")
 
 
+def places_from(folder: Path) -> list[str]:
+    """The working folder and those above it, nearest first."""
+    return [*reversed(folders_down_to("" if folder == Path() else folder.as_posix()))]
+
+
 @dataclass(frozen=True)
 class FoundSkill:
     skill: WatchedSkill
@@ -130,7 +135,7 @@ class Delivery:
         self, discovery: Discovery, selection: Selection, root: Path, folder: Path, own_folders: Sequence[str]
     ) -> None:
         """Offers each name once. The agent sees the copy at `root`, and reads `own_folders` by itself."""
-        places = [*reversed(folders_down_to("" if folder == Path() else folder.as_posix()))]
+        places = places_from(folder)
         finder = SkillFinder(self.run.agent_copy.files, self.run.warn)
         offers = []
         for found in finder.offers(discovery, selection, places, taken=self.inlined):

@@ -10,10 +10,9 @@ from terret.base.errors import TerretError
 from terret.base.git import Repository, git, split_paths
 from terret.context.budget import BYTES_PER_TOKEN, estimate_tokens
 from terret.hub.discovery import Discovery, discover
-from terret.hub.layout import folders_down_to
 from terret.hub.rules import Rules
 from terret.runs.briefing import BUDGET_TOKENS, CONTEXT
-from terret.runs.delivery import SkillFinder
+from terret.runs.delivery import SkillFinder, places_from
 from terret.runs.instructions import offers_text, rules_text, situation, skill_text
 from terret.runtimes.catalogue import BUILTIN
 from terret.skills.folder import SKILL_ENTRY_FILE
@@ -109,8 +108,7 @@ def _offered(
     root: Path, folder: Path, discovery: Discovery, taken: list[str], warn: Callable[[str], None]
 ) -> Iterator[Addition]:
     selection = select_skills(root, root, runtime=BUILTIN, folder=folder, task="")
-    places = [*reversed(folders_down_to("" if folder == Path() else folder.as_posix()))]
-    found = list(SkillFinder(root, warn).offers(discovery, selection, places, taken))
+    found = list(SkillFinder(root, warn).offers(discovery, selection, places_from(folder), taken))
     installed = {skill.name for skill in selection.active}
     ignored = _ignored(root, [f"{each.source}/{SKILL_ENTRY_FILE}" for each in found])
     for each in found:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.base.findings import Finding, Severity
+from terret.base.wording import counted
 from terret.skills.activation import Occasion
 from terret.skills.folder import SKILL_ENTRY_FILE
 from terret.skills.records import Record, SkillRecord
@@ -63,8 +64,7 @@ def aftermath(shelf: Shelf, record: Record | None, dependants: list[str]) -> lis
     """What the user should know once it is disabled or removed."""
     notes = [f"Runs now leave out what needs it: {', '.join(dependants)}."] if dependants else []
     if strays := stray_copies(shelf, record):
-        folders = f"{len(strays):,} other folder{'s' * (len(strays) > 1)}"
-        notes.append(f"Agents can still find {folders} of that name: {', '.join(strays)}.")
+        notes.append(f"Agents can still find {counted(len(strays), 'other folder')} of that name: {', '.join(strays)}.")
     return notes
 
 

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from terret.base.errors import TerretError
+from terret.base.errors import TerretError, error_json
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 CSP = (
@@ -40,7 +40,7 @@ class _Refusal(TerretError):
 
 
 def error_response(status: int, error: TerretError) -> JSONResponse:
-    body = {"error": {"code": error.code, "message": error.message, "next": error.next}}
+    body = {"error": error_json(error)}
     return JSONResponse(body, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 

@@ -4,8 +4,6 @@ import asyncio
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from terret.base.errors import TerretError
-
 
 @dataclass(frozen=True, kw_only=True)
 class Studio:
@@ -19,9 +17,3 @@ class Studio:
     evidence: Path | None = None
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the server begins to stop."""
-
-    def project(self) -> Path:
-        if self.root is None:
-            advice = "Start `terret studio` inside the repository to work on."
-            raise TerretError("no-repository", f"{self.folder} is not in a git repository.", advice)
-        return self.root

@@ -1,8 +1,9 @@
 """The diff of each changed file."""
 
+from terret.base.wording import counted
 from terret.context.changes import diff_lines
 from terret.context.gathering import Gathering
-from terret.context.sections import Item, Section, counted
+from terret.context.sections import Item, Section
 
 
 def collect(gathering: Gathering) -> Section:

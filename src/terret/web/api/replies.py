@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import RefusedError, TerretError, error_json
 from terret.web.state import Studio
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -63,7 +63,7 @@ def reply(data: Any, status: int = 200) -> Response:
 
 
 def error_reply(request: Request, error: TerretError) -> Response:
-    return reply({"error": _described(error)}, _status(request, error))
+    return reply({"error": error_json(error)}, _status(request, error))
 
 
 async def json_body(request: Request, model: type[_Model]) -> _Model:
@@ -129,7 +129,7 @@ class _EventStream(StreamingResponse):
                     async for event in self._events:
                         await self._sending.send(_frame(event))
             except TerretError as error:
-                last = Event({"error": _described(error)}, name="failure")
+                last = Event({"error": error_json(error)}, name="failure")
             else:
                 last = Event({}, name="end")
             if not self._closing.is_set():
@@ -148,10 +148,6 @@ def _frame(event: Event) -> str:
     name = "" if event.name == "message" else f"event: {event.name}\n"
     identity = "" if event.id is None else f"id: {event.id}\n"
     return f"{identity}{name}data: {_encode(event.data)}\n\n"
-
-
-def _described(error: TerretError) -> dict[str, str]:
-    return {"code": error.code, "message": error.message, "next": error.next}
 
 
 def _status(request: Request, error: TerretError) -> int:

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from terret.base.errors import TerretError
+from terret.base.errors import TerretError, error_json
 from terret.hub.sync import refresh_skills
 from terret.skills import installing, status, switching
 from terret.skills.candidates import Candidate, as_reviewed, shelf_with, to_review, to_trust
@@ -46,7 +46,7 @@ def _read(request: Request) -> Response:
     try:
         candidate = to_review(shelf, name, edits=edits, fetch=False)
     except TerretError as error:
-        return reply(status_document(found) | {"review": None, "problem": _problem(error)})
+        return reply(status_document(found) | {"review": None, "problem": error_json(error)})
     seen = review(candidate.record, candidate.content)
     document = review_document(candidate, seen, changes(candidate, seen))
     document |= {"trusted": shelf.trusts(candidate.record), "conflict": _conflict(candidate)}
@@ -123,12 +123,8 @@ def _conflict(candidate: Candidate) -> dict[str, str] | None:
     try:
         installing.check_replaceable(candidate, force=False)
     except TerretError as error:
-        return _problem(error)
+        return error_json(error)
     return None
-
-
-def _problem(error: TerretError) -> dict[str, str]:
-    return {"code": error.code, "message": error.message, "next": error.next}
 
 
 ROUTES = [

@@ -67,13 +67,11 @@ export function withQuery(path, query) {
   return pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}` : path;
 }
 
-const answers = () => fetch("/healthz", { cache: "no-store" }).then(({ ok }) => ok, () => false);
-const aMoment = () => new Promise((resolve) => setTimeout(resolve, PROBE_MS));
-
 async function probeUntilOnline() {
   while (connection.get() === "offline") {
-    if ((await answers()) && connection.get() === "offline") connection.set("online");
-    else await aMoment();
+    const answer = await fetch("/healthz", { cache: "no-store" }).catch(() => null);
+    if (answer?.ok && connection.get() === "offline") connection.set("online");
+    else await new Promise((resolve) => setTimeout(resolve, PROBE_MS));
   }
 }
 

@@ -22,7 +22,7 @@ function byEnd(a, b) {
   return a.endedAt < b.endedAt ? -1 : Number(a.endedAt > b.endedAt);
 }
 
-/** After a restart the server knows only a turn's answer, which completes what this page saw of it. */
+/** Of a very long turn the server may know only the answer, which completes what this page saw of it. */
 function partsOf(turn, known) {
   const parts = turn.parts ?? known?.parts ?? [];
   if (!turn.result) return parts;

@@ -3,7 +3,7 @@ import {
   useData,
 } from "../../kit.js";
 import { axisText, intervalText, Outcome, signed } from "./outcome.js";
-import { offsetOf, Pager } from "./pager.js";
+import { offsetOf, Pager } from "../../ui/pager.js";
 import { SmallInterval } from "./plots.js";
 
 const PAGE_SIZE = 25;

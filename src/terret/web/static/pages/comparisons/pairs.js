@@ -2,7 +2,7 @@ import {
   html, Button, Card, formatCompact, formatCost, formatNumber, sentence, setQuery, Table, useMemo,
 } from "../../kit.js";
 import { decimal, SIDES, signed } from "./outcome.js";
-import { offsetOf, Pager } from "./pager.js";
+import { offsetOf, Pager } from "../../ui/pager.js";
 import { Key, PairedPlot, roundAbove } from "./plots.js";
 import { Trial } from "./trial.js";
 

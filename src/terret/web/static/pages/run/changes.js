@@ -17,14 +17,10 @@ const STATES = {
 const WITHOUT_PATCH = { none: "No file changed.", discarded: "The patch was deleted. The receipt stays." };
 
 /** What a chat session has changed and not yet applied. `id` is its name. */
-export function Changes({ id, onChange }) {
+export function Changes({ id }) {
   const diff = useData(url`/runs/${id}/diff`);
   const state = diff.data?.changedFiles.length === 0 && !diff.data.changedTasks.length ? "none" : "pending";
-  const changed = (receipt) => {
-    diff.reload();
-    onChange?.(receipt);
-  };
-  return html`<${ChangesCard} id=${id} diff=${diff} state=${state} onChange=${changed} />`;
+  return html`<${ChangesCard} id=${id} diff=${diff} state=${state} onChange=${diff.reload} />`;
 }
 
 /** `diff` is a `useData` of the run's diff. `onChange` gets the receipt after an apply or a discard. */

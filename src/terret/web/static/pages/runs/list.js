@@ -3,6 +3,7 @@ import {
   html, useEffect, useRef, useState, useData, setQuery, url, formatCompact, formatDuration, sentence,
   Button, Card, Command, Empty, Field, Input, Loaded, Page, Select, Skeleton, Status, Table, Time,
 } from "../../kit.js";
+import { secondsTaken } from "../run/receipt.js";
 
 const PAGE_SIZE = 25;
 const TYPING_MS = 200;
@@ -144,5 +145,5 @@ function tokensCell({ usage }) {
 }
 
 function durationCell(run) {
-  return isGoing(run) ? "" : formatDuration((Date.parse(run.finishedAt) - Date.parse(run.startedAt)) / 1000);
+  return isGoing(run) ? "" : formatDuration(secondsTaken(run));
 }

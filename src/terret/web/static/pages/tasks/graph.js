@@ -2,7 +2,7 @@ import {
   html, Button, Card, Command, Empty, Field, formatNumber, Input, Loaded, Notice, Page, plural, Prose, Segmented,
   Select, sentence, setQuery, Skeleton, Table, useData, useEffect, useState,
 } from "../../kit.js";
-import { offsetOf, Pager } from "../comparisons/pager.js";
+import { offsetOf, Pager } from "../../ui/pager.js";
 import { Details } from "./details.js";
 import { Drawing } from "./drawing.js";
 import { linksInWords, State, STATES } from "./states.js";

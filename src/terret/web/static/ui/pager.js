@@ -1,4 +1,4 @@
-import { html, Button, formatNumber, plural, setQuery } from "../../kit.js";
+import { html, Button, formatNumber, plural, setQuery } from "../kit.js";
 
 const LAST_PAGE = 1_000_000;
 
