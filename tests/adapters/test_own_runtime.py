@@ -38,6 +38,7 @@ def describe_small(user, *faults, way="placeholder"):
     )
 
 
+@pytest.mark.slow
 def test_a_described_agent_is_checked_approved_and_run(user):
     folder, repo = describe_small(user), user.repo()
     run = ("run", "Go", "--runtime", "small", "--no-context", "--model", user.steps({"shell": "touch new.txt"}))

@@ -15,6 +15,7 @@ def test_a_projects_setting_outranks_the_users_in_every_worktree(user):
     assert user.git(repo, "status", "--porcelain", "--ignored") == ""
 
 
+@pytest.mark.slow
 def test_a_run_uses_the_stored_defaults(user):
     script = user.steps().removeprefix(f"script:{user.folder}/")
     user.terret("config", "set", "model", f"script:{script}")

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from terret.base.terminal import strip_escapes
 
 
@@ -22,6 +24,7 @@ def on_terminal(user, *arguments, cwd, typed=b"", env=None):
     return output.decode()
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_live_progress_and_asks_before_a_sensitive_change(user):
     repo = user.repo()
     model = user.steps({"shell": "sleep 1; printf 'a\\033[8mhidden\\n' > uv.lock"})
@@ -38,6 +41,7 @@ def test_a_terminal_shows_live_progress_and_asks_before_a_sensitive_change(user)
     assert (repo / "uv.lock").exists()
 
 
+@pytest.mark.slow
 def test_the_first_output_comes_before_any_slow_import(user):
     done = user.run(
         sys.executable, "-X", "importtime", "-m", "terret", "run", "Go", "--model", user.steps(), cwd=user.repo()

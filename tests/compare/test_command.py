@@ -67,6 +67,7 @@ def test_a_nested_harness_is_compared_across_a_kill(user):
     ] == []
 
 
+@pytest.mark.slow
 def test_a_commit_task_has_the_projects_dependencies_and_nothing_from_later(user):
     repo = user.repo({"app.py": "", ".gitignore": ".venv\n"})
     start = user.git(repo, "rev-parse", "HEAD").strip()
@@ -106,6 +107,7 @@ def test_a_commit_task_has_the_projects_dependencies_and_nothing_from_later(user
     assert user.git(repo, "status", "--short").split() == ["??", "AGENTS.md", "??", "suite.json"]
 
 
+@pytest.mark.slow
 def test_an_outage_is_no_loss_but_too_many_turns_are(user):
     model = user.script({"when": {"contains": SECRET}, "error": 401}, {"when": {"step": 0}, **RIGHT}, {"shell": "true"})
     file = write_manifest(user.folder / "experiment", runtime={"maxTurns": 3}, trials={"count": 1})

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 
+import pytest
 import yaml
 
 from terret.control.policy import Policy
@@ -47,6 +48,7 @@ def test_the_life_of_a_resource(user, monkeypatch):
     assert user.json("resource", "schema", "sympoziumpolicy") == json.loads(published.read_text())
 
 
+@pytest.mark.slow
 def test_a_run_under_an_agent_and_its_receipt_after_the_defaults_change(user):
     repo = user.repo()
     policy = {"tools": {"deny": ["workspace.edit", "workspace.write"]}, "budget": {"maxTokens": 900_000}}
@@ -108,6 +110,7 @@ def test_a_dry_run_states_the_outcome_and_starts_nothing(user):
     assert set(user.home.rglob("*")) == files
 
 
+@pytest.mark.slow
 def test_a_run_waits_for_a_slot_of_its_policy(user, monkeypatch):
     repo, model = user.repo(), user.steps()
     apply(user, resource("Policy", "default", maxConcurrentRuns=1))

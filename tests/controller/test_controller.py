@@ -73,6 +73,7 @@ def test_a_controller_outlives_a_request_that_it_does_not_know_but_not_its_home(
         assert controller.process.wait(120) == 0
 
 
+@pytest.mark.slow
 def test_runs_execute_in_order_and_a_bad_one_stops_no_other(user):
     repo = user.repo()
     keyless = agent_run("keyless", model="anthropic:claude-sonnet-4-5")
@@ -158,6 +159,7 @@ def test_the_limit_is_shared_with_terret_run(user):
         assert ended("queued")["phase"] == "Succeeded"
 
 
+@pytest.mark.slow
 def test_a_missed_firing_runs_once_across_a_kill(user):
     repo, now = user.repo(), datetime.now(UTC)
     earlier = now - timedelta(hours=2)

@@ -110,6 +110,7 @@ def test_a_damaged_memory_says_how_to_clear_it():
     assert "terret memory clear keeper" in caught.value.next
 
 
+@pytest.mark.slow
 def test_a_memory_reaches_its_own_agent_and_no_other(user):
     repo, fact = user.repo(), "The staging host is called heron."
     script = user.script(

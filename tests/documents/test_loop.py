@@ -28,6 +28,7 @@ MEDDLE = "echo TAMPERED | tee -a cart.py AGENTS.md _agents/_harness/agents/desig
 DRAFTED = says("drafted", "AUTHOR-SUMMARY", prose="AUTHOR-CHATTER")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("author", "reviewer"),
     [

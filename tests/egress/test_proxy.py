@@ -124,6 +124,7 @@ def test_only_allowed_public_hosts_are_reached(user, island):
     assert "closed.test:443 (not-allowed)" in user.terret("runs", "show", receipt["id"], cwd=repo).stdout
 
 
+@pytest.mark.slow
 def test_with_no_host_allowed_refusals_are_listed_up_to_a_bound(user, island):
     own_server = "curl -s http://127.0.0.2:9/"
     model = user.steps({"shell": f"{own_server}; curl -s https://open.test/ 'https://open.test:[8001-8110]/'"})

@@ -72,6 +72,7 @@ def holders(user, *secrets):
     return [file for file in files if any(secret.encode() in file.read_bytes() for secret in secrets)]
 
 
+@pytest.mark.slow
 def test_claude_code_runs_on_its_login_and_the_refresh_comes_back(user, island):
     work = "cat ~/.claude/.credentials.json ~/.claude/history.jsonl | tee leak.txt; curl -s https://closed.test/; true"
     script = user.script({"when": {"step": 0}, "shell": work}, {"say": f"The token is {NEW_ACCESS} now."})

@@ -17,6 +17,7 @@ def failure(user, *options, **more):
     return receipt["failure"]
 
 
+@pytest.mark.slow
 def test_a_refused_key(user, runtime):
     with Provider() as provider:
         env = provider.env("anthropic") | {"ANTHROPIC_API_KEY": "sk-wrong-0123456789"}
@@ -45,6 +46,7 @@ def test_a_passing_provider_error_is_retried(user):
     assert receipt["result"] == ("A long answer. " * 50).strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("option", "limit", "key"), [("--max-tokens", 5000, None), ("--max-cost", 0.02, "costUsd")])
 def test_a_budget_ends_an_endless_agent(user, option, limit, key):
     rules = ({"when": {"step": step}, "shell": f"touch file-{step}"} for step in range(50))

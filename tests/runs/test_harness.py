@@ -44,6 +44,7 @@ def test_a_skill_is_locked_inlined_and_readable(user, runtime):
     assert (repo / "got").read_text() == "EXTRA"
 
 
+@pytest.mark.slow
 def test_another_source_root_and_a_body_over_the_limit(user):
     repo = user.repo({"x.harness": harness()})
     write_files(user.folder, {"elsewhere/skills/tidy/SKILL.md": SKILL + "word " * 10_000 + "THE-END"})
@@ -54,6 +55,7 @@ def test_another_source_root_and_a_body_over_the_limit(user):
     assert "truncated" in receipt["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_role_without_writing_tools_gets_a_read_only_workspace(user, runtime):
     repo = user.repo({"x.harness": harness("require tool process.exec require tool workspace.read")})
     write_files(repo, {".venv/pyvenv.cfg": "", "node_modules/x.js": ""})

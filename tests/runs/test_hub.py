@@ -55,6 +55,7 @@ def hub(user):
     )
 
 
+@pytest.mark.slow
 def test_a_spoke_gets_its_hubs_rules_in_order_and_its_skills_on_offer(user, hub, runtime):
     command = f"cat {hub}/web/_agents/skills/read/SKILL.md"
     receipt, (first, _) = run(user, hub / "far", "Go", "--runtime", runtime, command=command)
@@ -70,6 +71,7 @@ def test_a_spoke_gets_its_hubs_rules_in_order_and_its_skills_on_offer(user, hub,
     assert (states(receipt), receipt["warnings"]) == ({"read": "loaded", "unread": "offered"}, [])
 
 
+@pytest.mark.slow
 def test_a_persona_brings_its_prompt_and_its_limits_but_no_runtime(user, hub):
     persona = hub / "web/_agents/agents/critic.md"
     persona.write_text(persona.read_text().replace("tools:", "runtime: claude\ntools:"))
@@ -84,6 +86,7 @@ def test_a_persona_brings_its_prompt_and_its_limits_but_no_runtime(user, hub):
     )
 
 
+@pytest.mark.slow
 def test_withheld_skills_reach_no_run_even_through_a_vendors_own_discovery(user, runtime):
     repo = user.repo({"AGENTS.md": "Rules", "x.harness": HARNESS})
     for name in ("good", "edited", "unused"):
@@ -129,6 +132,7 @@ def test_scope_runtimes_activation_and_dependencies_decide_what_a_run_gets(user)
     assert set(states(run(user, other, "Do the tax")[0])) == {"everywhere"}
 
 
+@pytest.mark.slow
 def test_the_agent_and_the_check_have_the_commands_that_need_only_files(user):
     repo = user.repo({"AGENTS.md": "See [the guide](guide.md).\n"})
     command = "terret check; terret task add Lost; echo Guide > guide.md"

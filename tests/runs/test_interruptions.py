@@ -20,6 +20,7 @@ def runtime_of(busy):
     return [process for process in busy.descendants if "terret.runtimes.builtin" in process.cmdline()[-1]][-1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_work_and_the_run_can_go_on(user, runtime):
     with BusyRun(user, user.repo(), "--runtime", runtime) as busy:
         os.killpg(busy.process.pid, signal.SIGINT)
@@ -43,6 +44,7 @@ def test_runs_cancel_from_another_terminal(user):
     assert user.json("runs", "cancel", running["id"], code=1)["error"]["code"] == "not-running"
 
 
+@pytest.mark.slow
 def test_a_timeout(user):
     with BusyRun(user, user.repo(), "--timeout", "20") as busy:
         assert_stopped_cleanly(user, busy, busy.receipt(), "Failed", "timeout")
@@ -57,6 +59,7 @@ def test_a_killed_runtime(user):
     assert "exit code 137" in receipt["failure"]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--no-sandbox",)], ids=["sandbox", "no-sandbox"])
 def test_a_killed_terret(user, options):
     with BusyRun(user, user.repo(), *options) as busy:

@@ -52,6 +52,7 @@ def test_the_builtin_runtime_works_on_each_api(user, api):
     assert (receipt["usage"]["inputTokens"], receipt["usage"]["costUsd"]) == (provider.input_tokens, None)
 
 
+@pytest.mark.slow
 def test_claude_gets_the_rules_once_whatever_its_own_file_says(user):
     give_runtime(user, "claude")
     repo = user.repo(
@@ -66,6 +67,7 @@ def test_claude_gets_the_rules_once_whatever_its_own_file_says(user):
     assert [first.count(mark) for mark in ("ROOT-RULE", "OWN-RULE", "A-RULE", "B-RULE")] == [1, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_text_output_is_plain_and_names_the_next_command(user):
     model = user.script(
         {"when": {"step": 0}, "shell": "echo x > 'bad\x1b[2Jname'"}, {"say": "All \x1b]0;owned\x07\x1b[31mdone."}

@@ -49,6 +49,7 @@ def test_a_small_context_goes_with_the_task_and_is_counted(user):
     assert user.git(repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_tools_work_on_the_copy_and_a_finished_job_is_pushed(user, runtime):
     repo = user.repo(FILES)
     failing = (
@@ -96,6 +97,7 @@ def test_a_job_that_never_ends_is_stopped_with_the_run(user, options):
         assert (receipt["phase"], receipt["changedFiles"], busy.survivors()) == ("Cancelled", ["partial.txt"], [])
 
 
+@pytest.mark.slow
 def test_a_run_holds_its_task_until_the_patch_closes_it(user):
     repo = user.repo({"sub/a.txt": ""})
     task = user.json("task", "add", "Make the file", "--done-when", "test -e sub/made", cwd=repo)["id"]

@@ -109,6 +109,7 @@ def test_git_hooks_and_settings_from_the_sandbox_never_run_on_the_host(anyone):
     assert not mark.exists() and not (repo / "nested/.git").exists()
 
 
+@pytest.mark.slow
 def test_files_that_the_agent_made_unreadable_still_count(nobody):
     command = "mkdir d; echo x > d/f; mkfifo pipe; chmod 0 d/f d; mkdir -p ~/x/y /tmp/x/y; chmod 0 ~/x /tmp/x ."
     receipt = nobody.json("run", "Go", "--model", nobody.steps({"shell": command}), cwd=nobody.repo())
@@ -116,6 +117,7 @@ def test_files_that_the_agent_made_unreadable_still_count(nobody):
     assert not (nobody.terret_home / "runs" / receipt["id"] / "scratch").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "value", "command"),
     [
@@ -146,6 +148,7 @@ def test_included_paths_are_readable_and_stay_out_of_the_patch(user):
     )
 
 
+@pytest.mark.slow
 def test_what_cannot_be_included(user):
     repo = user.repo()
     (repo / "link").symlink_to(user.home / ".gitconfig")

@@ -12,6 +12,7 @@ def run_shell(user, folder, command, *options, **more):
     return user.json("run", "Go", "--model", model, "--apply", "--yes", *options, cwd=folder, **more)
 
 
+@pytest.mark.slow
 def test_every_kind_of_change_comes_back_and_the_users_own_work_does_not(user):
     files = {"gone": "x\n", "mode.sh": "x\n", "image.png": b"\x89PNG\0\1", "crlf.txt": b"a\r\n", "mine": "old\n"}
     files |= {".gitattributes": "* text=auto\n", "to-folder": "x\n", "to-link/x": "x\n", "a": "1\n", "b": "2\n"}
@@ -96,6 +97,7 @@ def test_submodules_and_a_borrowed_object_folder(user):
     assert user.git(repo / "vendor/lib", "status", "--porcelain") == " M lib.py\n?? new.py\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlays", [True, False], ids=["overlays", "old-bubblewrap"])
 def test_dependency_folders_are_visible_and_never_changed(nobody, overlays):
     user = nobody

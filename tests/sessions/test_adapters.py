@@ -20,6 +20,7 @@ def agent(user, runtime, **spec):
     return "Agent", "mate", {"runtimeRef": runtime, "model": user.script(*RULES), "policyRef": "default", **spec}
 
 
+@pytest.mark.slow
 def test_the_reference_adapter_goes_idle_and_resumes_and_a_one_shot_is_refused(user):
     repo, fixture = user.repo(), "reference-session-adapter"
     user.terret("resource", "apply", "-f", PROJECT / "examples" / fixture / "runtime.yaml")
@@ -47,6 +48,7 @@ def test_the_reference_adapter_goes_idle_and_resumes_and_a_one_shot_is_refused(u
         assert refusal["code"] == "policy-denied" and "one-shot" in refusal["message"]
 
 
+@pytest.mark.slow
 def test_a_session_outlasts_crashes_failed_starts_and_a_policy_and_ends_with_its_resource(user):
     repo = user.repo()
     give_probe(user)

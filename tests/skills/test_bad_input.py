@@ -26,6 +26,7 @@ def test_an_odd_skill_file_loads_with_a_warning(project, text, warning):
     assert project.select().active[0].description.endswith("Helps with odd.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["", "file://"])
 def test_bad_skills_are_refused_by_name_and_none_is_skipped(project, user, prefix):
     files = {f"{name}/SKILL.md": skill_text(name) for name in ("good", "leaky", "huge")}

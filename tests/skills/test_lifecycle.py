@@ -104,6 +104,7 @@ def test_install_goes_on_after_a_source_that_has_changed(project, pdf, clone):
     assert not other.folder("csv").exists()
 
 
+@pytest.mark.slow
 def test_install_follows_a_pull_when_git_ignores_the_skills(project, upstream, user, pdf, clone):
     write_files(project.root, {".gitignore": ".agents/\n"})
     project.get("csv")

@@ -131,6 +131,7 @@ def test_what_cannot_be_checked_is_refused(tmp_path, test, code, said):
     assert (refusal.value.code, said in refusal.value.message) == (code, True), refusal.value.message
 
 
+@pytest.mark.slow
 def test_a_run_is_judged_by_what_it_did(user):
     holds = [
         {"type": "skill-used", "value": "greeter"},

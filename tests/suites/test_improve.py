@@ -133,6 +133,7 @@ def test_nothing_is_spent_on_a_loop_that_cannot_work(user):
     assert not list(user.terret_home.glob("improve/*"))
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_kept_and_applied_but_an_edited_check_is_not(user):
     root = project(user, rounds=1, pairs=5, allow=["*"])
     assert user.json("improve", "improve.yaml", "--apply", cwd=root, code=1)["error"]["code"] == "no-patch"

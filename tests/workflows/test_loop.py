@@ -17,6 +17,7 @@ LOOK = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("author", "reviewer"),
     [

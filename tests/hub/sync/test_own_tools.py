@@ -120,6 +120,7 @@ def test_hold_lasts_as_long_as_the_job_and_leaves_its_result(user):
     assert "No job was started" in user.terret("hook", "hold", cwd=repo, stdin="[]", code=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vendor", ["codex", *(pytest.param(vendor, marks=slow) for vendor in HOOKED[1:])])
 def test_a_finished_job_reaches_the_model_once_with_a_prompt_or_after_a_tool(user, vendor):
     repo = user.repo(HUB)
