@@ -185,3 +185,23 @@ def test_the_runtime_card_warns_before_it_saves(user, start_studio, page):
     page.go_back()
     page.get_by_role("link", name="codex").click()
     expect(page.get_by_text("terret runtime add codex")).to_be_in_viewport()
+
+
+def test_a_turn_that_was_cut_off_stays_after_the_one_whose_time_it_took(user, start_studio, page):
+    visit(page, start_studio(), "/agents")
+    orders = page.evaluate(
+        """async () => {
+        const script = document.querySelector("script[type=module]").src;
+        const { Conversation } = await import(new URL("pages/agents/conversation.js", script));
+        const [before, endedAt] = [0, 1].map((n) => new Date(1e12 + n).toISOString());
+        return [["a", "b"], ["b", "a"]].map(([first, second]) => {
+            localStorage.clear();
+            for (const [id, state, since] of [[first, "succeeded", before], [second, "interrupted", endedAt]]) {
+                const turn = { id, prompt: "", state, parts: [], result: "", since, endedAt };
+                localStorage.setItem(`terret.chat.v1/one/turn/${id}`, JSON.stringify(turn));
+            }
+            return new Conversation("one").turns.map((turn) => turn.state);
+        });
+    }"""
+    )
+    assert orders == [["succeeded", "interrupted"]] * 2

@@ -17,9 +17,12 @@ const TOO_OLD = { message: "The connection was lost while this was being sent.",
 
 export const isOpen = (turn) => turn.endedAt === null;
 
+const byTime = (a, b) => (a < b ? -1 : Number(a > b));
+
+/** A turn that was cut off takes the last time that was heard before it, so it can tie with the turn before. */
 function byEnd(a, b) {
   if (isOpen(a) || isOpen(b)) return isOpen(a) - isOpen(b);
-  return a.endedAt < b.endedAt ? -1 : Number(a.endedAt > b.endedAt);
+  return byTime(a.endedAt, b.endedAt) || byTime(a.since, b.since);
 }
 
 /** Of a very long turn the server may know only the answer, which completes what this page saw of it. */
