@@ -1,0 +1,1 @@
+"""Placing a run's processes in pods."""

@@ -1,0 +1,63 @@
+"""The way to a cluster's API server: the pod's own service account, or else the user's kubeconfig."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from terret.base.errors import RunError, TerretError
+
+if TYPE_CHECKING:
+    from lightkube import AsyncClient, Client
+    from lightkube.config.kubeconfig import SingleConfig
+
+GROUP = "terret.dev"
+_MANAGER = "terret"
+
+
+def load_config() -> "SingleConfig":
+    """Its namespace is the one that Terret works in."""
+    try:
+        from lightkube import ConfigError, KubeConfig
+    except ImportError:
+        advice = "Install Terret with its extra: `uv tool install '.[kubernetes]'` in its clone."
+        raise TerretError("missing-extra", "The Kubernetes backend is not installed.", advice) from None
+    try:
+        config = KubeConfig.from_env().get()
+    except (ConfigError, OSError, KeyError, TypeError, AttributeError) as error:
+        config, reason = None, f": {error}"
+    else:
+        reason = "."
+    if config is None:
+        advice = "Set KUBECONFIG, or choose a context with `kubectl config use-context`."
+        raise TerretError("no-cluster", f"No Kubernetes cluster is configured{reason}", advice)
+    return config
+
+
+def connect() -> "Client":
+    config = load_config()
+    from lightkube import Client
+
+    return Client(config, field_manager=_MANAGER)
+
+
+def connect_async() -> "AsyncClient":
+    config = load_config()
+    from lightkube import AsyncClient
+
+    return AsyncClient(config, field_manager=_MANAGER)
+
+
+@contextlib.contextmanager
+def asking(what: str) -> Iterator[None]:
+    """Turns the API server's refusals and silences into RunError. `what` follows "could not"."""
+    import httpx2
+    from lightkube import ApiError
+
+    try:
+        yield
+    except ApiError as error:
+        advice = "Check the namespace, your rights in it, and the installation: `terret cluster manifests`."
+        raise RunError("integration", f"The cluster could not {what}: {error.status.message}", advice) from None
+    except httpx2.HTTPError as error:
+        message = f"The cluster did not answer when asked to {what}: {error or type(error).__name__}"
+        raise RunError("integration", message, "Check the connection with `kubectl cluster-info`.") from None

@@ -1,0 +1,1 @@
+"""A real Chromium behind a guard, as tools for any agent."""

@@ -1,0 +1,1 @@
+"""Runs that are started here and carried out in a cluster."""
