@@ -8,6 +8,7 @@ from terret.base.errors import TerretError
 from terret.cli.output import note, say
 
 _USUAL_PORT = 7420
+_CLUSTER_PATIENCE_SECONDS = 15
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -17,8 +18,19 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--harness", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="The harness to run.")
 @click.option("--source-root", type=_FOLDER, metavar="DIR", help="Where its skills are. Default: the harness's folder.")
 @click.option("--evidence", type=_FOLDER, metavar="DIR", help="A folder of comparisons to show.")
+@click.option(
+    "--backend",
+    type=click.Choice(["local", "kubernetes"]),
+    default="local",
+    help="With kubernetes, it also shows the runs and sessions of your kubeconfig's namespace.",
+)
 def command(
-    port: int | None, model: str | None, harness: Path | None, source_root: Path | None, evidence: Path | None
+    port: int | None,
+    model: str | None,
+    harness: Path | None,
+    source_root: Path | None,
+    evidence: Path | None,
+    backend: str,
 ) -> None:
     """Start, watch and audit runs in a browser, and chat with agents.
 
@@ -27,6 +39,7 @@ def command(
     """
     import asyncio
 
+    from terret.runs.cluster.remote import Remote
     from terret.web.agui.service import Service
     from terret.web.serving import open_site
     from terret.web.studio import run_studio
@@ -35,6 +48,7 @@ def command(
         advice = "Give the folder that `terret compare --out` wrote, or one that holds several."
         raise TerretError("not-found", f"There is no folder {evidence}.", advice)
     service = Service.for_command(harness, source_root, model)
+    cluster = Remote(_CLUSTER_PATIENCE_SECONDS) if backend == "kubernetes" else None
     with open_site(port, usual_port=_USUAL_PORT) as site:
 
         def ready(hosted: bool) -> None:
@@ -44,4 +58,4 @@ def command(
             if not hosted:
                 note("It uses the controller that runs already, and so the keys which that was started with.")
 
-        asyncio.run(run_studio(site, service, evidence.resolve() if evidence else None, ready))
+        asyncio.run(run_studio(site, service, evidence.resolve() if evidence else None, ready, cluster))

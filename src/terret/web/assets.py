@@ -38,7 +38,8 @@ _FOR_GOOD = {"Cache-Control": "public, max-age=31536000, immutable"}
 
 
 class Assets:
-    def __init__(self) -> None:
+    def __init__(self, further_pages: dict[str, str] | None = None) -> None:
+        self._pages = PAGES | (further_pages or {})
         paths = sorted(path for path in _STATIC.rglob("*") if path.suffix in _TYPES)
         self._files = {path.relative_to(_STATIC).as_posix(): path.read_bytes() for path in paths}
         sheets = [name for top in ("styles/", "pages/") for name in self._files if re.match(rf"{top}.*\.css$", name)]
@@ -48,10 +49,11 @@ class Assets:
         digest = hashlib.sha256(b"\0".join(name.encode() + content for name, content in self._files.items()))
         self._prefix = f"/static/{digest.hexdigest()[:12]}"
         template = jinja2.Template((_STATIC / "index.html").read_text("utf-8"), autoescape=True)
-        self._document = template.render(prefix=self._prefix, pages=json.dumps(PAGES))
+        self._document = template.render(prefix=self._prefix, pages=json.dumps(self._pages))
 
     def routes(self) -> list[Route]:
-        return [Route(self._prefix + "/{name:path}", self._file), *(Route(path, self._page) for path in ("/", *PAGES))]
+        pages = (Route(path, self._page) for path in ("/", *self._pages))
+        return [Route(self._prefix + "/{name:path}", self._file), *pages]
 
     def missing_page(self) -> Response:
         return HTMLResponse(self._document, 404)

@@ -3,6 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from terret.runs.cluster.remote import Remote
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,5 +19,6 @@ class Studio:
     harness: Path | None = None
     source_root: Path | None = None
     evidence: Path | None = None
+    cluster: "Remote | None" = None
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the server begins to stop."""

@@ -13,9 +13,10 @@ from starlette.routing import Mount, Route, Router
 
 from terret.base.errors import TerretError
 from terret.base.git import find_repository
+from terret.runs.cluster.remote import Remote
 from terret.web.agui.endpoint import agui_route
 from terret.web.agui.service import Service
-from terret.web.api import agents, chat, comparisons, contexts, harnesses, run_detail, runs, skills, tasks
+from terret.web.api import agents, chat, cluster, comparisons, contexts, harnesses, run_detail, runs, skills, tasks
 from terret.web.api.replies import ApiError, error_reply, reply
 from terret.web.assets import Assets
 from terret.web.guard import Guard
@@ -26,9 +27,12 @@ from terret.web.state import Studio
 _AREAS = (runs, run_detail, agents, chat, harnesses, skills, tasks, comparisons, contexts)
 
 
-async def run_studio(site: Site, service: Service, evidence: Path | None, ready: Callable[[bool], None]) -> None:
+async def run_studio(
+    site: Site, service: Service, evidence: Path | None, ready: Callable[[bool], None], remote: Remote | None = None
+) -> None:
     """Serves until a signal, or until its controller is stopped. `ready` is told whether the controller is its own."""
     studio = Studio(
+        cluster=remote,
         folder=service.folder,
         root=_repository_root(service.folder),
         model=service.model,
@@ -54,7 +58,7 @@ def _is_public(path: str) -> bool:
 
 
 def _app(studio: Studio, service: Service, host: ControllerHost) -> Starlette:
-    assets = Assets()
+    assets = Assets(cluster.PAGES if studio.cluster else None)
 
     def describe(_: Request) -> Response:
         paths = {"folder": studio.folder, "project": studio.root, "evidence": studio.evidence}
@@ -71,6 +75,7 @@ def _app(studio: Studio, service: Service, host: ControllerHost) -> Starlette:
         return error_reply(request, ApiError(error.status_code, code, message, "See docs/studio-api.md."))
 
     api = [Route("/studio", describe), *(route for area in _AREAS for route in area.ROUTES)]
+    api += cluster.ROUTES if studio.cluster else []
     app = Starlette(
         routes=[Mount("/api/v1", Router(api, redirect_slashes=False)), agui_route(service), *assets.routes()],
         exception_handlers={TerretError: _refused, HTTPException: no_route, Exception: _failed},

@@ -15,6 +15,7 @@ const PLACES = [
   ["/comparisons", "Comparisons", "compare"],
   ["/context", "Context", "context"],
 ];
+if ("/cluster" in JSON.parse(document.getElementById("app").dataset.pages)) PLACES.push(["/cluster", "Cluster", "cluster"]);
 const THEMES = [
   { value: "system", label: "System theme", icon: "monitor" },
   { value: "light", label: "Light theme", icon: "sun" },

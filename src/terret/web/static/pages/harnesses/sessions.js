@@ -28,7 +28,7 @@ function Controls({ session, onChange, onError, onYaml }) {
   </span>`;
 }
 
-function State({ session }) {
+export function State({ session }) {
   const { state, failure } = session;
   const why = failure && html`<${Prose} text=${`${failure.message} ${failure.next}`} />`;
   return html`<${Status} value=${state} />${why && html`<div class="harness-failure small muted">${why}</div>`}`;

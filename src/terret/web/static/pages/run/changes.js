@@ -58,8 +58,9 @@ export function ChangesCard({ id, diff, state, onChange, canDiscard, unfinished,
     ${asking?.discard && html`<${DiscardDialog} onDiscard=${discard} onClose=${() => ask(null)} />`}`;
 }
 
-function Patch({ id, patch, pending, task }) {
-  const download = useAction(() => api.download(url`/runs/${id}/patch`, `${id}.patch`));
+export function Patch({ id, patch, pending, task, inCluster }) {
+  const address = (inCluster ? "/cluster" : "") + url`/runs/${id}/patch`;
+  const download = useAction(() => api.download(address, `${id}.patch`));
   const large = patch.omitted.filter((each) => each.reason === "large").map(({ path }) => ({ path }));
   return html`
     <div class="stack">
@@ -78,7 +79,7 @@ function Patch({ id, patch, pending, task }) {
       ${pending && task && html`<p class="muted">Applying settles task <span class="mono">${task}</span>.</p>`}
       ${patch.changedTasks.length > 0 && html`
         <p class="muted break">It also adds or edits these tasks: ${patch.changedTasks.join(", ")}</p>`}
-      ${pending && patch.sensitive.length > 0 && html`
+      ${(pending || inCluster) && patch.sensitive.length > 0 && html`
         <${Notice} tone="warning" title="These changes can run code, or alter what is trusted">
           <${Paths} items=${patch.sensitive} />
         <//>`}

@@ -21,12 +21,12 @@ const CONFORMANCE = {
 };
 const MAX_HOSTS = 10;
 
-export function Provenance({ receipt }) {
-  return html`<${Card} title="Provenance" flush><${Questions} receipt=${receipt} /><//>`;
+export function Provenance({ receipt, inCluster }) {
+  return html`<${Card} title="Provenance" flush><${Questions} receipt=${receipt} inCluster=${inCluster} /><//>`;
 }
 
 /** `receipt` may be one step of a workflow, which has the same keys. */
-export function Questions({ receipt }) {
+export function Questions({ receipt, inCluster }) {
   const rows = [
     ["What was requested?", requested],
     ["What resolved?", resolved],
@@ -39,7 +39,7 @@ export function Questions({ receipt }) {
   return html`
     <dl class="run-questions">
       ${rows.map(([question, answer]) => {
-        const [label, body] = answer(receipt);
+        const [label, body] = answer(receipt, inCluster);
         return html`
           <div key=${question}>
             <dt><span>${question}</span>${typeof label === "string" ? html`<${Voucher} kind=${label} />` : label}</dt>
@@ -85,10 +85,11 @@ function resolved(receipt) {
     ${facts.map(([label, value]) => value && html`<div><span class="muted">${label}:</span> ${value}</div>`)}`];
 }
 
-function executed(receipt) {
+function executed(receipt, inCluster) {
   const { digest } = receipt.recorded;
   const absent = hasSteps(receipt) ? differs : nothing(receipt, "Nothing was started.");
-  return ["recorded", digest ? html`<div>Runtime files <${Digest} value=${digest} /></div>` : absent];
+  const what = inCluster ? "The pod's image" : "Runtime files";
+  return ["recorded", digest ? html`<div>${what} <${Digest} value=${digest} /></div>` : absent];
 }
 
 function support(receipt) {
@@ -150,17 +151,18 @@ function claimed(receipt) {
     ${note("Not verified: nothing outside the runtime checks this.")}`];
 }
 
-function accounted(receipt) {
+function accounted(receipt, inCluster) {
   const { state, reason, inputTokens, outputTokens, cachedTokens, costUsd } = receipt.usage;
   const known = inputTokens != null && outputTokens != null;
   const cached = cachedTokens ? ` (${formatNumber(cachedTokens)} cached)` : "";
   const cost = costUsd == null ? "no known price" : formatCost(costUsd);
   const figures = known && `${plural(inputTokens, "token")} in${cached}, ${formatNumber(outputTokens)} out, ${cost}`;
   if (state === "metered") {
+    const open = `Without ${inCluster ? "proven network isolation" : "a sandbox"}, other calls could bypass the gateway.`;
     return ["observed", html`
       <p class="strong">Metered${!isFinished(receipt) && " so far"}</p>
       ${note(figures)}
-      ${!receipt.enforced.includes("network") && note("Without a sandbox, other calls could bypass the gateway.")}`];
+      ${!receipt.enforced.includes("network") && note(open)}`];
   }
   if (state === "unmetered-exception") {
     return [html`<${Badge} tone="warning" icon="warning">Not metered<//>`, html`

@@ -7,7 +7,7 @@ import { isFinished, secondsTaken, wasStarted } from "./receipt.js";
 
 const MAX_SHOWN = 240;
 
-export function Summary({ receipt }) {
+export function Summary({ receipt, inCluster }) {
   const prompt = receipt.prompt.trim();
   const opening = [...prompt.slice(0, 2 * MAX_SHOWN).split("\n", 1)[0]].slice(0, MAX_SHOWN).join("");
   return html`
@@ -17,25 +17,27 @@ export function Summary({ receipt }) {
         ${opening !== prompt && html`
           <${Disclosure} summary="The whole task"><${Code} text=${prompt} label="Task" wrap /><//>`}
         <dl class="run-figures">
-          ${figures(receipt).map(([label, value]) => value && html`
+          ${figures(receipt, inCluster).map(([label, value]) => value && html`
             <div key=${label}><dt>${label}</dt><dd class="break">${value}</dd></div>`)}
         </dl>
       </div>
     <//>`;
 }
 
-function figures(receipt) {
+function figures(receipt, inCluster) {
   const { resolved, usage, verification, continues } = receipt;
   const finished = isFinished(receipt);
   const spent = finished && wasStarted(receipt);
   const known = usage.inputTokens != null && usage.outputTokens != null;
   const about = usage.state === "metered" ? "" : "about ";
   const tokens = `${about}${formatNumber(usage.inputTokens)} in, ${formatNumber(usage.outputTokens)} out`;
+  // The pages that these lead to show this machine's agents, runs and tasks.
+  const link = (text, href, style) => text && (inCluster ? text : html`<a class=${style} href=${href}>${text}</a>`);
   return [
     ["Started", html`<${Time} value=${receipt.startedAt} />`],
-    ["Agent", resolved.agent && html`<a href=${url`/agents/${resolved.agent}`}>${resolved.agent}</a>`],
-    ["Continues", continues && html`<a class="mono" href=${url`/runs/${continues}`}>${continues}</a>`],
-    ["Task", receipt.task && html`<a class="mono" href=${url`/tasks?task=${receipt.task}`}>${receipt.task}</a>`],
+    ["Agent", link(resolved.agent, url`/agents/${resolved.agent}`)],
+    ["Continues", link(continues, url`/runs/${continues}`, "mono")],
+    ["Task", link(receipt.task, url`/tasks?task=${receipt.task}`, "mono")],
     ["Repository", html`<span title=${receipt.repository}>${receipt.repository.split("/").pop()}</span>`],
     ["Duration", finished && formatDuration(secondsTaken(receipt))],
     ["Tokens", spent && (known ? tokens : "Unknown")],

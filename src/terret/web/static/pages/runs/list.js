@@ -7,7 +7,7 @@ import { secondsTaken } from "../run/receipt.js";
 
 const PAGE_SIZE = 25;
 const TYPING_MS = 200;
-const PHASES = ["Running", "Pending", "Succeeded", "Failed", "Cancelled", "Skipped"];
+export const PHASES = ["Running", "Pending", "Succeeded", "Failed", "Cancelled", "Skipped"];
 const PATCHES = { pending: "To review", applied: "Applied", superseded: "Applied later", discarded: "Discarded" };
 const NO_FILTERS = { q: null, phase: null, agent: null, runtime: null, cursor: null };
 
@@ -15,7 +15,7 @@ const isGoing = (run) => run.finishedAt === null;
 const firstLine = (run) => run.prompt.trim().split("\n")[0] || run.id;
 const nothing = (meaning) => html`<span class="muted">${meaning}</span>`;
 
-const COLUMNS = [
+export const COLUMNS = [
   { key: "prompt", header: "Task", primary: true, wide: true, cell: firstLine },
   { key: "phase", header: "Phase", cell: phaseCell },
   { key: "agent", header: "Agent", cell: agentCell },
@@ -92,7 +92,7 @@ function Search({ value }) {
 }
 
 /** A cursor only leads to older runs, so the way back is remembered. After a refresh it leads to the newest. */
-function Pager({ cursor, next }) {
+export function Pager({ cursor, next }) {
   const cameFrom = useRef(new Map()).current;
   if (!cursor && !next) return null;
   const go = (to) => {
