@@ -1,6 +1,6 @@
 # Terret's image: the controller, the gateway and the built-in runtime. See docs/kubernetes.md.
 # A run has only the toolchains of its image, so choose a base that has your project's, or add them on top.
-ARG BASE=docker.io/library/python:3.13-slim
+ARG BASE=docker.io/library/python:3.11-slim
 FROM ${BASE}
 
 RUN apt-get update -qq \

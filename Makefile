@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/go/bin:$(CURDIR)/.tools/rust/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-all test-model lint format environment
+.PHONY: demo test test-slow test-browser test-cluster test-all test-model lint format environment
 
 demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:NAME uses a real model.
 	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
@@ -12,13 +12,22 @@ test: lint  ## Lint, types, import rules and the tests.
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n auto
 
-test-slow: environment  ## Longer journeys, rarer cases, the browser's tests, and those that install packages.
+test-slow: environment  ## Longer journeys, rarer cases, the studio's pages, and those that install packages.
 	@scripts/install-tools network node go rust chromium
 	@$(BIN)/python -m tests.support.runtimes --all
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n auto -m slow
 
-test-all: test test-slow  ## Both of those, with all seven vendors' agents.
+test-browser: environment  ## The guarded browser, in real Chromium.
+	@scripts/install-tools network node chromium
+	@$(BIN)/python -m tests.support.runtimes
+	$(BIN)/pytest -n auto -m browser
+
+test-cluster: environment  ## Kubernetes, on a real cluster of one node that it starts and removes. Needs root.
+	@scripts/install-tools network
+	scripts/test-cluster run .tools/cluster $(BIN)/pytest -m cluster
+
+test-all: test test-browser test-slow  ## All that needs no cluster, with all seven vendors' agents.
 
 test-model: environment  ## One turn with a real model on loopback; see docs/development.md.
 	$(BIN)/pytest -m real_model

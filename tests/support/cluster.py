@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -113,8 +114,8 @@ def _base_layers():
     _LAYERS.mkdir(parents=True, exist_ok=True)
     with locked(_LAYERS / "lock"):
         if not (folder / "digests").exists():
-            for stale in _LAYERS.glob("*/"):
-                shutil.rmtree(stale) if stale.is_dir() else None
+            for stale in filter(Path.is_dir, [*_LAYERS.iterdir()]):
+                shutil.rmtree(stale)
             folder.mkdir()
             parts = (system.system_files(), python.python_files())
             layers = [write_layer(files, folder / str(number)) for number, files in enumerate(parts)]
@@ -124,9 +125,11 @@ def _base_layers():
 
 def _load(name, layers, files, config):
     node_address()
+    held = _ctr("content", "ls", "--quiet").split()
+    layers = [replace(layer, enclosed=layer.digest not in held) for layer in layers]
     with tempfile.TemporaryDirectory() as scratch:
         top = write_layer(files, Path(scratch, "top"))
-        tagged = f"test.invalid/{name}:{hashlib.sha256(repr([layers, top.digest, config]).encode()).hexdigest()[:12]}"
+        tagged = f"test.invalid/{name}:{secrets.token_hex(6)}"
         digest = write_archive(file := Path(scratch, "image.tar"), tagged, [*layers, top], config)
         return load_archive(file, tagged, digest)
 
@@ -134,6 +137,12 @@ def _load(name, layers, files, config):
 def load_archive(file, tagged, digest):
     """A pod can name an image by its digest only if the node knows it under that name too."""
     pinned = f"{tagged.rpartition(':')[0]}@{digest}"
-    for arguments in (("import", file), ("tag", "--force", tagged, pinned)):
-        subprocess.run(["ctr", "-n", "k8s.io", "images", *arguments], check=True, capture_output=True)
+    _ctr("images", "import", file)
+    _ctr("images", "tag", "--force", tagged, pinned)
     return pinned
+
+
+def _ctr(*arguments):
+    done = subprocess.run(["ctr", "-n", "k8s.io", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

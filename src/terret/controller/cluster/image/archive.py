@@ -39,6 +39,8 @@ Files = dict[str, Path | Link | Content | Folder]
 class Layer:
     file: Path
     digest: str
+    enclosed: bool = True
+    """An archive may leave out a layer that its receiver holds already."""
 
 
 def write_layer(files: Files, file: Path) -> Layer:
@@ -109,8 +111,9 @@ def _add_blob(archive: tarfile.TarFile, kind: str, document: Mapping[str, Any]) 
 
 
 def _add_layer(archive: tarfile.TarFile, layer: Layer) -> dict[str, Any]:
-    _add_file(archive, member := _blob(layer.digest), layer.file, {})
-    return {"mediaType": f"{_MEDIA}layer.v1.tar", "digest": layer.digest, "size": member.size}
+    if layer.enclosed:
+        _add_file(archive, _blob(layer.digest), layer.file, {})
+    return {"mediaType": f"{_MEDIA}layer.v1.tar", "digest": layer.digest, "size": layer.file.stat().st_size}
 
 
 def _blob(digest: str) -> tarfile.TarInfo:
