@@ -1,0 +1,3 @@
+"""Tools."""
+
+TOOLS = DEVELOPER_TOOLS = ()
