@@ -39,9 +39,7 @@ class Origin:
 
     def refusal(self, *errors: FieldError) -> TerretError:
         first, *rest = sorted(errors, key=lambda error: self.line_of(error.field))
-        lines = dict.fromkeys(
-            f"{self.file}:{self.line_of(e.field)}: {_dotted(e.field)} {e.problem}." for e in (first, *rest)
-        )
+        lines = dict.fromkeys(f"{self.file}:{self.line_of(e.field)}: {fault_text(e)}" for e in (first, *rest))
         message = "\n".join(list(lines)[:_MAX_FAULTS_SHOWN])
         return TerretError("invalid-manifest", f"{message}\nNothing was applied.", first.next)
 
@@ -91,11 +89,32 @@ def _resource(document: Any, origin: Origin, folder: Path) -> Resource:
         raise origin.refusal(FieldError(("kind",), problem, advice))
     if errors := [*_repeated_keys(origin.node, ()), *_beyond_json(document, ())] or list(faults(kind, document)):
         raise origin.refusal(*errors)
+    if "workspace" in document["spec"]:
+        advice = "Remove it: on this machine, the workspace is the repository in which you apply the manifest."
+        raise origin.refusal(FieldError(("spec", "workspace"), "is only for a cluster", advice))
+    try:
+        return _normalised(kind, document, folder)
+    except FieldError as error:
+        raise origin.refusal(error) from None
+
+
+def checked_resource(kind: Kind, document: dict[str, Any], folder: Path) -> Resource:
+    """For a document that came from no file. Raises its first FieldError."""
+    for error in (*_beyond_json(document, ()), *faults(kind, document)):
+        raise error
+    return _normalised(kind, document, folder)
+
+
+def fault_text(error: FieldError) -> str:
+    return f"{_dotted(error.field)} {error.problem}."
+
+
+def _normalised(kind: Kind, document: dict[str, Any], folder: Path) -> Resource:
     metadata, spec = document["metadata"], essentials(document["spec"], schema_of(kind)["properties"]["spec"])
     try:
         spec = normalise(kind, metadata["name"], spec, folder)
     except FieldError as error:
-        raise origin.refusal(FieldError(("spec", *error.field), error.problem, error.next)) from None
+        raise FieldError(("spec", *error.field), error.problem, error.next) from None
     kept = {key: metadata[key] for key in ("namespace", "labels", "annotations") if metadata.get(key)}
     return Resource(kind, metadata["name"], spec, metadata=kept)
 

@@ -35,6 +35,8 @@ _PROVIDERS = {"ollama": "openai-chat"}
 def normalise(kind: Kind, name: str, spec: Spec, folder: Path) -> Spec:
     """Raises FieldError, whose field starts below `spec`. Relative paths are taken from `folder`."""
     spec = _RULES[kind](spec)
+    if len(spec.get("workspace", {})) > 1:
+        raise FieldError(("workspace",), "has both git and upload", "Keep one of the two.")
     if kind == "AgentRuntime":
         if problem := spec_problem(name, spec):
             raise FieldError(*problem, "See `terret resource schema AgentRuntime`.")

@@ -35,7 +35,7 @@ class Resource:
     spec: dict[str, Any]
     status: dict[str, Any] = field(default_factory=dict)
     uid: str = ""
-    """Tells it from an earlier or later resource of the same name. The store sets this and the next two."""
+    """Tells it from an earlier or later resource of the same name. The store sets it if empty, and the next two."""
     generation: int = 0
     """Counts the versions of its spec, from 1."""
     created_at: str = ""
@@ -68,7 +68,7 @@ class Store:
             generation = old.generation + (old.spec != resource.spec)
             return self._write(replace(old, spec=resource.spec, metadata=resource.metadata, generation=generation))
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        return self._write(replace(resource, uid=os.urandom(8).hex(), generation=1, created_at=now))
+        return self._write(replace(resource, uid=resource.uid or os.urandom(8).hex(), generation=1, created_at=now))
 
     def update_status(self, resource: Resource, changes: Mapping[str, Any]) -> Resource | None:
         """Merges `changes`, in which None removes a key. Returns None if the resource has been deleted since."""

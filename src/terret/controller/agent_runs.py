@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from terret.base.errors import RunError, TerretError
 from terret.base.locations import home_folder
@@ -48,6 +49,8 @@ class _Worker:
 
 
 class AgentRuns(Part):
+    concurrent_runs = DEFAULT_CONCURRENT_RUNS
+
     def __init__(self, wake: Callable[[], None]) -> None:
         super().__init__(wake)
         self._workers: dict[str, _Worker] = {}
@@ -66,12 +69,16 @@ class AgentRuns(Part):
             await asyncio.sleep(0.05)
             await asyncio.to_thread(self._reap)
 
+    def start_worker(self, resource: Resource, output: IO[bytes]) -> "subprocess.Popen[bytes]":
+        command = own_process("terret.controller.worker", resource.name, resource.uid)
+        return subprocess.Popen(**command, stdin=subprocess.PIPE, stdout=output, stderr=output)
+
     def _reconcile(self) -> None:
         self._reap()
         resources = list_resources("AgentRun")
         for deleted in self._workers.keys() - {resource.uid for resource in resources}:
             self._workers[deleted].ask_to_stop()
-        queue = _Queue(self._workers.values(), resources)
+        queue = _Queue(self._workers.values(), resources, self.concurrent_runs)
         for resource in (resource for resource in resources if resource.uid not in self._workers):
             try:
                 if resource.status.get("phase") == "Running":
@@ -93,8 +100,7 @@ class AgentRuns(Part):
                 update_status(resource, {"message": reason})
         elif output := try_lock(_outputs() / resource.uid):
             with output:
-                command = own_process("terret.controller.worker", resource.name, resource.uid)
-                process = subprocess.Popen(**command, stdin=subprocess.PIPE, stdout=output, stderr=output)
+                process = self.start_worker(resource, output)
             self._workers[resource.uid] = _Worker(resource, policy, process)
             threading.Thread(target=self._wake_at_exit, args=(process,), daemon=True).start()
             _log.info("AgentRun %s started.", resource.name)
@@ -124,7 +130,8 @@ class AgentRuns(Part):
 class _Queue:
     """One pass over the Pending AgentRuns. None overtakes an older one under the same policy."""
 
-    def __init__(self, workers: Collection[_Worker], resources: Iterable[Resource]) -> None:
+    def __init__(self, workers: Collection[_Worker], resources: Iterable[Resource], default_limit: int) -> None:
+        self._default_limit = default_limit
         self.waiting: list[str] = []
         executing = {resource.uid for resource in resources if has_reached_agent(resource)}
         self._own = Counter(worker.policy for worker in workers)
@@ -134,8 +141,8 @@ class _Queue:
 
     def place(self, resource: Resource) -> tuple[str | None, str | None]:
         """Its policy, and why it must wait, if it must."""
-        policy = self._policy_of(resource.spec["agentRef"])
-        name, limit = policy.name, policy.max_concurrent or DEFAULT_CONCURRENT_RUNS
+        policy = self._policy_of(resource.spec.get("agentRef"))
+        name, limit = policy.name, policy.max_concurrent or self._default_limit
         if name not in self._room:
             free = free_slots(policy)  # `terret run` takes slots too, and a starting worker may not have its own yet
             self._room[name] = min(limit - self._own[name], limit if free is None else free - self._starting[name])
@@ -146,7 +153,7 @@ class _Queue:
         return name, None
 
 
-def _policy_of(agent: str) -> Policy:
+def _policy_of(agent: str | None) -> Policy:
     try:
         return load_governance(agent).policy
     except TerretError:  # the run will fail, and say why

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from typing import IO
 
 from terret.base.errors import RefusedError
@@ -16,18 +16,18 @@ from terret.controller.schedules import Schedules
 from terret.controller.sessions import Sessions
 from terret.runs.receipt import timestamp
 
-_PARTS: list[type[Part]] = [AgentRuns, Schedules, Sessions]
+_PARTS = (AgentRuns, Schedules, Sessions)
 _POLL_SECONDS = 2.0
 
 
 class Controller:
     """Made on the event loop that is to host it."""
 
-    def __init__(self) -> None:
+    def __init__(self, parts: Sequence[type[Part]] = _PARTS) -> None:
         self.stop_wanted = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._started_at = timestamp()
-        self._parts = {kind(self.wake): asyncio.Event() for kind in _PARTS}
+        self._parts = {kind(self.wake): asyncio.Event() for kind in parts}
         self.handlers: dict[str, Handler] = {"wake": self._wake, "status": self._status, "stop": self._stop}
         for part in self._parts:
             self.handlers |= part.handlers()

@@ -11,18 +11,19 @@ def request_for(resource: Resource) -> RunRequest:
     """Raises TerretError if its Agent is missing, and RunError if it asks for a Secret that is not the Agent's."""
     assert resource.folder is not None
     spec, budget = resource.spec, resource.spec.get("budget", {})
-    agent = require_resource("Agent", spec["agentRef"])
+    agent = spec.get("agentRef")
+    references = require_resource("Agent", agent).spec.get("authRefs", []) if agent else []
     secret = spec.get("authSecretRef")
-    if secret and secret not in (reference.get("secret") for reference in agent.spec.get("authRefs", [])):
+    if secret and secret not in (reference.get("secret") for reference in references):
         raise RunError(
             "policy-denied",
-            f"Secret {secret} is not among the authRefs of Agent {agent.name}.",
+            f"Secret {secret} is not among the authRefs of Agent {agent}.",
             "Leave authSecretRef out, or add the Secret to the Agent.",
         )
     return RunRequest(
         prompt=spec["task"],
         folder=resource.folder,
-        agent=agent.name,
+        agent=agent,
         runtime=spec.get("runtimeRef"),
         model=spec.get("model"),
         system_prompt=spec.get("systemPrompt", ""),

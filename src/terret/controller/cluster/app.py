@@ -1,0 +1,61 @@
+"""The gateway's HTTP API. Agent pods can reach it, so every route but /healthz needs a token."""
+
+import hmac
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from terret.base.errors import RefusedError, TerretError, error_json
+from terret.controller.server import Controller
+from terret.runs.cluster.remote import TOKEN_HEADER, TOKEN_SECRET
+
+CONTROLLER_ROUTES = "/controller/"
+"""These can store a Policy, and so a user's token does not open them."""
+
+# Each is a module of this package that defines ROUTES.
+_ROUTE_MODULES = (
+    "handover_api",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Tokens:
+    user: str = field(repr=False)
+    controller: str = field(repr=False)
+
+
+def gateway_app(controller: Controller, tokens: Tokens) -> ASGIApp:
+    """A route finds the controller at `request.app.state.controller`, and may raise TerretError."""
+    modules = (importlib.import_module(f"{__package__}.{name}") for name in _ROUTE_MODULES)
+    routes = [route for module in modules for route in module.ROUTES]
+    app = Starlette(routes=[Route("/healthz", _health), *routes], exception_handlers={TerretError: _refusal})
+    app.state.controller = controller
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or _may_enter(scope["path"], Request(scope).headers, tokens):
+            return await app(scope, receive, send)
+        error = RefusedError("unauthorized", "This needs a token.", f"A user's is in the Secret {TOKEN_SECRET}.")
+        return await JSONResponse({"error": error_json(error)}, 401)(scope, receive, send)
+
+    return guarded
+
+
+def _may_enter(path: str, headers: Mapping[str, str], tokens: Tokens) -> bool:
+    wanted = tokens.controller if path.startswith(CONTROLLER_ROUTES) else tokens.user
+    return path == "/healthz" or hmac.compare_digest(headers.get(TOKEN_HEADER, "").encode(), wanted.encode())
+
+
+async def _health(_: Request) -> Response:
+    return JSONResponse({"ok": True})
+
+
+async def _refusal(_: Request, error: Exception) -> Response:
+    assert isinstance(error, TerretError)
+    status = 404 if error.code.startswith("unknown-") else 409 if isinstance(error, RefusedError) else 400
+    return JSONResponse({"error": error_json(error)}, status)

@@ -1,0 +1,5 @@
+"""The controller's routes."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []
