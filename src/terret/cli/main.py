@@ -15,7 +15,7 @@ from terret.cli.output import note, print_json
 _SECTIONS = {
     "Run an agent": ("run", "chat", "runs", "runtime"),
     "Keep agents running": ("studio", "serve", "resource", "controller", "memory"),
-    "Tools for agents": ("job", "context", "task", "mcp"),
+    "Tools for agents": ("job", "context", "task", "mcp", "browser", "grant"),
     "Design and review": ("doc", "review", "falsify", "rules"),
     "Measure a harness": ("compare", "suite", "eval", "improve"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
