@@ -30,6 +30,7 @@ from terret.cli.running import AMOUNT, cancel_on_signals
 @click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
 @click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let it reach this host.")
+@click.option("--browser", is_flag=True, help="Give it the guarded browser. To act on a site, it needs your grant.")
 @click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
 @click.option("--no-context", is_flag=True, help="Send the task alone, without the files that seem to matter.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")

@@ -50,6 +50,7 @@ class Application:
     hosts: tuple[str, ...] = ()
     persona: bool = False
     servers: bool = False
+    browser: bool = False
     arguments: bool = False
     session: bool = False
     sandboxed: bool = True
@@ -84,6 +85,7 @@ def admit(governance: Governance, asked: Application) -> Admission:
         message = f"Policy {policy.name} does not list the digest of runtime {runtime.name}, {runtime.digest}."
         raise _denied(message, "Add it to that runtime's `digests` in the policy.")
     _check_reach(governance, asked)
+    _check_browser(governance, asked)
     _check_contract(asked)
     permissions = asked.permissions.within(policy.tools)
     refuse_dropped(runtime, Ask(permissions.tools, servers=asked.servers, persona=asked.persona, model=model.name))
@@ -156,6 +158,18 @@ def _check_reach(governance: Governance, asked: Application) -> None:
             raise _denied(message, "Give it a policyRef whose `egress` lists that host.")
         message = f"Policy {policy.name} does not let a run ask for {host}."
         raise _denied(message, "Leave that host out, or add it to the policy's `egress.onRequest`.")
+
+
+def _check_browser(governance: Governance, asked: Application) -> None:
+    if not asked.browser:
+        return
+    if not (policy := governance.policy).permits_browser:
+        if policy.name is None:
+            message = f"A run of Agent {governance.agent_name} may not have the browser: the Agent has no policy."
+            raise _denied(message, "Give it a policyRef with `browser: true`.")
+        message = f"Policy {policy.name} does not permit the browser."
+        raise _denied(message, "Do without it, or set `browser: true` in the policy.")
+    refuse_dropped(asked.runtime, Ask(servers=True))
 
 
 def _check_contract(asked: Application) -> None:

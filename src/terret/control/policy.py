@@ -55,8 +55,16 @@ class Policy:
     @property
     def requires_sandbox(self) -> bool:
         """Unless it says otherwise, it does if it limits hosts or tools, which only a sandbox holds an agent to."""
-        limits = not self.permits_host(ANY) or self.tools != tuple(STANDARD_TOOLS)
-        return bool(self.spec.get("requireSandbox", limits))
+        return bool(self.spec.get("requireSandbox", self._limits))
+
+    @property
+    def permits_browser(self) -> bool:
+        """It must say so, unless it is a default that limits neither hosts nor tools."""
+        return bool(self.spec.get("browser", self.name in (None, DEFAULT_POLICY) and not self._limits))
+
+    @property
+    def _limits(self) -> bool:
+        return not self.permits_host(ANY) or self.tools != tuple(STANDARD_TOOLS)
 
     def permits_runtime(self, name: str) -> bool:
         return name == BUILTIN or self._runtime(name) is not None

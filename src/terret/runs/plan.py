@@ -88,6 +88,7 @@ def make_plan(request: RunRequest) -> Plan:
     root = request.stand_in.root if request.stand_in else repository.root
     settings: dict[str, Any] = load_settings(find_project(root) if request.stand_in else repository.main_root)
     governance = load_governance(request.agent)
+    request = replace(request, browser=request.browser or governance.defaults.get("browser", False))
     runtime = governance.default_runtime(settings.get("runtime"))
     request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
     model = request.model or governance.default_model(request.runtime or runtime)
@@ -190,6 +191,7 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
         persona=request.persona or receipt["resolved"]["persona"],
         agent=request.agent or receipt["resolved"]["agent"],
         allow_hosts=request.allow_hosts or tuple(details["allowHosts"]),
+        browser=request.browser or "browser" in receipt,
         system_prompt=request.system_prompt or details["systemPrompt"],
         tools=request.tools if request.tools is not None or details["tools"] is None else tuple(details["tools"]),
         verify=details["verify"] if request.verify is None else request.verify,

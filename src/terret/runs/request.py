@@ -43,6 +43,7 @@ class RunRequest:
     """The providers' keys and base URLs, if they are not this process's own."""
     agent: str | None = None
     allow_hosts: tuple[str, ...] = ()
+    browser: bool = False
     system_prompt: str = ""
     tools: tuple[str, ...] | None = None
     """Narrows the standard tools. None means all."""
