@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from terret.gateway.hosts import authority, is_public
 
-Reason = Literal["not-allowed", "not-public", "model-provider", "malformed", "unreachable"]
+Reason = Literal["not-allowed", "not-public", "model-provider", "malformed", "unreachable", "own-server"]
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _CONNECT_SECONDS = 10

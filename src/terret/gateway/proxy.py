@@ -6,9 +6,11 @@ import re
 import socket
 import ssl
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Protocol
 
 import h11
 
+from terret.base.own_ports import BROWSER_HEADER
 from terret.gateway.dialling import Reason, RefusalError, Streams, dial, outer_proxy
 from terret.gateway.hosts import HostPattern, authority, split_authority
 from terret.gateway.wire import Exchange
@@ -27,6 +29,14 @@ def is_for_proxy(exchange: Exchange) -> bool:
     return exchange.method == "CONNECT" or not exchange.target.startswith("/")
 
 
+class Nearby(Protocol):
+    """Where a browser's proxy leads besides the internet."""
+
+    def serves(self, host: str, port: int) -> bool: ...
+
+    async def dial(self, host: str, port: int) -> Streams: ...
+
+
 class Proxy:
     """`note` is told of each connection: its `HOST:PORT`, and the reason if it was refused.
 
@@ -39,11 +49,13 @@ class Proxy:
         note: Callable[[str, Reason | None], None],
         environ: Mapping[str, str],
         metered: Collection[str] = (),
+        nearby: Nearby | None = None,
     ) -> None:
         self._allowed = allowed
         self._note = note
         self._environ = environ
         self._metered = metered
+        self._nearby = nearby
         self._open = 0
 
     async def handle(self, exchange: Exchange) -> None:
@@ -53,6 +65,7 @@ class Proxy:
         except RefusalError as refusal:
             self._note(refusal.host, refusal.reason)
             headers = [(b"content-type", b"text/plain"), (b"connection", b"close")]
+            headers += [(b"x-terret-refused", refusal.reason.encode())] * bool(self._nearby)
             await exchange.respond(_STATUS.get(refusal.reason, 403), headers, f"Terret: {refusal.message}\n".encode())
         finally:
             self._open -= 1
@@ -64,15 +77,22 @@ class Proxy:
             raise RefusalError("malformed", shown, "The request does not name a host plainly.")
         host, port = found[0], found[1] or default_port
         target = authority(host, port)
+        if self._is_near(host, port):
+            return host, port
         if host in self._metered:
             raise RefusalError("model-provider", target, f"{host} serves the model, which only the gateway may call.")
         if not any(pattern.matches(host, port) for pattern in self._allowed):
             raise RefusalError("not-allowed", target, f"{target} is not among the allowed hosts.")
         return host, port
 
+    def _is_near(self, host: str, port: int) -> bool:
+        return self._nearby is not None and self._nearby.serves(host, port)
+
     async def _dial(self, host: str, port: int, scheme: str) -> Streams:
         if self._open > _MAX_OPEN:
             raise RefusalError("unreachable", authority(host, port), "Too many connections are open.")
+        if self._nearby and self._is_near(host, port):
+            return await self._nearby.dial(host, port)
         streams = await dial(host, port, outer_proxy(self._environ, host, scheme))
         self._note(authority(host, port), None)
         return streams
@@ -117,6 +137,7 @@ class Proxy:
         origin = h11.Connection(h11.CLIENT)
         headers = [(b"host", authority(host, None if port == 80 else port).encode()), (b"connection", b"close")]
         headers += [header for header in _end_to_end(exchange.headers) if header[0] not in (b"host", b"expect")]
+        headers += [(BROWSER_HEADER.encode(), b"1")] * self._is_near(host, port)
         path = url[2] if url[2].startswith("/") else f"/{url[2]}"
         try:
             with contextlib.suppress(h11.ProtocolError):

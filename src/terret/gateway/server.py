@@ -85,6 +85,10 @@ class Gateway:
         self._received = 0
         self._witness.forget_failures()
 
+    def end(self, error: RunError) -> None:
+        """Ends the run, or a chat's turn, for a reason that arose behind one of the tools' routes."""
+        self._witness.end(error)
+
     @contextlib.asynccontextmanager
     async def serving(self, listener: socket.socket, tools: Handler | None = None) -> AsyncIterator[None]:
         """Serves on a listening TCP socket, which stays the caller's. At the end, requests are cut and settled.
