@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -44,16 +44,26 @@ def report(failure: Message) -> None:
 
 
 class Chat:
+    """With a session of this machine's controller. `chat_cluster` has the other kind."""
+
     def __init__(self, agent: str | None, model: str | None, runtime: str | None, *, yes: bool, as_json: bool) -> None:
         if model and model.startswith("script:"):
             model = f"script:{os.path.abspath(os.path.expanduser(model.removeprefix('script:')))}"
         self._yes = yes
         self._as_json = as_json
-        self._variables = with_variables({}, os.environ)
         self._warnings: set[str] = set()
         self.stopped = False
         self.name = ""
         self._connect("chat.open", {"agent": agent, "folder": os.getcwd(), "model": model, "runtime": runtime})
+
+    def stream(self, method: str, params: Message) -> Generator[Message, None, None]:
+        return stream(method, params)
+
+    def ask(self, method: str, **params: object) -> Message:
+        return [{}, *self.stream(method, {"name": self.name, **params})][-1]
+
+    def farewell(self) -> str:
+        return f"The session is kept. Its changes: terret runs diff {self.name}"
 
     def send_all(self, lines: Iterable[bytes]) -> int:
         """Stops at the first message that does not succeed, since the later ones build on it."""
@@ -71,7 +81,7 @@ class Chat:
             turns.append({"prompt": text, "state": "failed", "result": "", "failure": failure})
         if self._as_json:
             with contextlib.suppress(TerretError):
-                self.session = ask("chat.state", {"name": self.name})
+                self.session = self.ask("chat.state")
             print_json({"session": self.session, "turns": turns})
         return int(any(turn["state"] != "succeeded" for turn in turns))
 
@@ -94,17 +104,20 @@ class Chat:
             note("Cancelled.")
         return end
 
-    def _connect(self, method: str, params: Message) -> None:
+    def _start(self, method: str, params: Message) -> Iterator[Message]:
         if ensure_running():
             note("Started a controller in the background. `terret controller --stop` ends it.")
-        for session in stream(method, params | {"variables": self._variables}):
+        return self.stream(method, params | {"variables": with_variables({}, os.environ)})
+
+    def _connect(self, method: str, params: Message) -> None:
+        for session in self._start(method, params):
             self.session, self.name, self.stopped = session, session["name"], False
             note(f"Starting {self.name}…" if session["state"] == "Starting" else _headline(session))
         for warning in filter(self._is_new, self.session["warnings"]):
             note(f"Warning: {warning}")
 
     def _turn(self, text: str) -> Message:
-        with contextlib.closing(stream("chat.turn", {"name": self.name, "text": text})) as replies:
+        with contextlib.closing(self.stream("chat.turn", {"name": self.name, "text": text})) as replies:
             try:
                 reply = next(replies)
             except TerretError as error:
@@ -126,7 +139,7 @@ class Chat:
         def cancel(*_: object) -> None:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             with contextlib.suppress(TerretError):
-                ask("chat.cancel", {"name": self.name, "turn": turn})
+                self.ask("chat.cancel", turn=turn)
 
         before = signal.signal(signal.SIGINT, cancel)
         try:
@@ -139,22 +152,33 @@ class Chat:
         self._warnings.add(warning)
         return new
 
+    def _diff(self) -> None:
+        click.get_current_context().invoke(runs.diff, run_id=self.name)
+
+    def _apply(self) -> None:
+        click.get_current_context().invoke(runs.apply, run_id=self.name, yes=self._yes)
+
+    def _forget(self) -> None:
+        forget_conversation(self.name)
+
+    def _stop(self) -> Message:
+        return stop_chat(self.name)
+
     def _command(self, command: str) -> None:
-        invoke = click.get_current_context().invoke
         match command:
             case "/diff":
-                invoke(runs.diff, run_id=self.name)
+                self._diff()
             case "/apply":
-                invoke(runs.apply, run_id=self.name, yes=self._yes)
+                self._apply()
             case "/new":
-                forget_conversation(self.name)
+                self._forget()
                 note("This is a new conversation.")
             case "/status":
-                session = ask("chat.state", {"name": self.name})
+                session = self.ask("chat.state")
                 say(f"{_headline(session)}\nSo far: {usage_text(session['usage'])}")
             case "/stop":
                 self.stopped = True
-                self.session = stop_chat(self.name)
+                self.session = self._stop()
                 note(f"{self.name} is stopped. Its conversation and changes are kept.")
             case "/help":
                 say(HELP)

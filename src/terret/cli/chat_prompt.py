@@ -11,7 +11,7 @@ from terret.base.errors import TerretError
 from terret.cli.chat_client import Chat, report
 from terret.cli.live import Lines
 from terret.cli.output import colour_allowed, note, printable
-from terret.controller.client import Message, ask, stream
+from terret.controller.client import Message
 from terret.runs.events import Event
 
 _SHOWN_CHARACTERS = 600
@@ -44,7 +44,7 @@ class _Prompt(Lines):
     def interrupt(self) -> None:
         if self._unasked:
             with contextlib.suppress(TerretError):
-                ask("chat.cancel", {"name": self._chat.name, "turn": self._unasked})
+                self._chat.ask("chat.cancel", turn=self._unasked)
 
     def print(self, line: str, style: str = "") -> None:
         if (shown := self._shown) is None:
@@ -56,7 +56,7 @@ class _Prompt(Lines):
 
     def _watch(self) -> None:
         with contextlib.suppress(TerretError, OSError):
-            for event in stream("chat.watch", {"name": self._chat.name}):
+            for event in self._chat.stream("chat.watch", {"name": self._chat.name}):
                 self._show(event)
 
     def _show(self, event: Message) -> None:
@@ -86,7 +86,7 @@ def converse(chat: Chat) -> int:
             if text := prompt.read():
                 chat.enter(text)
         except EOFError:
-            note(f"\nThe session is kept. Its changes: terret runs diff {chat.name}")
+            note(f"\n{chat.farewell()}")
             break
         except (KeyboardInterrupt, click.Abort):
             note()
@@ -98,7 +98,7 @@ def converse(chat: Chat) -> int:
 
 def _recall(chat: Chat) -> None:
     """Shows where the conversation was, and puts its messages within reach of the arrow keys."""
-    turns = [turn for turn in ask("chat.transcript", {"name": chat.name})["turns"] if turn["origin"] == "user"]
+    turns = [turn for turn in chat.ask("chat.transcript")["turns"] if turn["origin"] == "user"]
     for turn in turns:
         readline.add_history(printable(turn["prompt"]))
     for turn in turns[-1:]:

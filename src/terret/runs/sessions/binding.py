@@ -35,6 +35,7 @@ def session_request(session: Resource, model_variables: Mapping[str, str] | None
         model=chosen.get(MODEL),
         offered_model=chosen.get(OFFERED_MODEL),
         model_variables=model_variables,
+        browser="terret.dev/browser" in chosen,
         context=False,
         verify="",
     )
