@@ -30,6 +30,7 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     # This replaces Playwright's own list, which is the first two.
     "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies,WebMCP",
+    "--enable-blink-features=WebMCP",
     # Chromium itself reaches loopback alone, where the proxy is. The rule also covers literal addresses.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE ::1, EXCLUDE localhost, EXCLUDE *.localhost",
 )
@@ -55,10 +56,13 @@ def require_chromium() -> str:
 
 
 @contextlib.asynccontextmanager
-async def launch(proxy_url: str | None, *, flags: Sequence[str] = ()) -> AsyncIterator["Chromium"]:
+async def launch(
+    proxy_url: str | None, *, flags: Sequence[str] = (), without: Sequence[str] = ()
+) -> AsyncIterator["Chromium"]:
     """A headless Chromium with a throwaway profile. It is driven through a pipe, and so ends when Terret does.
 
-    All traffic goes to `proxy_url`, which is on loopback. With None, only loopback can be reached.
+    All traffic goes to `proxy_url`, which is on loopback. With None, only loopback can be reached. `without`
+    names flags of Playwright's to leave out.
     """
     program = require_chromium()
     from playwright.async_api import Error, async_playwright
@@ -70,6 +74,7 @@ async def launch(proxy_url: str | None, *, flags: Sequence[str] = ()) -> AsyncIt
                 chromium = await playwright.chromium.launch(
                     executable_path=program,
                     args=[*_FLAGS, *([] if proxy_url else ["--no-proxy-server"]), *flags],
+                    ignore_default_args=list(without),
                     proxy=_proxy(proxy_url),
                     chromium_sandbox=os.geteuid() != 0,  # as root it does not start with its sandbox
                     env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"},

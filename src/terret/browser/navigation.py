@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+from typing import Literal
 from urllib.parse import urlsplit
 
 from terret.browser.faults import refusal
@@ -45,12 +46,12 @@ async def close_tab(browser: Browser, arguments: Arguments) -> Result:
     return Result({"closed": tab.id}, untrusted=False)
 
 
-async def finish_loading(browser: Browser, tab: Tab) -> bool:
+async def finish_loading(browser: Browser, tab: Tab, state: Literal["load", "domcontentloaded"] = "load") -> bool:
     """Waits a little. A page that never finishes can be used all the same."""
     from playwright.async_api import TimeoutError
 
     with contextlib.suppress(TimeoutError):
-        await tab.page.wait_for_load_state("load", timeout=browser.patience / 6 * 1000)
+        await tab.page.wait_for_load_state(state, timeout=browser.patience / 6 * 1000)
         return True
     return False
 
@@ -92,6 +93,8 @@ async def _load(browser: Browser, tab: Tab, destination: Destination) -> Result:
             raise
         await _await_error_page(browser, tab, code[1])
         raise _not_loaded(destination, code[1]) from None
+    if response and (reason := response.headers.get("x-terret-refused")):
+        raise _not_loaded(destination, "the proxy could not or would not reach it", quoted=reason)
     loaded = await finish_loading(browser, tab)
     described = await browser.describe(tab)
     if response:
@@ -113,11 +116,12 @@ async def _await_error_page(browser: Browser, tab: Tab, code: str) -> None:
             await tab.page.wait_for_url(re.compile("^chrome-error:"), timeout=browser.patience / 10 * 1000)
 
 
-def _not_loaded(destination: Destination, reason: str) -> Refusal:
+def _not_loaded(destination: Destination, reason: str, quoted: str = "") -> Refusal:
     return Refusal(
         "load-failed",
         f"The page at {destination.origin} did not load: {reason}.",
         "Check that its server runs, and that the network policy allows it.",
+        quoted=quoted,
     )
 
 

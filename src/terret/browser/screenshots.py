@@ -1,6 +1,7 @@
 """The latest screenshots, kept so that the owner can see what an agent saw."""
 
 import contextlib
+import math
 from pathlib import Path
 
 MAX_SCREENSHOTS = 50
@@ -24,8 +25,12 @@ def keep_screenshot(folder: Path, row: int, image: bytes) -> None:
                 kept.unlink()
 
 
-def clear_screenshots(folder: Path) -> int:
-    paths = list(folder.glob("screenshots/*.png"))
-    for path in paths:
-        path.unlink(missing_ok=True)
-    return len(paths)
+def clear_screenshots(folder: Path, *, before: float = math.inf) -> int:
+    """Removes them all, or those older than a time. Returns how many."""
+    removed = 0
+    for path in folder.glob("screenshots/*.png"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_mtime < before:
+                path.unlink()
+                removed += 1
+    return removed
