@@ -11,22 +11,33 @@ from terret.cli.output import json_option, print_json, say, yes_option
 @click.argument("agent", required=False)
 @click.option("--model", metavar="PROVIDER:NAME", help="As for `terret run`. The session keeps it.")
 @click.option("--runtime", metavar="NAME", help="As for `terret run`. The session keeps it.")
+@click.option("--browser/--no-browser", default=None, help="As for `terret run`. The session keeps it.")
 @click.option("--stop", is_flag=True, help="Stop the session. Its conversation and changes are kept.")
 @yes_option
 @json_option
-def command(agent: str | None, model: str | None, runtime: str | None, stop: bool, yes: bool, as_json: bool) -> int:
+def command(
+    agent: str | None,
+    model: str | None,
+    runtime: str | None,
+    browser: bool | None,
+    stop: bool,
+    yes: bool,
+    as_json: bool,
+) -> int:
     """Talk with an agent that works on a copy, in a lasting session.
 
     AGENT names an Agent or a HarnessSession. Without it, this repository has a session of its own.
     Piped in, each line is one message.
     """
     from terret.cli.chat_client import Chat, stop_chat
+    from terret.control.chat_browser import choosing_browser
 
     if stop:
         session = stop_chat(agent)
         print_json({"session": session, "turns": []}) if as_json else say(f"{session['name']} is stopped.")
         return 0
-    chat = Chat(agent, model, runtime, yes=yes, as_json=as_json)
+    with choosing_browser(agent, browser):
+        chat = Chat(agent, model, runtime, yes=yes, as_json=as_json)
     if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
         from terret.cli.chat_prompt import converse
 

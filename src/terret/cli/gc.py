@@ -17,7 +17,7 @@ from terret.cli.output import json_option, print_json, say
 @click.option("--unapplied", is_flag=True, help="Also delete patches that are not applied, and saved edits of skills.")
 @json_option
 def command(older_than: int | None, unapplied: bool, as_json: bool) -> None:
-    """Delete old runs, jobs, improve loops and cached skills."""
+    """Delete old runs, jobs, improve loops, cached skills and browser activity."""
     from terret.experiments.improve.journal import remove_expired_loops
     from terret.experiments.throwaway import remove_abandoned
     from terret.runs.cleanup import clean_up
@@ -34,6 +34,8 @@ def command(older_than: int | None, unapplied: bool, as_json: bool) -> None:
     index = f", and {done.index_bytes:,} bytes of index" if done.index_bytes else ""
     counts = f"runs: {len(removed):,}, jobs: {len(done.jobs):,}, improve loops: {len(loops.removed):,}"
     say(f"Deleted {counts}, cached or quarantined skills: {cached:,}{index}.")
+    if done.ledger_rows:
+        say(f"Deleted rows of the browser's ledger: {done.ledger_rows:,}.")
     if lost := [run.id for run in done.runs.removed if run.receipt["patch"]["state"] == "pending"]:
         say(f"These had a patch that was not applied: {' '.join(lost)}")
     if kept:

@@ -13,6 +13,9 @@ from terret.runs.events import Event, Listener
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from terret.cli.card_prompt import CardPrompt
+    from terret.control.cards import Card
+
 _MAX_HELD_CHARACTERS = 4000
 
 
@@ -23,6 +26,7 @@ class Lines:
         self.text = ""
         self.tools: dict[str, str] = {}
         self.usage = ""
+        self._card = ""
 
     def __call__(self, event: Event) -> None:
         # A closed terminal or pipe must not fail the run.
@@ -42,6 +46,25 @@ class Lines:
             elif event.kind == "step":
                 self.flush()
                 self.print(event.data["text"], "bold")
+            elif event.kind == "card":
+                self.flush()
+                self._show_card(event.data["id"], event.data["answer"])
+
+    def ask(self, card: "Card") -> None:
+        self.print(f"To allow it: terret grant add {card.id}")
+
+    def _show_card(self, card_id: str, answer: str) -> None:
+        """The text comes from the store, which is what an answer would grant."""
+        from terret.cli.card_text import card_text
+        from terret.control.cards import find_card
+
+        if answer in ("allowed", "denied"):
+            self.print(f"Card {card_id} is {answer}.", "yellow")
+        elif answer == "waiting" and (card := find_card(card_id)):
+            if card_id != self._card:
+                self._card = card_id
+                self.print(card_text(card), "yellow")
+            self.ask(card)
 
     def print(self, line: str, style: str = "") -> None:
         note(line)
@@ -78,6 +101,7 @@ class _Terminal(Lines):
 
         super().__init__()
         self._hint = hint
+        self._prompt: CardPrompt | None = None
         self._started = time.monotonic()
         self._spinner = Spinner("dots", style="dim")
         self.live = Live(console=Console(stderr=True), get_renderable=self._foot, transient=True)
@@ -87,6 +111,19 @@ class _Terminal(Lines):
             printable(line), style=style, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
 
+    def ask(self, card: "Card") -> None:
+        from terret.cli.card_prompt import CardPrompt, can_ask
+
+        if not can_ask():
+            super().ask(card)
+        elif not (self._prompt and self._prompt.card.id == card.id):
+            self.stop_asking()
+            self._prompt = CardPrompt(card, self.print)
+
+    def stop_asking(self) -> None:
+        if self._prompt:
+            self._prompt.close()
+
     def _foot(self) -> "RenderableType":
         from rich.console import Group
         from rich.text import Text
@@ -94,6 +131,8 @@ class _Terminal(Lines):
         parts = [f"{time.monotonic() - self._started:.0f} s", self.usage, self._hint]
         self._spinner.update(text=Text(" · ".join(filter(None, parts)), style="dim"))
         tools = [Text(f"  … {printable(t)}", "cyan", no_wrap=True, overflow="ellipsis") for t in [*self.tools.values()]]
+        if self._prompt and self._prompt.question:  # alone, so that nothing of the agent's can push it off the screen
+            return Group(Text(self._prompt.question, "bold yellow", overflow="fold"), self._spinner)
         return Group(*[Text(printable(self.text))] * bool(self.text), *tools[-5:], self._spinner)
 
 
@@ -104,5 +143,7 @@ def live_output(hint: str = "Ctrl-C stops and keeps the work") -> Iterator[Liste
         try:
             yield lines
         finally:
+            if isinstance(lines, _Terminal):
+                lines.stop_asking()
             with contextlib.suppress(OSError):
                 lines.flush()

@@ -7,9 +7,10 @@ from typing import Any, Final
 import click
 
 from terret.backends.patch import read_changes
+from terret.base.wording import counted
 from terret.cli.output import colour_allowed, confirm, note, one_line, say
 from terret.cli.steps_text import print_steps
-from terret.runs.receipt import Receipt, SensitiveChange
+from terret.runs.receipt import Browsing, Receipt, SensitiveChange
 from terret.runs.store import Run
 
 _MAX_FILES_SHOWN = 40
@@ -99,9 +100,19 @@ def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
         ("claimed", ", ".join(receipt["claimed"])),
         ("reached", ", ".join(line["host"] for line in receipt["egress"]["reached"][:10])),
         ("refused", ", ".join(f"{line['host']} ({line['reason']})" for line in receipt["egress"]["refused"][:10])),
+        ("browser", _browsing_text(receipt["browser"]) if "browser" in receipt else None),
         ("usage", started and usage_text(receipt["usage"])),
         ("check", f"{'passed' if check['passed'] else 'failed'}: {check['command']}" if check else started and "none"),
     ]
+
+
+def _browsing_text(browsing: Browsing) -> str:
+    parts = [counted(sum(browsing["calls"].values()), "call")]
+    parts += [f"{browsing['notDone']:,} not done"] * bool(browsing["notDone"])
+    parts += [f"used {origin}" for origin in browsing["origins"][:10]]
+    withheld = [card for card in browsing["cards"] if card["answer"] != "allowed"]
+    parts += [f"{card['answer'] or 'no answer'} for {card['origin'] or 'a script'}" for card in withheld[:10]]
+    return ", ".join(parts)
 
 
 def _duration(receipt: Receipt) -> str:

@@ -8,9 +8,11 @@ from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.context.index import clear_index
 from terret.context.stats import clear_usage
+from terret.control import grant_store
 from terret.control.memory import remove_orphaned_memory
 from terret.jobs.retention import KEPT_DAYS as JOB_DAYS
 from terret.jobs.retention import remove_expired_jobs
+from terret.runs.browser_records import clear_activity
 from terret.runs.record import recover_runs
 from terret.runs.retention import KEPT_DAYS, Sweep, remove_expired
 from terret.runs.sessions.work import remove_deleted_sessions
@@ -23,6 +25,7 @@ class Cleanup:
     skills: SkillSweep
     jobs: list[str]
     index_bytes: int
+    ledger_rows: int
 
 
 def clean_up(folder: Path, days: int | None, unapplied_too: bool) -> Cleanup:
@@ -32,10 +35,12 @@ def clean_up(folder: Path, days: int | None, unapplied_too: bool) -> Cleanup:
     remove_deleted_sessions(unapplied_too)
     age = KEPT_DAYS if days is None else days
     runs, skills = remove_expired(age, unapplied_too), clear_expired(age, unapplied_too)
+    grant_store.remove_expired()
     index_bytes = 0
     if days == 0:
         with contextlib.suppress(TerretError):
             repository = find_repository(folder)
             index_bytes = clear_index(repository)
             clear_usage(repository)
-    return Cleanup(runs, skills, remove_expired_jobs(folder, JOB_DAYS if days is None else days), index_bytes)
+    jobs = remove_expired_jobs(folder, JOB_DAYS if days is None else days)
+    return Cleanup(runs, skills, jobs, index_bytes, clear_activity(days=age))

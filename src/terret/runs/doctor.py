@@ -15,6 +15,7 @@ from terret.base.files import remove_tree
 from terret.base.git import find_project, git_line
 from terret.base.locations import home_folder
 from terret.base.settings import load_settings
+from terret.browser.chromium import require_chromium
 from terret.control.registry import find_runtime, runtime_names
 from terret.gateway.models import require_key, resolve_model
 from terret.runs.manage import list_runs
@@ -42,6 +43,7 @@ def examine(folder: Path) -> Iterator[Finding]:
         "git": partial(_git, folder),
         "home": _home,
         "sandbox": _sandbox,
+        "browser": _browser,
         "model": partial(_model, folder),
         **{f"runtime {name}": partial(_runtime, name) for name in _runtime_names()},
     }
@@ -80,6 +82,13 @@ def _sandbox() -> _Result:
         f"{bwrap} works, but without overlays: each run copies node_modules and starts without build caches.",
         "For faster starts, install bubblewrap 0.11 or later.",
     )
+
+
+def _browser() -> _Result:
+    try:
+        return "ok", f"{require_chromium()} (not started)"
+    except TerretError as error:
+        return "warning", f"{error.message} All but the browser works.", error.next
 
 
 def _model(folder: Path) -> _Result:

@@ -18,7 +18,7 @@ from terret.runs.store import Run
 from terret.runtimes.logins import login_of
 
 if TYPE_CHECKING:
-    from terret.gateway.proxy import Proxy
+    from terret.gateway.proxy import Nearby, Proxy
 
 _MAX_LISTED = 100
 
@@ -31,7 +31,7 @@ def reach_of(resolution: Resolution) -> Reach:
     return Reach(resolution.hosts)
 
 
-def run_proxy(run: Run, reach: Reach, save: Callable[[], None]) -> "Proxy":
+def run_proxy(run: Run, reach: Reach, save: Callable[[], None], nearby: "Nearby | None" = None) -> "Proxy":
     """`save` is called when a host is first listed, so that it is known even if Terret is killed."""
     from terret.gateway.proxy import Proxy
 
@@ -42,7 +42,7 @@ def run_proxy(run: Run, reach: Reach, save: Callable[[], None]) -> "Proxy":
         if _count(run.receipt["egress"], host, reason):
             save()
 
-    return Proxy([parse_host(host) for host in allowed], note, os.environ, reach.metered)
+    return Proxy([parse_host(host) for host in allowed], note, os.environ, reach.metered, nearby)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,8 @@ _MAX_RECORDED_BYTES = 20 * 1024 * 1024
 class Event:
     kind: str
     """`step` (name, text), `text` (text), `tool` (id, title, kind, status), `usage` (as in the receipt),
-    `refusal` (a tool's id, title and kind, and text) or `notice` (text that the agent wrote, and no model)."""
+    `refusal` (a tool's id, title and kind, and text), `card` (the id of the browser's card, and its answer so far)
+    or `notice` (text that the agent wrote, and no model)."""
     data: dict[str, Any]
 
 

@@ -34,6 +34,7 @@ from terret.skills.selection import Selection, select_skills
 
 if TYPE_CHECKING:
     from terret.hub.personas import Persona
+    from terret.runs.browsing import BrowserSetup
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Preparation:
     memory: Memory | None
     pieces: Sequence[Piece]
     """What the instructions are made of."""
+    browser: "BrowserSetup | None" = None
 
 
 @contextmanager
@@ -68,6 +70,11 @@ def _failing_as(category: Category) -> Iterator[None]:
 def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     request, entry, backend, copy = plan.request, resolution.runtime.entry, resolution.backend, run.agent_copy
     of_role = role_connections(resolution.revision, request.harness)
+    browser = None
+    if request.browser:
+        from terret.runs.browsing import browser_setup
+
+        browser = browser_setup()
     delivery = Delivery(run, backend)
     if resolution.revision:
         delivery.inline(resolution.revision, request.source_root)
@@ -90,6 +97,8 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     # An answer that a caller reads, such as a typed result, has no place for notes.
     memory = recall(run, plan.governance.agent, writable=not permissions.read_only and not request.follow_up)
     setting = situation(request.sandboxed, permissions.read_only, resolution.hosts, chat=bool(request.session))
+    if browser:
+        setting += f"\n\n{browser.instruction}"
     self_loaded = {rules.path for rules in discovery.rules if entry.reads_rules(copy.files / rules.path, places)}
     instructions, pieces = _assemble(setting, resolution, persona, discovery.rules, self_loaded, delivery, memory)
     name = run.receipt["resolved"]["runtime"] or entry.name
@@ -106,7 +115,8 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     connections = all_connections(run, of_role, selection.servers, permissions.tools is None)
     servers = routes(connections, permissions.tools is None and "mcp" in entry.claims)
     return Preparation(
-        surroundings, permissions, instructions, delivery, session_id, hidden, servers, connections, memory, pieces
+        *(surroundings, permissions, instructions, delivery, session_id, hidden),
+        *(browser.among(servers) if browser else servers, connections, memory, pieces, browser),
     )
 
 

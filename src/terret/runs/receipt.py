@@ -1,7 +1,7 @@
 """The receipt, `terret.receipt.v1`. It is kept in its JSON form, so what is stored is what is printed."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from terret.base.errors import Category
 
@@ -85,6 +85,24 @@ class Egress(TypedDict):
     reached: list[ReachedHost]
     refused: list[RefusedHost]
     omitted: int
+
+
+class AskedCard(TypedDict):
+    id: str
+    kind: str
+    origin: str | None
+    answer: str | None
+    """`allowed`, `denied` or None."""
+
+
+class Browsing(TypedDict):
+    calls: dict[str, int]
+    """By tool."""
+    notDone: int
+    """The calls that were refused or denied, or that failed."""
+    origins: list[str]
+    """Those for which a grant was used."""
+    cards: list[AskedCard]
 
 
 class SensitiveChange(TypedDict):
@@ -182,6 +200,8 @@ class Receipt(TypedDict):
     observed: Observed
     usage: Usage
     steps: list[Step]
+    browser: NotRequired[Browsing]
+    """Only a run that had the browser has this key."""
 
 
 def timestamp(ago: timedelta = timedelta()) -> str:

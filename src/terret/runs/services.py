@@ -4,6 +4,8 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator, Callable
 
+from terret.base.own_ports import own_port
+from terret.base.slow_imports import deferred_validators
 from terret.gateway.evidence import Evidence
 from terret.gateway.server import Gateway
 from terret.runs.connections import OWN_SERVER
@@ -37,6 +39,12 @@ class Services:
         run, process = execution.run, agent.process
         self.tools = RunTools(run, process, resolution.backend, holds_token) if OWN_SERVER in ready.servers else None
         self._relays = Relays(run, ready.connections, process, holds_token) if ready.connections else None
+        self._browser = None
+        if ready.browser:
+            with deferred_validators():
+                from terret.runs.run_browser import RunBrowser
+
+            self._browser = RunBrowser(execution, agent, self._save, self.gateway.end)
 
     async def connected(self) -> None:
         """Await it before the agent's session opens. Raises RunError if an MCP server did not start."""
@@ -50,6 +58,10 @@ class Services:
                 handler = await stack.enter_async_context(self.tools.serving()) if self.tools else None
                 if self._relays:
                     handler = await stack.enter_async_context(self._relays.serving(handler))
+                if self._browser:
+                    handler = await stack.enter_async_context(self._browser.serving(handler))
+                if not self._execution.resolution.backend.enforced:  # then the door is a port of this machine
+                    stack.enter_context(own_port(listener.getsockname()[1]))
                 await stack.enter_async_context(self.gateway.serving(listener, handler))
                 yield
         finally:

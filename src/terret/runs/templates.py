@@ -33,5 +33,6 @@ def request_for(resource: Resource) -> RunRequest:
         max_cost=budget.get("maxCostUsd"),
         max_tokens=budget.get("maxTokens"),
         allow_hosts=tuple(spec.get("allowHosts", ())),
+        browser=spec.get("browser", False),
         adapter_args=tuple(spec.get("args", ())),
     )

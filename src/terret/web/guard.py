@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.base.errors import TerretError, error_json
+from terret.base.own_ports import BROWSER_HEADER
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 CSP = (
@@ -107,6 +108,8 @@ class Guard:
         return await admit(scope, receive, send_with_headers)
 
     def _check_address(self, headers: Headers) -> None:
+        if BROWSER_HEADER in headers:
+            raise _Refusal(403, "own-server", "Terret's own servers cannot be browsed by agents.", "Leave it alone.")
         host = ",".join(headers.getlist("host")).lower()
         is_loopback = _LOOPBACK_HOST.fullmatch(host)
         if not is_loopback and not self._any_host:

@@ -15,6 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.base.errors import RefusedError, TerretError
+from terret.base.own_ports import own_port
 from terret.web.guard import checked_token, error_response
 
 _ADDRESS = "127.0.0.1"
@@ -52,7 +53,7 @@ def open_site(port: int | None, *, usual_port: int) -> Iterator[Site]:
         if port is not None:
             raise
         listener = _listen(0)
-    with listener:
+    with listener, own_port(listener.getsockname()[1]):
         yield Site(listener, listener.getsockname()[1], token, token_generated=not chosen)
 
 

@@ -1,0 +1,34 @@
+"""The annotation that keeps `terret chat --browser`."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from terret.control.chats import choose_session
+from terret.control.store import editing
+
+BROWSER = "terret.dev/browser"
+
+
+@contextlib.contextmanager
+def choosing_browser(target: str | None, wanted: bool | None) -> Iterator[None]:
+    """None leaves it as it is. A choice is taken back if the session does not open with it."""
+    if wanted is None:
+        yield
+        return
+    session = choose_session(target, Path.cwd())
+    _keep(session.name, wanted)
+    try:
+        yield
+    except Exception:
+        _keep(session.name, BROWSER in session.metadata.get("annotations", {}))
+        raise
+
+
+def _keep(name: str, wanted: bool) -> None:
+    with editing() as store:
+        if session := store.get("HarnessSession", name):
+            others = {key: value for key, value in session.metadata.get("annotations", {}).items() if key != BROWSER}
+            annotations = others | ({BROWSER: "true"} if wanted else {})
+            store.put(replace(session, metadata=session.metadata | {"annotations": annotations}))
