@@ -5,13 +5,24 @@ from typing import Any, TypeVar
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.running import AMOUNT
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _OPTIONS = (
     click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE."),
-    click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`."),
-    click.option("--agent", metavar="NAME", help="Take an Agent's runtime, model, policy and memory."),
+    click.option(
+        "--runtime",
+        metavar="NAME",
+        help="The agent to run. See `terret runtime list`.",
+        shell_complete=suggestions.runtimes,
+    ),
+    click.option(
+        "--agent",
+        metavar="NAME",
+        help="Take an Agent's runtime, model, policy and memory.",
+        shell_complete=suggestions.agents,
+    ),
     click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For all steps together. Default 3600."),
     click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent."),
     click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out."),

@@ -7,6 +7,7 @@ import click
 
 from terret.base.git import find_project, find_repository
 from terret.base.settings import Value, check_key, load_settings, parse_value, store_setting
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, print_json, say
 
 _project_option = click.option("--project", is_flag=True, help="For this repository alone.")
@@ -27,7 +28,7 @@ def command() -> None:
 
 
 @command.command("set")
-@click.argument("key")
+@click.argument("key", shell_complete=suggestions.settings)
 @click.argument("words", metavar="VALUE...", nargs=-1, required=True)
 @_project_option
 @json_option
@@ -41,7 +42,7 @@ def set_(key: str, words: tuple[str, ...], project: bool, as_json: bool) -> None
 
 
 @command.command()
-@click.argument("key", required=False)
+@click.argument("key", required=False, shell_complete=suggestions.settings)
 @json_option
 def get(key: str | None, as_json: bool) -> None:
     """Print the settings in force here, or the value of one."""
@@ -57,7 +58,7 @@ def get(key: str | None, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("key")
+@click.argument("key", shell_complete=suggestions.settings)
 @_project_option
 @json_option
 def unset(key: str, project: bool, as_json: bool) -> None:

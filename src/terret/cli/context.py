@@ -7,11 +7,12 @@ from typing import Literal
 import click
 
 from terret.base.git import Repository, find_repository
+from terret.cli import suggestions
 from terret.cli.output import json_option, print_json, say
 
 
 @click.command("context")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=suggestions.contexts)
 @click.option("--query", metavar="TEXT", help="The task or question, in your own words.")
 @click.option(
     "--path", "paths", multiple=True, metavar="PATH[:LINE]", help="A file or folder that matters. Repeatable."

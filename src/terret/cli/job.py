@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, one_line, print_json, say
 from terret.jobs.summary import Summary
 
 _STILL_RUNNING = 124
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 _argv = click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...")
-_job_id = click.argument("job_id", metavar="ID")
+_job_id = click.argument("job_id", metavar="ID", shell_complete=suggestions.jobs)
 
 
 @click.group("job")

@@ -19,9 +19,15 @@ _SECTIONS = {
     "Design and review": ("doc", "review", "falsify", "rules"),
     "Measure a harness": ("compare", "suite", "eval", "improve"),
     "Keep the harness": ("init", "hub", "check", "skill", "sync", "compile", "approve"),
-    "Set up": ("config", "doctor", "gc"),
+    "Set up": ("config", "doctor", "gc", "completion"),
 }
 _HIDDEN = ("hook",)
+_FIRST_STEPS = (
+    ("terret doctor", "See what this machine can do, and what is missing."),
+    ("terret init", "Write the repository's rules, for every agent."),
+    ('terret run "TASK"', "Have an agent do a task on a sandboxed copy."),
+    ("terret runs apply ID", "Take its patch, once you have read it."),
+)
 
 
 class _LazyGroup(click.Group):
@@ -34,11 +40,13 @@ class _LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"terret.cli.{cmd_name}").command
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
-            commands = [(name, self.get_command(ctx, name)) for name in names]
-            with formatter.section(title):
-                formatter.write_dl([(name.ljust(10), c.get_short_help_str(66)) for name, c in commands if c])
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Names alone, so that all fit one screen and none is imported."""
+        with formatter.section("Start with"):
+            formatter.write_dl(_FIRST_STEPS)
+        with formatter.section("Commands"):
+            formatter.write_dl([(purpose, ", ".join(names)) for purpose, names in _SECTIONS.items()])
+        formatter.write("\n`terret COMMAND -h` explains a command. `terret --version` gives the version.\n")
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

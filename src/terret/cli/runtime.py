@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
 from terret.control.inventory import runtime_document, what_starts
 from terret.control.registry import all_runtimes, find_runtime, runtime_names
@@ -18,7 +19,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.runtimes)
 @click.option("--as", "alias", metavar="NAME", help="Approve an agent of the catalogue under this name.")
 @click.option("--subscription", is_flag=True, help="Have it use your own login to its vendor, unmetered.")
 @click.option("--force", is_flag=True, help="Approve it even if a conformance check fails.")
@@ -66,7 +67,7 @@ def list_(as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.runtimes)
 @json_option
 def check(name: str, as_json: bool) -> int:
     """Compare every file with the approved digest, and run the conformance checks again."""
@@ -82,7 +83,7 @@ def check(name: str, as_json: bool) -> int:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.runtimes)
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Withdraw an agent's approval, and delete what Terret stores of it."""

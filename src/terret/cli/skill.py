@@ -9,6 +9,7 @@ from terret.base.errors import RefusedError, TerretError, error_json
 from terret.base.findings import fails
 from terret.base.git import find_repository
 from terret.cli import skill_text as text
+from terret.cli import suggestions
 from terret.cli.findings_text import print_findings
 from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
 from terret.skills import installing, quarantine, status, switching
@@ -106,7 +107,7 @@ def add(
 
 
 @command.command("review")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @_edits_option
 @_global_option
 @json_option
@@ -127,7 +128,7 @@ def review_command(name: str, edits: bool, is_global: bool, as_json: bool) -> No
 
 
 @command.command("trust")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @click.option("--note", "reason", metavar="TEXT", help="Why you trust it, for those who clone the repository.")
 @click.option(
     "--level", type=click.Choice(TRUST_LEVELS), help="You read it (the default), trust its publisher, or own it."
@@ -194,7 +195,7 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
 
 
 @command.command("update")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @_ref_option
 @_global_option
 @json_option
@@ -204,7 +205,7 @@ def update(name: str, ref: str | None, is_global: bool, as_json: bool) -> None:
 
 
 @command.command("enable")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @_global_option
 @json_option
 def enable(name: str, is_global: bool, as_json: bool) -> None:
@@ -216,7 +217,7 @@ def enable(name: str, is_global: bool, as_json: bool) -> None:
 
 
 @command.command("disable")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @_global_option
 @json_option
 def disable(name: str, is_global: bool, as_json: bool) -> None:
@@ -228,7 +229,7 @@ def disable(name: str, is_global: bool, as_json: bool) -> None:
 
 
 @command.command("remove")
-@click.argument("name")
+@click.argument("name", shell_complete=suggestions.skills)
 @_global_option
 @yes_option
 @json_option

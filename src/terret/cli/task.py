@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, print_json, say
 from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks
 from terret.tasks.graph import LEASE_SECONDS
@@ -70,7 +71,7 @@ def ready(limit: int, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("task_id", metavar="[ID]", required=False)
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=suggestions.tasks)
 @_holder
 @_minutes
 @json_option
@@ -85,7 +86,7 @@ def claim(task_id: str | None, holder: str, minutes: float, as_json: bool) -> No
 
 
 @command.command()
-@click.argument("task_id", metavar="ID")
+@click.argument("task_id", metavar="ID", shell_complete=suggestions.tasks)
 @_holder
 @_minutes
 @json_option

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks, warn
 from terret.tasks import conditions, drawing
@@ -11,7 +12,7 @@ from terret.tasks.graph import SETTABLE_STATUSES
 from terret.tasks.project import from_root
 
 group = click.Group()
-_task_id = click.argument("task_id", metavar="ID")
+_task_id = click.argument("task_id", metavar="ID", shell_complete=suggestions.tasks)
 _holder = click.option("--as", "holder", metavar="NAME", help="Refuse if someone else has claimed it.")
 _reason = click.option("--reason", default="", metavar="TEXT", help="Why it is closed.")
 _with_closed = click.option("--all", "closed", is_flag=True, help="Include closed tasks.")
@@ -141,7 +142,7 @@ def list_(closed: bool, limit: int, as_json: bool) -> None:
 
 
 @group.command("graph")
-@click.argument("task_id", metavar="[ID]", required=False)
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=suggestions.tasks)
 @click.option("--format", "form", type=click.Choice(["text", "mermaid"]), default="text", help="Default text.")
 @_with_closed
 @json_option
