@@ -3,7 +3,7 @@
 import click
 
 from terret.base.slow_imports import deferred_validators
-from terret.cli import browser_audit, browser_ledger
+from terret.cli import browser_audit, browser_ledger, browser_memory, browser_script
 
 
 @click.group("browser")
@@ -35,3 +35,5 @@ command.add_command(browser_ledger.command)
 
 command.add_command(browser_audit.audit)
 command.add_command(browser_audit.skills)
+command.add_command(browser_memory.command)
+command.add_command(browser_script.command)

@@ -1,0 +1,1 @@
+"""Scripts that a model writes and its owner approves."""

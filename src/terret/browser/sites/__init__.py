@@ -1,0 +1,1 @@
+"""Sites as sub-agents: their own tools (WebMCP), and a memory for each."""
