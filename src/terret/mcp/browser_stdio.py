@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 
 from mcp.server.stdio import stdio_server
 
+from terret.browser.addons import default_addons
 from terret.browser.guard import Guard
 from terret.browser.network import HostRoute, browser_proxy
+from terret.browser.scripts.fetching import Egress
 from terret.control.cards import Card, leave_cards
 from terret.control.grants import Asker
 from terret.control.owner import Answer, CardOwner
@@ -31,9 +33,10 @@ def serve_browser(developer: bool, private: Sequence[HostPattern], show: Callabl
 
 
 async def _serve(owner: CardOwner, developer: bool, private: Sequence[HostPattern]) -> None:
+    addons = default_addons(Egress([HostPattern("*")], environ=os.environ))
     async with (
         browser_proxy(HostRoute(private)) as proxy_url,
-        Guard(owner, proxy_url, developer=developer, task=owner.asker.holder) as guard,
+        Guard(owner, proxy_url, developer=developer, task=owner.asker.holder, addons=addons) as guard,
         stdio_server() as streams,
     ):
         server = browser_server(guard)

@@ -37,12 +37,17 @@ def run_proxy(run: Run, reach: Reach, save: Callable[[], None], nearby: "Nearby 
 
     allowed, egress = [*reach.hosts, *reach.vendor], run.receipt["egress"]
     egress["allowed"] = list(dict.fromkeys([*egress["allowed"], *allowed]))
+    return Proxy([parse_host(host) for host in allowed], noting(run, save), os.environ, reach.metered, nearby)
+
+
+def noting(run: Run, save: Callable[[], None]) -> Callable[[str, str | None], None]:
+    """Puts a connection, with the reason if it was refused, into the receipt."""
 
     def note(host: str, reason: str | None) -> None:
         if _count(run.receipt["egress"], host, reason):
             save()
 
-    return Proxy([parse_host(host) for host in allowed], note, os.environ, reach.metered, nearby)
+    return note
 
 
 @contextlib.contextmanager

@@ -1,25 +1,29 @@
 """The browser of one run. Its guard and Chromium live here, outside the sandbox, behind a route of the gateway."""
 
 import contextlib
+import os
 from collections.abc import AsyncIterator, Callable
 from urllib.parse import urlsplit
 
 from terret.backends.network import Reach
 from terret.backends.own_python import interpreter
 from terret.base.errors import RunError
+from terret.browser.addons import default_addons
 from terret.browser.guard import Guard, Reply
 from terret.browser.network import HostRoute, browser_proxy
 from terret.browser.network_sandbox import SandboxRoute
+from terret.browser.scripts.fetching import Egress
 from terret.browser.tool import Need
 from terret.control.cards import Card, leave_cards
 from terret.control.grants import Asker
 from terret.control.owner import WAIT_SECONDS, Answer, CardOwner
+from terret.gateway.hosts import parse_host
 from terret.gateway.proxy import Nearby
 from terret.gateway.wire import Exchange, Handler
 from terret.mcp.browser import browser_server
 from terret.mcp.http import served
 from terret.runs.browsing import ROUTE, browsing_of
-from terret.runs.egress import run_proxy
+from terret.runs.egress import noting, run_proxy
 from terret.runs.execution import Execution
 from terret.runs.launch import Launched
 from terret.runs.receipt import AskedCard
@@ -70,7 +74,8 @@ class RunBrowser:
             stack.callback(leave_cards, holder)
             proxy = run_proxy(run, reach, self._save, stack.enter_context(self._loopback()))
             proxy_url = await stack.enter_async_context(browser_proxy(proxy))
-            guard = Guard(self, proxy_url, task=holder, token=ready.browser.token)
+            egress = Egress([*map(parse_host, reach.hosts)], noting(run, self._save), os.environ, reach.metered)
+            guard = Guard(self, proxy_url, task=holder, token=ready.browser.token, addons=default_addons(egress))
             await stack.enter_async_context(guard)
             own = await stack.enter_async_context(served(browser_server(guard, self._note_reply)))
 

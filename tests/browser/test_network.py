@@ -1,0 +1,60 @@
+import asyncio
+import socket
+
+import pytest
+
+from terret.base.own_ports import own_port
+from terret.browser.network import HostRoute
+from terret.gateway.dialling import RefusalError
+from terret.gateway.hosts import parse_host
+
+NAMES = {
+    "wiki.corp": ["10.1.2.3"],
+    "alias.corp": ["10.1.2.3", "::ffff:127.0.0.1"],
+    "cloud.corp": ["169.254.169.254"],
+    "cloud6.corp": ["fd00:ec2::254"],
+}
+
+
+def decide(host, port):
+    async def resolve(name):
+        return NAMES[name]
+
+    route = HostRoute([parse_host(f"*.corp:{port}")], resolve)
+    if not route.serves(host, port):
+        return "public only"
+    try:
+        return asyncio.run(route.addresses(host, port))
+    except RefusalError as refusal:
+        return refusal.reason
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+
+
+def test_only_plain_loopback_and_named_private_hosts_are_near(port):
+    assert decide("app.localhost", port) == ["127.0.0.1", "::1"]
+    assert decide("wiki.corp", port) == ["10.1.2.3"]
+    assert decide("cloud.corp", port) == decide("cloud6.corp", port) == "not-public"
+    for host in ("rebound.example", "localhost.example", "notlocalhost", "192.168.0.1", "169.254.169.254"):
+        assert decide(host, port) == "public only"
+
+
+def test_an_own_server_is_refused_under_every_alias(port):
+    aliases = (
+        "localhost",
+        "x.localhost",
+        "127.0.0.1",
+        "127.9.9.9",
+        "0.0.0.0",
+        "::",
+        "::1",
+        "::ffff:7f00:1",
+        "alias.corp",
+    )
+    with own_port(port):
+        assert {decide(host, port) for host in aliases} == {"own-server"}
+    assert decide("127.0.0.1", port) == ["127.0.0.1"]
