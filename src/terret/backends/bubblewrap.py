@@ -74,9 +74,13 @@ class _Process:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.popen.wait(0.1)
 
+    def fault(self) -> None:
+        return None
+
 
 class Bubblewrap:
     enforced: tuple[str, ...] = ("network", "credentials", "workspace")
+    image_python: Path | None = None
 
     def __init__(self) -> None:
         self._bwrap = working_bubblewrap()

@@ -1,4 +1,7 @@
-"""Taking the patch. It happens in a fresh sandbox, so nothing that the agent wrote is ever run or followed outside."""
+"""Taking the patch. It happens in a fresh sandbox, so nothing that the agent wrote is ever run or followed outside.
+
+Files that came back from a pod need none: they are at rest, hold no `.git` of the agent's, and no link is followed.
+"""
 
 import os
 import subprocess
@@ -9,9 +12,10 @@ from terret.backends.listing import private_folders
 from terret.backends.sandbox import Backend, Launch, Mount
 from terret.backends.snapshot import join_paths, make_raw_git_dir
 from terret.backends.toolchains import find_toolchains
+from terret.backends.unsandboxed import Unsandboxed
 from terret.backends.workspace import Copy, Workspace
 from terret.base.errors import RunError
-from terret.base.files import remove_tree
+from terret.base.files import crosses_link, remove_tree
 
 _TIMEOUT_SECONDS = 900
 
@@ -42,6 +46,7 @@ git diff-index --cached --patch --binary --full-index --no-renames "$tree"
 
 def capture_patch(workspace: Workspace, copy: Copy, backend: Backend, ignored: Sequence[str], patch: Path) -> list[str]:
     """Writes the difference between the snapshot and the copy to `patch`, and returns git's warnings."""
+    backend = Unsandboxed() if (returned := backend.image_python is not None) else backend
     scratch = copy.place / "capture"
     remove_tree(scratch)
     scratch.mkdir()
@@ -55,8 +60,9 @@ def capture_patch(workspace: Workspace, copy: Copy, backend: Backend, ignored: S
     env = make_raw_git_dir(copy.git_dir, workspace.snapshot.object_format, map(backend.seen, objects))
     (copy.git_dir / "index.lock").unlink(missing_ok=True)
     (copy.git_dir / "info/exclude").write_bytes((workspace.store / "history/info/exclude").read_bytes())
-    held_files = [path for path in copy.held.rglob("*") if path.is_symlink() or path.is_file()]
-    (copy.git_dir / "held").write_bytes(join_paths([str(path.relative_to(copy.held)) for path in held_files]))
+    held_files = [path.relative_to(copy.held) for path in copy.held.rglob("*") if path.is_symlink() or path.is_file()]
+    held_files = [path for path in held_files if not (returned and crosses_link(copy.files, path))]
+    (copy.git_dir / "held").write_bytes(join_paths([str(path) for path in held_files]))
     toolchains = find_toolchains(os.environ, workspace.root, [])
     # A program that came with the repository must not stand in for git, so the copy's own folders leave PATH.
     path = [

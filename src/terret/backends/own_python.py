@@ -36,6 +36,8 @@ def package_mounts() -> list[Mount]:
 
 def module_command(module: str, backend: Backend) -> list[str]:
     """Runs one of Terret's modules, given `package_mounts`. The folder and environment cannot affect its imports."""
+    if backend.image_python:
+        return [str(backend.image_python), "-I", "-m", module]
     own, *sites = (backend.seen(mount) for mount in package_mounts())
     paths = [str(path) for path in (own.parent, *sites)]
     return [str(interpreter()), "-I", "-S", "-c", _BOOT.format(paths=paths, module=module)]

@@ -79,15 +79,16 @@ class Surroundings:
         temporary = Mount(self.copy.place / "tmp", Path("/tmp"), "write")
         for folder in (self.home.source, temporary.source, self.copy.place / "launch"):
             folder.mkdir(exist_ok=True)
-        dependencies = [d for d in self.workspace.dependencies if (root / d.path).is_dir()]
+        here = self.backend.image_python is None  # elsewhere, the image has the toolchains
+        dependencies = [d for d in self.workspace.dependencies if here and (root / d.path).is_dir()]
         interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
         toolchains = find_toolchains(os.environ, root, interpreters)
         authorities = own_authorities(os.environ, self.copy.place / "launch") if leads_out else {}
         command = command_folder(self.copy.place / "launch/bin", self.backend)
         all_mounts = [
-            *(command, *package_mounts()),
+            *(command, *(package_mounts() if here else ())),
             *authorities.values(),
-            *toolchains.mounts,
+            *(toolchains.mounts if here else ()),
             *(Mount(root / d.path, root / d.path, modes[d.kind]) for d in dependencies),
             *(Mount(path, path) for path in self.settings.include),
             *self.workspace.object_mounts(),

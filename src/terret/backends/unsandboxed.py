@@ -40,9 +40,13 @@ class _Process:
         self._lifeline.close()
         self.popen.wait()
 
+    def fault(self) -> None:
+        return None
+
 
 class Unsandboxed:
     enforced: tuple[str, ...] = ()
+    image_python: Path | None = None
 
     def seen(self, mount: Mount) -> Path:
         return mount.source

@@ -39,8 +39,10 @@ class RefusedError(TerretError):
 class RunError(RefusedError):
     """Ends a run, and becomes the `failure` of its receipt."""
 
-    def __init__(self, category: Category, message: str, next: str) -> None:
+    def __init__(self, category: Category, message: str, next: str, detail: str | None = None) -> None:
+        """`detail` is what a cluster said, in its own words."""
         super().__init__(category, message, next)
+        self.detail = detail
         self.category: Category = category
 
 

@@ -3,12 +3,15 @@
 import contextlib
 import secrets
 import subprocess
+import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from terret.backends.sandbox import Door, Launch, Process
+from terret.backends.sandbox import Door, Findings, Launch, Process
 from terret.runs.conversation import write_home_files
 from terret.runs.execution import Execution
+from terret.runs.findings import note_findings
 from terret.runs.logs import keep_log
 from terret.runs.subscription import lent_login, setup_for
 from terret.runtimes.command import runtime_command, seen_files
@@ -56,13 +59,24 @@ def launched(
         stack.enter_context(lent_login(execution))
         run.save()
         execution.watch.start_clock("The run")
+        launch = replace(launch, observer=partial(_observe, execution, recorded := threading.Event()))
         agent = Launched(door, wiring, setup, backend.start(launch, (subprocess.PIPE, subprocess.PIPE, log), door))
         try:
-            _record_start(execution)
+            try:
+                _record_start(execution)
+            finally:
+                recorded.set()
             yield agent
         finally:
             agent.process.kill()
             agent.last_lines = keep_log(run, log, RUNTIME_LOG)
+        if (fault := agent.process.fault()) and not execution.watch.cancelled():
+            raise fault
+
+
+def _observe(execution: Execution, recorded: threading.Event, findings: Findings) -> None:
+    recorded.wait()
+    note_findings(execution.run, findings)
 
 
 def _record_start(execution: Execution) -> None:
@@ -70,7 +84,7 @@ def _record_start(execution: Execution) -> None:
     receipt, enforced = run.receipt, resolution.backend.enforced
     if resolution.subscription:
         enforced = tuple(name for name in enforced if name != "credentials")
-    receipt["recorded"]["digest"] = resolution.runtime.digest
+    receipt["recorded"]["digest"] = None if resolution.backend.image_python else resolution.runtime.digest
     receipt["enforced"] = [*enforced, *["read-only"] * (bool(enforced) and permissions.read_only)]
     receipt["claimed"] = ["toolFilter"] * (permissions.tools is not None)
     if not enforced:

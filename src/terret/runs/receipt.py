@@ -17,6 +17,8 @@ class Failure(TypedDict):
     category: Category
     message: str
     next: str
+    detail: NotRequired[str]
+    """What the cluster said, in its own words."""
 
 
 class Requested(TypedDict):

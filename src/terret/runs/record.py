@@ -3,7 +3,7 @@
 import contextlib
 
 from terret.backends.capture import capture_patch
-from terret.backends.local import local_backend
+from terret.backends.choice import choose_backend
 from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
@@ -44,7 +44,7 @@ def take_patch(run: Run, backend: Backend | None = None) -> None:
                 "integration", "The run's workspace is gone.", f"Discard it: `terret runs discard {run.id}`."
             )
         if not run.patch.exists():
-            backend = backend or local_backend(run.details["sandboxed"])
+            backend = backend or choose_backend(run.details["sandboxed"], run.id, run.details["timeout"])
             for warning in capture_patch(workspace, run.agent_copy, backend, run.details["mountPoints"], run.patch):
                 run.warn(warning)
         changes = read_changes(run.patch)

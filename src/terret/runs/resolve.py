@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from terret.backends.local import local_backend
+from terret.backends.choice import choose_backend
 from terret.backends.sandbox import Backend
 from terret.base.errors import RunError, TerretError
 from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime
@@ -66,7 +66,7 @@ def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None" = No
         run.warn(f"Policy {plan.governance.policy.name} lowers the timeout to {plan.timeout:g} seconds.")
     return Resolution(
         *(runtime, model, admission.api, admission.budget, revision, admission.permissions),
-        backend=local_backend(request.sandboxed),
+        backend=_backend(run, plan),
         hosts=admission.hosts,
         subscription=subscription,
         unmetered=exemption.reason if exemption else None,
@@ -98,6 +98,10 @@ def chosen_runtime(name: str | None) -> Registered:
         raise RunError("runtime-not-ready", error.message, error.next) from None
 
 
+def _backend(run: Run, plan: Plan) -> Backend:
+    return choose_backend(plan.request.sandboxed, run.id, plan.timeout)
+
+
 def _record_choice(run: Run, plan: Plan, adapter: str | None) -> Choice:
     request, earlier = plan.request, plan.earlier if plan.request.inherits and not plan.request.session else None
     if earlier and not request.runtime and earlier.receipt["resolved"]["agent"] == request.agent:
@@ -123,6 +127,7 @@ def _application(
         hosts=tuple(str(parse_host(host)) for host in request.allow_hosts),
         persona=instructed or bool(request.persona),
         servers=bool(revision and any(role.mcp_servers for role in revision.roles)),
+        browser=request.browser,
         arguments=bool(request.adapter_args),
         session=bool(request.session),
         sandboxed=request.sandboxed,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from terret.backends.workspace import Copy
 from terret.base.database import open_database
@@ -43,6 +43,20 @@ _MIGRATIONS = [
         "CREATE INDEX runs_paged_by_runtime ON runs (session, project, runtime, started_at, id)",
     ],
 ]
+
+
+class ClusterPlace(TypedDict):
+    """Where a run went."""
+
+    context: str
+    server: str
+    namespace: str
+    name: str
+    """Of its AgentRun."""
+    paths: dict[str, str]
+    """Where each part of its upload is on this machine."""
+    budget: NotRequired[list[float | None]]
+    """That of the cluster's policy, in dollars and in tokens."""
 
 
 class Details(TypedDict, total=False):
@@ -87,6 +101,7 @@ class Details(TypedDict, total=False):
     """The digest of the instructions that a session's runtime got with a message."""
     includes: list[str]
     """The earlier runs whose changes are part of this run's patch."""
+    cluster: ClusterPlace
 
 
 @dataclass
@@ -99,6 +114,8 @@ class Run:
     """The context that was sent. It is not stored."""
     skipped: bool = False
     """An adapter said that there was nothing to do."""
+    unheard: TerretError | None = None
+    """Why its cluster could not be asked about it just now."""
 
     @property
     def id(self) -> str:
@@ -111,6 +128,11 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.receipt["phase"] not in UNFINISHED
+
+    @property
+    def away(self) -> bool:
+        """It goes on in a cluster, for all that is known here, and needs no process on this machine."""
+        return "cluster" in self.details and not self.finished
 
     @property
     def folder(self) -> Path:
@@ -157,6 +179,8 @@ class Run:
         """The first failure is the cause. A later one is kept as a warning."""
         if self.receipt["failure"] is None:
             self.receipt["failure"] = Failure(category=error.category, message=error.message, next=error.next)
+            if error.detail:
+                self.receipt["failure"]["detail"] = error.detail
         elif self.receipt["failure"]["message"] != error.message:
             self.warn(f"{error.message} {error.next}")
 
@@ -243,7 +267,8 @@ def session_stretches(name: str | None) -> list[Run]:
 
 
 def unfinished_runs() -> list[Run]:
-    return _select("WHERE phase IN (?, ?)", *UNFINISHED)
+    """Those on this machine."""
+    return [run for run in _select("WHERE phase IN (?, ?)", *UNFINISHED) if not run.away]
 
 
 def finished_runs_beyond(newest: int, started_before: str, patch_pending: bool) -> list[Run]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.backends.patch import affects_checks
+from terret.backends.sandbox import Handle
 from terret.backends.surroundings import Surroundings
 from terret.backends.workspace import Copy, furnish, restore_copy
 from terret.base.errors import RunError
@@ -45,6 +46,8 @@ def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
         finally:
             process.kill()
         tail = keep_log(run, log, CHECK_LOG)
+    if (fault := process.fault()) and not watch.cancelled():
+        code, interruption = None, fault
 
     scripts = _scripts_of(command)
     changed = [p for p in run.receipt["changedFiles"] if affects_checks(p) or Path(p).name in scripts]
@@ -62,7 +65,7 @@ def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
         raise RunError("verification", f"The check `{command}` exited with code {code}.", advice)
 
 
-def _wait_briefly(popen: subprocess.Popen[bytes]) -> int | None:
+def _wait_briefly(popen: Handle) -> int | None:
     try:
         return popen.wait(POLL_SECONDS)
     except subprocess.TimeoutExpired:

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-import subprocess
 from typing import Any
+
+from terret.backends.sandbox import Handle
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 
@@ -17,7 +18,7 @@ class PipeTransport:
         """The latest output that was not ACP, which may be the agent's own error."""
 
     @classmethod
-    async def open(cls, process: subprocess.Popen[bytes]) -> "PipeTransport":
+    async def open(cls, process: Handle) -> "PipeTransport":
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(MAX_LINE_BYTES)
         incoming, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), process.stdout)

@@ -26,14 +26,19 @@ _SDKS: dict[Api, str] = {
 
 
 def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[str], list[Mount]]:
-    if isinstance(runtime, Registered) and runtime.kind == "command":
+    if isinstance(runtime, Registered) and runtime.kind in ("command", "image"):
         return described_command(runtime, backend)
     package = runtime.entry.package
     if package is None:
-        _compile_bytecode(api)
+        if backend.image_python is None:
+            _compile_bytecode(api)
         return module_command(_BUILTIN_MODULE, backend), []
-    files = _files_mount(runtime, package)
-    seen = backend.seen(files)
+    argv, mounts = _package_command(runtime, package, backend)
+    return argv, [] if backend.image_python else mounts
+
+
+def _package_command(runtime: Runtime, package: Package, backend: Backend) -> tuple[list[str], list[Mount]]:
+    files, seen = _files_mount(runtime, package), seen_files(runtime, backend)
     if isinstance(package, PythonPackage):
         assert runtime.python is not None
         return [str(seen / "bin/python"), "-I", "-B"], [files, *_python_mounts(runtime.python)]
@@ -50,8 +55,10 @@ def runtime_command(runtime: Runtime, backend: Backend, api: Api) -> tuple[list[
 
 def seen_files(runtime: Runtime, backend: Backend) -> Path:
     """Where a runtime finds its own installed files."""
-    package = runtime.entry.package
-    return backend.seen(_files_mount(runtime, package)) if package else Path()
+    if (package := runtime.entry.package) is None:
+        return Path()
+    files = _files_mount(runtime, package)
+    return files.source if backend.image_python else backend.seen(files)
 
 
 def _files_mount(runtime: Runtime, package: Package) -> Mount:

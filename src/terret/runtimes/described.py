@@ -4,7 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from terret.backends.sandbox import Backend, Mount
+from terret.backends.kubernetes.settings import in_cluster
+from terret.backends.sandbox import Backend, Image, Mount
 from terret.base import approvals
 from terret.base.digests import digest_file, digest_json
 from terret.base.errors import RunError
@@ -12,7 +13,7 @@ from terret.base.files import remove_tree
 from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.runtimes.description import FILES_FOLDER, Spec, described_entry
-from terret.runtimes.registered import ACP, SESSION, Registered
+from terret.runtimes.registered import ACP, ONE_SHOT, SESSION, Registered
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
 _APPROVAL = "runtime"
@@ -33,6 +34,8 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
         files=tuple(Mount(Path(os.path.realpath(p)), FILES_FOLDER / Path(p).name) for p in spec.get("files", [])),
         session_port=spec.get("session", {}).get("port", _DEFAULT_PORT) if entry.contract == SESSION else None,
     )
+    if in_cluster():
+        return _in_cluster(runtime, spec)
     if "image" in spec:
         fault = ("is an image, which needs a cluster", "To run it on this machine, describe it with `command`.")
         return replace(runtime, state="no-cluster", digest=spec["image"].rpartition("@")[2], fault=fault)
@@ -51,6 +54,17 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
     problem = "has a description or files that changed after it was approved" if approved else "is not approved"
     fault = (problem, f"Run `terret runtime add {name}`.")
     return replace(runtime, state="changed" if approved else "not-approved", digest=digest, fault=fault)
+
+
+def _in_cluster(runtime: Registered, spec: Spec) -> Registered:
+    """To apply an image, which is always pinned, is to approve it."""
+    advice = f"Build it into an image that follows contract {ONE_SHOT} or {SESSION}, and name that in `image`."
+    if "image" not in spec:
+        return replace(runtime, fault=("is a command, which a cluster does not run", advice))
+    if runtime.entry.contract == ACP:
+        return replace(runtime, fault=(f"is an image that speaks {ACP}, which a cluster does not run", advice))
+    image = Image(spec["image"], spec.get("resources", {}))
+    return replace(runtime, state="ready", digest=spec["image"].rpartition("@")[2], image=image)
 
 
 def described_command(runtime: Registered, backend: Backend) -> tuple[list[str], list[Mount]]:

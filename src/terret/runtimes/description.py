@@ -90,7 +90,7 @@ def _setup(spec: Spec, wiring: Wiring) -> Setup:
         env={name: fit(value, f"the variable {name}") for name, value in spec.get("env", {}).items()},
         session_meta={"systemPrompt": {"append": wiring.instructions}} if way == "session" else {},
         mode=spec.get("mode"),
-        arguments=tuple(fit(word, "an argument") for word in spec["command"]),
+        arguments=tuple(fit(word, "an argument") for word in spec.get("command", [])),
         files={path: fill(text) for path, text in spec.get("homeFiles", {}).items()},
         servers=wiring.acp_servers if "mcp" in spec.get("capabilities", []) else [],
         preamble=wiring.instructions if way == "prompt" else "",

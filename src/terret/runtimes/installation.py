@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from terret.backends.kubernetes.settings import IMAGE_RUNTIMES, in_cluster
 from terret.base import approvals
 from terret.base.digests import digest_file
 from terret.base.errors import TerretError
@@ -51,7 +52,8 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
     if entry.package is None:
         folder = Path(__file__).with_name("builtin")
         return Runtime(entry, "ready", tree_digest(folder, bytecode=False), folder)
-    folder = terret_home() / "runtimes" / entry.name
+    in_image = in_cluster()  # to choose the image was to approve it, and its files cannot change
+    folder = (IMAGE_RUNTIMES if in_image else terret_home() / "runtimes") / entry.name
     record = read_record(folder / _RECORD, _VERSION)
     files = files_folder(entry.package, folder)
     if not record or not files.is_dir():
@@ -64,9 +66,9 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         state = "node-missing"
     elif python and not python.is_file():
         state = "python-missing"
-    elif not _intact(files.resolve(), folder / _RECORD, record, thorough):
+    elif not in_image and not _intact(files.resolve(), folder / _RECORD, record, thorough):
         state = "changed"
-    elif record["digest"] not in approvals.approved(_APPROVAL):
+    elif not in_image and record["digest"] not in approvals.approved(_APPROVAL):
         state = "not-approved"
     return Runtime(entry, state, record["digest"], folder, node, python)
 

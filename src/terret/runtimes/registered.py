@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from terret.backends.sandbox import Mount
+from terret.backends.kubernetes.settings import in_cluster
+from terret.backends.sandbox import Image, Mount
 from terret.runtimes.conformance import Check, Verdict, stored_checks, verdict_of
 from terret.runtimes.entry import Entry
 from terret.runtimes.installation import Runtime, inspect_runtime
@@ -22,6 +23,7 @@ class Registered(Runtime):
     files: tuple[Mount, ...] = ()
     """What a user's own command needs to see."""
     session_port: int | None = None
+    image: Image | None = None
 
     @property
     def problem(self) -> str | None:
@@ -55,4 +57,7 @@ class Registered(Runtime):
 
 def from_catalogue(entry: Entry, name: str, thorough: bool = False) -> Registered:
     kind = "catalogue" if entry.package else "builtin"
-    return Registered(**vars(inspect_runtime(entry, thorough)), name=name, kind=kind, owner=entry.owner)
+    runtime, fault = inspect_runtime(entry, thorough), None
+    if runtime.problem and in_cluster():
+        fault = (f"{runtime.problem} in the cluster's image", "Add it to the image, as docs/kubernetes.md shows.")
+    return Registered(**vars(runtime), name=name, kind=kind, owner=entry.owner, fault=fault)

@@ -60,7 +60,9 @@ def one_shot_launch(execution: Execution, launch: Launch, wiring: Wiring) -> Lau
     ]
     launch = moved(in_workspace(launch, surroundings), surroundings.home.target, _HOME)
     argv = [*launch.argv, *execution.plan.request.adapter_args]
-    return replace(launch, argv=argv, env={**launch.env, **env}, mounts=[*launch.mounts, *mounts])
+    image = execution.resolution.runtime.image
+    image = image and replace(image, shells=bool(wiring.servers))
+    return replace(launch, argv=argv, env={**launch.env, **env}, mounts=[*launch.mounts, *mounts], image=image)
 
 
 def task_text(execution: Execution) -> str:

@@ -59,6 +59,8 @@ def _try(run: Run, workspace: Workspace, part: Part, connections: Sequence[Conne
         finally:
             process.kill()
     remove_tree(copy.place)
+    if fault := process.fault():
+        raise fault
 
 
 async def _connect(relays: Relays, process: Process, watch: Watch) -> None:
