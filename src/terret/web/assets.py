@@ -29,6 +29,7 @@ PAGES = {
     "/comparisons": "pages/comparisons/list.js",
     "/comparisons/{id}": "pages/comparisons/detail.js",
     "/context": "pages/context/cost.js",
+    "/browser": "pages/browser/overview.js",
 }
 """The module that draws each address. The first that fits wins."""
 

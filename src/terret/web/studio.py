@@ -16,7 +16,19 @@ from terret.base.git import find_repository
 from terret.runs.cluster.remote import Remote
 from terret.web.agui.endpoint import agui_route
 from terret.web.agui.service import Service
-from terret.web.api import agents, chat, cluster, comparisons, contexts, harnesses, run_detail, runs, skills, tasks
+from terret.web.api import (
+    agents,
+    chat,
+    cluster,
+    comparisons,
+    contexts,
+    grants,
+    harnesses,
+    run_detail,
+    runs,
+    skills,
+    tasks,
+)
 from terret.web.api.replies import ApiError, error_reply, reply
 from terret.web.assets import Assets
 from terret.web.guard import Guard
@@ -24,7 +36,7 @@ from terret.web.hosting import ControllerHost
 from terret.web.serving import Site, serve
 from terret.web.state import Studio
 
-_AREAS = (runs, run_detail, agents, chat, harnesses, skills, tasks, comparisons, contexts)
+_AREAS = (runs, run_detail, agents, chat, harnesses, skills, tasks, comparisons, contexts, grants)
 
 
 async def run_studio(

@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from terret.base.errors import TerretError
 from terret.base.git import find_project
+from terret.control.cards import attend
 from terret.control.registry import runtime_names
 from terret.control.store import list_resources
 from terret.runs.background import BackgroundRuns
@@ -41,6 +42,8 @@ _Text = Annotated[str, Field(pattern=_NO_NUL)]
 _Name = Annotated[str, Field(pattern=_NO_NUL, min_length=1, max_length=1000)]
 _Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
+_ATTENDED_SECONDS = 24 * 3600
+
 _started = BackgroundRuns()
 _project_of = functools.lru_cache(maxsize=1)(find_project)  # asking git would take longer than the list itself
 
@@ -56,6 +59,7 @@ class _NewRun(Body):
     timeout: _Amount | None = None
     max_cost: _Amount | None = None
     max_tokens: Annotated[int, Field(gt=0, le=10**15)] | None = None
+    browser: bool = False
     request_id: _Name | None = None
 
     def as_request(self, studio: Studio) -> RunRequest:
@@ -99,6 +103,10 @@ async def _submit(request: Request) -> Response:
     body = await json_body(request, _NewRun)
     key = body.model_dump_json(exclude_defaults=True) if body.request_id else None
     receipt, new = await asyncio.to_thread(_started.start, body.as_request(studio_of(request)), key)
+    if new:
+        # Its cards wait for an answer, even while no page is open. Its Agent may have given it the browser.
+        with contextlib.suppress(TerretError):  # the run has started, and meets the same error if it needs a grant
+            await asyncio.to_thread(attend, receipt["id"], _ATTENDED_SECONDS)
     return reply(receipt, status=202 if new else 200)
 
 

@@ -1,6 +1,7 @@
 // What surrounds every page, and the screens that stand in for one.
 import { hasToken, setToken } from "../lib/api.js";
 import { html, useLayoutEffect, useState } from "../lib/view.js";
+import { WaitingCard } from "../pages/browser/waiting.js";
 import { Button, Field, Input, Segmented } from "./controls.js";
 import { Empty, Notice } from "./feedback.js";
 import { Icon, Mark } from "./icons.js";
@@ -14,6 +15,7 @@ const PLACES = [
   ["/skills", "Skills", "skills"],
   ["/comparisons", "Comparisons", "compare"],
   ["/context", "Context", "context"],
+  ["/browser", "Browser", "shield"],
 ];
 if ("/cluster" in JSON.parse(document.getElementById("app").dataset.pages)) PLACES.push(["/cluster", "Cluster", "cluster"]);
 const THEMES = [
@@ -52,7 +54,7 @@ export function Frame({ path, offline, children }) {
       <nav aria-label="Main">${PLACES.map(link)}</nav>
       <${ThemeSwitch} />
     </header>
-    <main id="main">${children}</main>
+    <main id="main">${section !== "/browser" && html`<${WaitingCard} />`}${children}</main>
     <div class="connection" role="status">
       ${offline && html`<${Notice} tone="warning" icon="offline">The studio does not answer. Reconnecting…<//>`}
     </div>

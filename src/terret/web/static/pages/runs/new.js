@@ -1,7 +1,7 @@
 // New Run. The task can be typed at once: nothing in the form waits for the server.
 import {
   html, useEffect, useId, useLayoutEffect, useRef, useState, useAction, useData, api, navigate, setQuery, url,
-  Button, Card, Disclosure, ErrorNotice, Field, Input, Notice, Page, Select, Textarea,
+  Button, Card, Checkbox, Disclosure, ErrorNotice, Field, Input, Notice, Page, Select, Textarea,
 } from "../../kit.js";
 import { Outcome, RuntimeList, runtimeOptions, usePreview, useRuntimes } from "./preview.js";
 
@@ -11,7 +11,8 @@ const VERBATIM = { autocapitalize: "off", spellcheck: false };
 
 export default function NewRun({ query }) {
   const [fields, setFields] = useState({ ...BLANK, agent: query.agent ?? "" });
-  const choices = filled({ ...fields, task: query.task, continue: query.continue });
+  const [browser, setBrowser] = useState(false);
+  const choices = { ...filled({ ...fields, task: query.task, continue: query.continue }), ...(browser && { browser }) };
   const preview = usePreview(choices);
   const runtimes = useRuntimes(preview);
   const draft = useData(query.retry ? url`/runs/${query.retry}` : null).data?.prompt;
@@ -23,7 +24,7 @@ export default function NewRun({ query }) {
       back=${{ href: "/runs", label: "Runs" }}
     >
       <div class="split">
-        <${Card}><${Form} ...${{ bind, choices, preview, runtimes, draft }} /><//>
+        <${Card}><${Form} ...${{ bind, choices, setBrowser, preview, runtimes, draft }} /><//>
         <${RuntimeList} runtimes=${runtimes} />
       </div>
     <//>
@@ -37,7 +38,7 @@ function filled(fields) {
   return Object.fromEntries(given.map(typed));
 }
 
-function Form({ bind, choices, preview, runtimes, draft }) {
+function Form({ bind, choices, setBrowser, preview, runtimes, draft }) {
   const outcomeId = useId();
   const composer = useRef();
   const [missing, setMissing] = useState(false);
@@ -63,6 +64,8 @@ function Form({ bind, choices, preview, runtimes, draft }) {
       <${Composer} inputRef=${composer} draft=${draft} optional=${Boolean(choices.task)} missing=${missing}
         onEdit=${setMissing} />
       <${Selectors} bind=${bind} continues=${Boolean(choices.continue)} runtimes=${runtimes} />
+      <${Checkbox} label="Give it a browser" checked=${Boolean(choices.browser)} onValue=${setBrowser}
+        hint="Before it acts on a site, a card here asks you." />
       <${Outcome} id=${outcomeId} preview=${preview} />
       <${Limits} bind=${bind} />
       <${ErrorNotice} error=${start.error} />
