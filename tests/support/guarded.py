@@ -25,6 +25,25 @@ from terret.browser.ledger import read_ledger
 from terret.browser.tool import Denied
 
 PATIENCE = 120
+ORIGINS = {
+    " HTTP://Shop.TEST:80/a?b#c": "http://shop.test",
+    "https://shop.test:0443": "https://shop.test",
+    "https://shop.test.:80": "https://shop.test.:80",
+    "http://shop.test:0/": "http://shop.test:0",
+    "http://shop.test:/": "http://shop.test",
+    "http://shop.test:pw@evil.test/": "http://evil.test",
+    "http://shop.test\\@evil.test/": "http://shop.test",
+    "http://shop.test#@evil.test/": "http://shop.test",
+    "ht\ttp:\\\\sh%6Fp.te\nst": "http://shop.test",
+    "http://Bücher。test/": "http://xn--bcher-kva.test",
+    "http://faß.test/": "http://xn--fa-hia.test",
+    "http://0x7f.1:8000": "http://127.0.0.1:8000",
+    "http://2130706433": "http://127.0.0.1",
+    "http://0177.0.0.01.": "http://127.0.0.1",
+    "http://[0:0::1]:81": "http://[::1]:81",
+    "http://[::FFFF:127.0.0.1]": "http://[::ffff:7f00:1]",
+}
+"""URLs and their origins, on which Terret and Chromium must agree. Nothing is ever sent to them."""
 
 
 @dataclass(frozen=True)

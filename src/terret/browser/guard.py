@@ -112,7 +112,7 @@ class Guard:
         except Denied as denial:
             return self._error(denial, "denied")
         except Refusal as refusal:
-            return self._error(refusal, "failed" if refusal.code == "load-failed" else "refused")
+            return self._error(refusal, "failed" if refusal.code.endswith("-failed") else "refused")
         except Exception as error:
             if not (fault := await explain(self.browser, call.tab, error)):
                 self._ledger.end(row, "failed")

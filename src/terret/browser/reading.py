@@ -29,17 +29,18 @@ async def read_page(browser: Browser, arguments: Arguments) -> Result:
     await _parsed(browser, tab)
     browser.record(tab.web_origin())
     main, *inner = tab.frames()
-    read = await world.ask(main, "read", limit=end, seconds=browser.patience / 2)
+    limit = 2 * end + 100  # JavaScript counts an emoji twice
+    read = await world.ask(main, "read", limit=limit, seconds=browser.patience / 2)
     text, whole = read["text"], read["whole"]
     if whole:
-        for part in await asyncio.gather(*(ask_within(browser.patience / 6, f, "read", limit=end) for f in inner)):
+        for part in await asyncio.gather(*(ask_within(browser.patience / 6, f, "read", limit=limit) for f in inner)):
             if part and part["text"]:
                 text += f"\n\n[frame of {part['origin']}]\n{part['text']}"
                 whole = whole and part["whole"]
     head = "\n".join(f"{key}: {value}" for key, value in (await browser.describe(tab)).items())
-    if len(text) >= end and (len(text) > end or not whole) and end <= _MAX_OFFSET:
+    if end < len(text) and end <= _MAX_OFFSET:
         head += f"\nnextOffset: {end}"
-    elif not whole:
+    elif end < len(text) or not whole:
         head += "\ncut: the page is too large to read further"
     return Result(f"{head}\n\n{text[start:end]}")
 

@@ -37,13 +37,18 @@ def input_gate(key: str) -> str:
     """
     return f"""{{
         let open = false;
-        addEventListener("{key}-open", () => {{ open = true; }});
-        addEventListener("{key}-shut", () => {{ open = false; }});
+        const allow = () => {{ open = true; }};
+        const shut = () => {{ open = false; }};
         const stop = (event) => {{
             if (open || !event.isTrusted) return;
             event.preventDefault();
             event.stopImmediatePropagation();
         }};
         const types = "pointerdown pointerup mousedown mouseup click dblclick keydown keypress keyup beforeinput";
-        for (const type of types.split(" ")) addEventListener(type, stop, true);
+        const listeners = types.split(" ").map((type) => [type, stop]);
+        listeners.push(["{key}-open", allow], ["{key}-shut", shut]);
+        const add = addEventListener.bind(window);
+        const listen = () => {{ for (const [type, listener] of listeners) add(type, listener, true); }};
+        listen();
+        new MutationObserver(listen).observe(document, {{ childList: true }}); // document.open() drops listeners
     }}"""
