@@ -1,0 +1,1 @@
+"""The resilience audit: one page, loaded well and then under each of nine failures."""
