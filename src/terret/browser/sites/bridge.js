@@ -32,6 +32,12 @@ async function (request) {
     const tool = tools.find((one) => one.name === request.name);
     if (!tool || describe(tool) !== request.reported) return { state: "changed" };
     const [{ name, milliseconds }, input] = [request, JSON.parse(request.input)];
+    if (native && document.querySelector(`form[toolname="${name}"]:not([toolautosubmit])`)) {
+      // Such a call ends only when someone submits the form.
+      const filled = new Promise((resolve) => document.modelContext.addEventListener("toolactivated", resolve, { once: true }));
+      await Promise.race([filled, document.modelContext.executeTool(tool, input)]);
+      return { state: "filled" };
+    }
     const result = await (native ? document.modelContext.executeTool(tool, input, { signal }) : ask({ name, input, milliseconds }));
     if (result === null) return { state: "navigated" };
     return { state: "done", text: String(result).slice(0, request.resultChars + 1).toWellFormed() };

@@ -13,7 +13,7 @@ from typing import Any
 MAX_TOOLS = 64
 MAX_DESCRIPTOR_CHARS = 16_000
 
-_MAX_LISTED_CHARS = 40_000
+_MAX_LISTED_BYTES = 40_000
 _MAX_DESCRIPTION_CHARS = 2_000
 _MAX_TITLE_CHARS = 200
 _MAX_DEPTH = 24
@@ -40,10 +40,10 @@ class Descriptor:
         return always | {key: value for key, value in optional.items() if value}
 
 
-async def read_descriptors(reported: Sequence[str | None]) -> tuple[list[Descriptor], list[str]]:
-    """The tools that can be used, and why each other one cannot. None stands for one that was too long to be read."""
+def read_descriptors(reported: Sequence[str | None]) -> tuple[list[Descriptor], list[str]]:
+    """The tools that are within bounds, and why each other one is not. None stands for one too long to be read."""
     found: dict[str, Descriptor] = {}
-    left_out, room = [], _MAX_LISTED_CHARS
+    left_out, room = [], _MAX_LISTED_BYTES
     for number, text in enumerate(reported, 1):
         label = f"tool {number}"
         try:
@@ -52,19 +52,23 @@ async def read_descriptors(reported: Sequence[str | None]) -> tuple[list[Descrip
             descriptor = _descriptor(fields, text or "")
             if label in found:
                 raise ValueError("another tool has this name")
-            if (size := len(json.dumps(descriptor.to_json(), ensure_ascii=False))) > room:
-                raise ValueError(f"the page's tools together are longer than {_MAX_LISTED_CHARS:,} characters")
+            if (size := len(json.dumps(descriptor.to_json(), ensure_ascii=False).encode())) > room:
+                raise ValueError(f"the page's tools together are longer than {_MAX_LISTED_BYTES:,} bytes")
         except ValueError as error:
             left_out.append(f"{label}: {error}")
         else:
             found[label], room = descriptor, room - size
-    problems = dict(zip(found, await _check([{"schema": one.schema} for one in found.values()]), strict=True))
-    left_out += [f"{name}: {problem}" for name, problem in problems.items() if problem]
-    return [one for one in found.values() if not problems[one.name]], left_out
+    return list(found.values()), left_out
+
+
+async def schema_problems(tools: Sequence[Descriptor]) -> dict[str, str]:
+    """By the name of each tool whose schema is not valid."""
+    problems = await _check([{"schema": tool.schema} for tool in tools])
+    return {tool.name: problem for tool, problem in zip(tools, problems, strict=True) if problem}
 
 
 async def argument_problem(tool: Descriptor, arguments: Mapping[str, Any]) -> str | None:
-    """It quotes the schema, and so is the page's text."""
+    """An invalid schema is a problem too. The text quotes the schema, and so is the page's."""
     return (await _check([{"schema": tool.schema, "arguments": arguments}]))[0]
 
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from terret.browser.session import Browser
 from terret.browser.sites.descriptors import MAX_DESCRIPTOR_CHARS, MAX_TOOLS, Descriptor
 from terret.browser.tabs import Tab
-from terret.browser.tool import Arguments, Refusal
+from terret.browser.tool import Arguments, Refusal, Result
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, CDPSession
@@ -24,6 +24,10 @@ _COUNT = """(async () => {
         return typeof count === "number" ? count : 0;
     } catch { return 0; }
 })()"""
+_NO_RESULT = {
+    "navigated": "The page navigated before the tool answered. Use read_page to see what it did.",
+    "filled": "The tool filled in a form, which the site does not let it submit. Use find_elements to go on.",
+}
 _NEVER_BEGUN = ("Cannot find context", "Could not find object")
 _CUT_OFF = ("navigated", "context was destroyed")
 
@@ -51,13 +55,12 @@ async def report_tools(browser: Browser, tab: Tab, origin: str) -> tuple[list[st
     return answer["tools"], answer["count"]
 
 
-async def call_tool(browser: Browser, tab: Tab, origin: str, tool: Descriptor, arguments: Arguments) -> str | None:
-    """None if the page navigated before it answered."""
+async def call_tool(browser: Browser, tab: Tab, origin: str, tool: Descriptor, arguments: Arguments) -> Result:
     answer = await _ask(browser, tab, origin, name=tool.name, reported=tool.reported, input=json.dumps(arguments))
-    if answer["state"] == "navigated":
-        return None
+    if answer["state"] in _NO_RESULT:
+        return Result(_NO_RESULT[answer["state"]], untrusted=False)
     text: str = answer["text"]
-    return text if len(text) <= MAX_RESULT_CHARS else f"{text[:MAX_RESULT_CHARS]}\n[The rest is cut.]"
+    return Result(text if len(text) <= MAX_RESULT_CHARS else f"{text[:MAX_RESULT_CHARS]}\n[The rest is cut.]")
 
 
 def moved(tab: Tab) -> Refusal:

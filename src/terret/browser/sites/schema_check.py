@@ -38,10 +38,10 @@ def _pattern(_validator: object, pattern: str, value: object, _schema: object) -
 def _problem(job: dict[str, Any]) -> str | None:
     schema = job["schema"]
     draft = validators.validator_for(schema, Draft202012Validator)
+    formats = FormatChecker(())
+    formats.checks("regex", re.error)(lambda text: not isinstance(text, str) or bool(_compile(text)))
+    draft.check_schema(schema, formats)
     if "arguments" not in job:
-        formats = FormatChecker(())
-        formats.checks("regex", re.error)(lambda text: not isinstance(text, str) or bool(_compile(text)))
-        draft.check_schema(schema, formats)
         return None
     schema.pop("$schema", None)
     # Without a registry of its own, the library would download what a `$ref` names.

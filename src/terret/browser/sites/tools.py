@@ -4,7 +4,7 @@ from terret.base.errors import RefusedError
 from terret.browser.origins import origin_of
 from terret.browser.session import Browser
 from terret.browser.sites import memory, page
-from terret.browser.sites.descriptors import argument_problem, read_descriptors
+from terret.browser.sites.descriptors import argument_problem, read_descriptors, schema_problems
 from terret.browser.tabs import Tab
 from terret.browser.tool import TAB, Addon, Arguments, Need, Refusal, Result, Tool, schema
 
@@ -33,10 +33,12 @@ async def _describe_tab(browser: Browser, tab: Tab) -> dict[str, object]:
 
 async def _listing(browser: Browser, tab: Tab, origin: str) -> Result:
     reported, count = await page.report_tools(browser, tab, origin)
-    tools, left_out = await read_descriptors(reported)
+    tools, left_out = read_descriptors(reported)
+    invalid = await schema_problems(tools)
+    left_out += [f"{name}: {problem}" for name, problem in invalid.items()]
     if count > len(reported):
         left_out.insert(0, f"{count - len(reported)} more: only the first {len(reported)} are read")
-    listed = [tool.to_json() for tool in tools]
+    listed = [tool.to_json() for tool in tools if tool.name not in invalid]
     return Result({"origin": origin, "enrolled": True, "toolCount": count, "tools": listed, "leftOut": left_out})
 
 
@@ -55,17 +57,14 @@ async def _enrol(browser: Browser, arguments: Arguments) -> Result:
 async def _call(browser: Browser, arguments: Arguments) -> Result:
     name, given = arguments["name"], arguments.get("arguments", {})
     tab, origin = await _enrolled(browser, arguments, name)
-    tools, left_out = await read_descriptors((await page.report_tools(browser, tab, origin))[0])
+    tools, left_out = read_descriptors((await page.report_tools(browser, tab, origin))[0])
     if not (tool := next((tool for tool in tools if tool.name == name), None)):
         why = "\n".join(line for line in left_out if line.startswith(f"{name}: "))
         raise Refusal("no-site-tool", "The page has no usable tool of that name.", "Use list_site_tools.", quoted=why)
     if problem := await argument_problem(tool, given):
         message = "The arguments did not pass the tool's input schema, so it was not called."
         raise Refusal("bad-arguments", message, "Correct them.", quoted=problem)
-    text = await page.call_tool(browser, tab, origin, tool, given)
-    if text is None:
-        return Result("The page navigated before the tool answered. Use read_page to see what it did.", untrusted=False)
-    return Result(text)
+    return await page.call_tool(browser, tab, origin, tool, given)
 
 
 async def _read_memory(browser: Browser, arguments: Arguments) -> Result:
