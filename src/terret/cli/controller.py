@@ -1,5 +1,6 @@
 """`terret controller`."""
 
+import os
 import re
 
 import click
@@ -34,11 +35,16 @@ def command(local: bool, detach: bool, status: bool, stop: bool, as_json: bool) 
             say("The controller has stopped." if stopped else "No controller was running.")
         return 0
     if not local:
-        raise TerretError(
-            "no-cluster",
-            "Without --local the controller would need a cluster, and this version of Terret supports none.",
-            "Run it on this machine: `terret controller --local`.",
-        )
+        if detach or os.environ.get("TERRET_BACKEND") != "kubernetes":
+            raise TerretError(
+                "no-cluster",
+                "Without --local the controller serves a cluster, from the pod that is installed for it.",
+                "Run it on this machine with `terret controller --local`, or see `terret cluster manifests -h`.",
+            )
+        from terret.controller.cluster.process import run_cluster_controller
+
+        run_cluster_controller()
+        return 0
     if detach:
         if not client.ensure_running():
             note("A controller runs already, with the keys that it was started with. To change them, --stop it first.")

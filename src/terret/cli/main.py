@@ -14,7 +14,7 @@ from terret.cli.output import note, print_json
 # Each name is a module of this package that defines `command`.
 _SECTIONS = {
     "Run an agent": ("run", "chat", "runs", "runtime"),
-    "Keep agents running": ("studio", "serve", "resource", "controller", "memory"),
+    "Keep agents running": ("studio", "serve", "resource", "controller", "cluster", "memory"),
     "Tools for agents": ("job", "context", "task", "mcp", "browser", "grant"),
     "Design and review": ("doc", "review", "falsify", "rules"),
     "Measure a harness": ("compare", "suite", "eval", "improve"),

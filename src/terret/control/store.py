@@ -126,6 +126,12 @@ def list_resources(kind: Kind) -> list[Resource]:
         return Store(database).list(kind)
 
 
+def last_change() -> int:
+    """Cheap enough to ask many times a second."""
+    file = terret_home() / _FILE
+    return file.stat().st_mtime_ns if file.exists() else 0
+
+
 def put_resources(resources: Sequence[Resource]) -> list[Resource]:
     with editing() as store:
         return [store.put(resource) for resource in resources]

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from terret.base.errors import RunError, TerretError
 from terret.base.locations import home_folder
@@ -32,11 +32,22 @@ _LOGGED_BYTES = 4000
 _log = logging.getLogger(__name__)
 
 
+class Process(Protocol):
+    """What is used of Popen."""
+
+    @property
+    def stdin(self) -> IO[bytes] | None: ...
+    @property
+    def returncode(self) -> int | None: ...
+    def wait(self) -> int: ...
+    def kill(self) -> None: ...
+
+
 @dataclass
 class _Worker:
     resource: Resource
     policy: str | None
-    process: "subprocess.Popen[bytes]"
+    process: Process
     kill_at: float | None = None
 
     def ask_to_stop(self) -> None:
@@ -69,7 +80,7 @@ class AgentRuns(Part):
             await asyncio.sleep(0.05)
             await asyncio.to_thread(self._reap)
 
-    def start_worker(self, resource: Resource, output: IO[bytes]) -> "subprocess.Popen[bytes]":
+    def start_worker(self, resource: Resource, output: IO[bytes]) -> Process:
         command = own_process("terret.controller.worker", resource.name, resource.uid)
         return subprocess.Popen(**command, stdin=subprocess.PIPE, stdout=output, stderr=output)
 
@@ -105,7 +116,7 @@ class AgentRuns(Part):
             threading.Thread(target=self._wake_at_exit, args=(process,), daemon=True).start()
             _log.info("AgentRun %s started.", resource.name)
 
-    def _wake_at_exit(self, process: "subprocess.Popen[bytes]") -> None:
+    def _wake_at_exit(self, process: Process) -> None:
         process.wait()
         self.wake()
 

@@ -10,9 +10,10 @@ from terret.runs.record import recover_runs
 from terret.runs.store import read_run
 
 PREPARING = "It is being prepared."
+STOPPED = "The controller stopped before the run finished."
 
 _MAX_RESULT_CHARACTERS = 8000
-_OWN_ENVIRONMENT = (
+OWN_ENVIRONMENT = (
     "The controller reads keys from its own environment: set it there and restart the controller, "
     "then delete the AgentRun and apply it again."
 )
@@ -26,12 +27,13 @@ def status_of(receipt: Receipt, interrupted: bool = False) -> dict[str, Any]:
         advice = (
             f"Go on with `terret run --continue {receipt['id']} PROMPT`, or delete the AgentRun and apply it again."
         )
-        failure = Failure(category="timeout", message="The controller stopped before the run finished.", next=advice)
+        failure = Failure(category="timeout", message=STOPPED, next=advice)
     elif failure and failure["category"] == "model" and "needs a key" in failure["message"]:
-        failure = Failure(category="model", message=failure["message"], next=_OWN_ENVIRONMENT)
+        failure = Failure(category="model", message=failure["message"], next=OWN_ENVIRONMENT)
     elif failure:
         advice = failure["next"].replace("`terret run --continue`", f"`terret run --continue {receipt['id']} PROMPT`")
-        failure = Failure(category=failure["category"], message=failure["message"], next=advice)
+        failure = failure.copy()
+        failure["next"] = advice
     return {
         "phase": receipt["phase"],
         "message": None,

@@ -17,7 +17,7 @@ from terret.runs.store import finished_runs_beyond
 MAX_UNAPPLIED = 100
 """An unapplied patch is never dropped unasked, so a schedule that has left this many makes no more."""
 
-_DEFAULT_HISTORY = 10
+DEFAULT_HISTORY = 10
 _NAME_ROOM = 80
 _log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def _advance(store: Store, schedule: Resource, runs: list[Resource], now: dateti
     finished = [run for run in runs if run.status.get("phase") not in UNFINISHED]
     try:
         changes = _next_status(store, schedule, now, runs) | {"failure": None}
-        for old in finished[: -schedule.spec.get("historyLimit", _DEFAULT_HISTORY)]:
+        for old in finished[: -schedule.spec.get("historyLimit", DEFAULT_HISTORY)]:
             store.delete(old.kind, old.name)
     except Exception as error:  # such as a time zone that the system has lost; the other schedules go on
         advice = "Correct the Schedule, and apply it again."
@@ -67,8 +67,7 @@ def _advance(store: Store, schedule: Resource, runs: list[Resource], now: dateti
 
 def _next_status(store: Store, schedule: Resource, now: datetime, runs: list[Resource]) -> dict[str, Any]:
     spec = schedule.spec
-    timing = "suspended" if spec["suspend"] else f"{spec['schedule']} {spec['timeZone']}"
-    progress = _read_progress(schedule, timing, now)
+    progress = read_progress(schedule, now)
     changes: dict[str, Any] = {"observedGeneration": schedule.generation, "nextScheduleTime": None}
     if not spec["suspend"]:
         cron, catch_up = Cron(spec["schedule"], spec["timeZone"]), spec["missedRuns"] == "once"
@@ -81,14 +80,13 @@ def _next_status(store: Store, schedule: Resource, now: datetime, runs: list[Res
         progress = decision.progress
         if decision.fire:
             name = _make_run(store, schedule, decision.fire)
-            changes |= {"lastScheduleTime": _text(decision.fire), "lastRunName": name}
-            _log.info("Schedule %s fired for %s.", schedule.name, _text(decision.fire))
+            changes |= {"lastScheduleTime": time_text(decision.fire), "lastRunName": name}
+            _log.info("Schedule %s fired for %s.", schedule.name, time_text(decision.fire))
         if decision.skip:
-            changes["lastSkippedTime"] = _text(decision.skip)
-            _log.info("Schedule %s missed %s, and skips it.", schedule.name, _text(decision.skip))
-        changes["nextScheduleTime"] = (upcoming := next_firing(cron, progress)) and _text(upcoming)
-    handled = [[_text(first), _text(last)] for first, last in progress.handled]
-    return changes | {"progress": {"timing": timing, "since": _text(progress.since), "handled": handled}}
+            changes["lastSkippedTime"] = time_text(decision.skip)
+            _log.info("Schedule %s missed %s, and skips it.", schedule.name, time_text(decision.skip))
+        changes["nextScheduleTime"] = (upcoming := next_firing(cron, progress)) and time_text(upcoming)
+    return changes | {"progress": progress_json(schedule, progress)}
 
 
 def _backlog(schedule: Resource, runs: list[Resource]) -> dict[str, Any]:
@@ -106,23 +104,37 @@ def _backlog(schedule: Resource, runs: list[Resource]) -> dict[str, Any]:
     return {"unappliedRuns": waiting or None, "message": message if held else None}
 
 
-def _read_progress(schedule: Resource, timing: str, now: datetime) -> Progress:
+def read_progress(schedule: Resource, now: datetime) -> Progress:
     """A schedule that was resumed, or given other times, has missed nothing."""
     read = datetime.fromisoformat
     if (stored := schedule.status.get("progress")) is None:
         return Progress(read(schedule.created_at) if schedule.generation == 1 else now)
     handled = tuple((read(first), read(last)) for first, last in stored["handled"])
-    return Progress(read(stored["since"]) if stored["timing"] == timing else now, handled)
+    return Progress(read(stored["since"]) if stored["timing"] == _timing(schedule) else now, handled)
+
+
+def progress_json(schedule: Resource, progress: Progress) -> dict[str, Any]:
+    handled = [[time_text(first), time_text(last)] for first, last in progress.handled]
+    return {"timing": _timing(schedule), "since": time_text(progress.since), "handled": handled}
+
+
+def _timing(schedule: Resource) -> str:
+    spec = schedule.spec
+    return "suspended" if spec["suspend"] else f"{spec['schedule']} {spec['timeZone']}"
+
+
+def run_name(schedule: Resource, firing: datetime) -> str:
+    return f"{schedule.name[:_NAME_ROOM]}-{firing:%Y%m%d-%H%M}"
 
 
 def _make_run(store: Store, schedule: Resource, firing: datetime) -> str:
-    name = f"{schedule.name[:_NAME_ROOM]}-{firing:%Y%m%d-%H%M}"
+    name = run_name(schedule, firing)
     names = (name + f"-{number}" * (number > 1) for number in range(1, 1000))
     name = next(free for free in names if store.get("AgentRun", free) is None)
-    status = {"phase": "Pending", "schedule": {"name": schedule.name, "uid": schedule.uid, "time": _text(firing)}}
+    status = {"phase": "Pending", "schedule": {"name": schedule.name, "uid": schedule.uid, "time": time_text(firing)}}
     store.put(Resource("AgentRun", name, run_template(schedule), status, folder=schedule.folder))
     return name
 
 
-def _text(instant: datetime) -> str:
+def time_text(instant: datetime) -> str:
     return instant.isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -4,7 +4,9 @@ import os
 import signal
 import sys
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 from terret.base.errors import RunError, TerretError
 from terret.control.store import Resource, editing, update_status
@@ -12,48 +14,59 @@ from terret.controller.run_status import PREPARING, failed_status, status_of
 from terret.runs.events import Event
 from terret.runs.pipeline import perform_run
 from terret.runs.receipt import timestamp
+from terret.runs.request import RunRequest
 from terret.runs.store import read_run
 from terret.runs.templates import request_for
 
 
-def main(name: str, uid: str) -> None:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
-    threading.Thread(target=_await_end_of_input, args=(stop,), daemon=True).start()
-    if not stop.wait(0.001) and (resource := _claim(name, uid)):
-        update_status(resource, _perform(resource, stop))
+class Worker:
+    def __init__(self) -> None:
+        self.stop = threading.Event()
 
+    def work(self, name: str, uid: str) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: self.stop.set())
+        threading.Thread(target=self._await_end_of_input, daemon=True).start()
+        if not self.stop.wait(0.001) and (resource := self._claim(name, uid)):
+            update_status(resource, self.perform(resource))
 
-def _await_end_of_input(stop: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    stop.set()
+    def run_id(self, resource: Resource) -> str:
+        return os.urandom(5).hex()
 
+    def request(self, resource: Resource) -> AbstractContextManager[RunRequest]:
+        return nullcontext(request_for(resource))
 
-def _claim(name: str, uid: str) -> Resource | None:
-    """The run's id is stored before the run exists, so that its fate can be told after any crash."""
-    with editing() as store:
-        resource = store.get("AgentRun", name)
-        if resource is None or resource.uid != uid or resource.status.get("phase") != "Pending":
-            return None
-        claim = {"phase": "Running", "runId": os.urandom(5).hex(), "startedAt": timestamp(), "message": PREPARING}
-        return store.update_status(resource, claim)
+    def failure(self, resource: Resource, error: TerretError) -> RunError:
+        return _as_failure(resource, error)
 
+    def perform(self, resource: Resource) -> dict[str, Any]:
+        run_id = resource.status["runId"]
 
-def _perform(resource: Resource, stop: threading.Event) -> dict[str, object]:
-    run_id = resource.status["runId"]
+        def show_progress(event: Event) -> None:
+            if event.kind == "step" and event.data["name"] == "execute":
+                update_status(resource, {"message": None})
+            elif event.kind == "usage":
+                update_status(resource, status_of(read_run(run_id).receipt))
 
-    def show_progress(event: Event) -> None:
-        if event.kind == "step" and event.data["name"] == "execute":
-            update_status(resource, {"message": None})
-        elif event.kind == "usage":
-            update_status(resource, status_of(read_run(run_id).receipt))
+        try:
+            with self.request(resource) as request:
+                run = perform_run(replace(request, run_id=run_id), show_progress, self.stop)
+        except TerretError as error:
+            return failed_status(self.failure(resource, error)) | {"runId": None}
+        return status_of(run.receipt, interrupted=self.stop.is_set())
 
-    try:
-        run = perform_run(replace(request_for(resource), run_id=run_id), show_progress, stop)
-    except TerretError as error:
-        return failed_status(_as_failure(resource, error)) | {"runId": None}
-    return status_of(run.receipt, interrupted=stop.is_set())
+    def _await_end_of_input(self) -> None:
+        os.read(0, 1)
+        self.stop.set()
+
+    def _claim(self, name: str, uid: str) -> Resource | None:
+        """The run's id is stored before the run exists, so that its fate can be told after any crash."""
+        with editing() as store:
+            resource = store.get("AgentRun", name)
+            if resource is None or resource.uid != uid or resource.status.get("phase") != "Pending":
+                return None
+            claim = {"phase": "Running", "runId": self.run_id(resource), "startedAt": timestamp(), "message": PREPARING}
+            return store.update_status(resource, claim)
 
 
 def _as_failure(resource: Resource, error: TerretError) -> RunError:
@@ -70,4 +83,4 @@ def _as_failure(resource: Resource, error: TerretError) -> RunError:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    Worker().work(*sys.argv[1:])

@@ -12,6 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from terret.base.errors import RefusedError, TerretError, error_json
+from terret.controller.cluster.mirror import Mirror
 from terret.controller.server import Controller
 from terret.runs.cluster.remote import TOKEN_HEADER, TOKEN_SECRET
 
@@ -21,6 +22,7 @@ CONTROLLER_ROUTES = "/controller/"
 # Each is a module of this package that defines ROUTES.
 _ROUTE_MODULES = (
     "handover_api",
+    "runs_api",
 )  # fmt: skip
 
 
@@ -35,7 +37,7 @@ def gateway_app(controller: Controller, tokens: Tokens) -> ASGIApp:
     modules = (importlib.import_module(f"{__package__}.{name}") for name in _ROUTE_MODULES)
     routes = [route for module in modules for route in module.ROUTES]
     app = Starlette(routes=[Route("/healthz", _health), *routes], exception_handlers={TerretError: _refusal})
-    app.state.controller = controller
+    app.state.controller, app.state.mirror = controller, Mirror()
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or _may_enter(scope["path"], Request(scope).headers, tokens):

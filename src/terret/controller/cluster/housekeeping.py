@@ -1,0 +1,33 @@
+"""Keeping the gateway's volume within bounds."""
+
+import asyncio
+import time
+
+from terret.base.files import remove_tree
+from terret.base.locations import home_folder
+from terret.control.store import list_resources
+from terret.controller.cluster.mirror import WORKSPACES
+from terret.controller.part import Part
+from terret.runs.cluster.arrival import sweep_uploads
+from terret.runs.retention import remove_expired
+
+_EVERY_SECONDS = 300
+
+
+class Housekeeping(Part):
+    _due = 0.0
+
+    async def reconcile(self) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + _EVERY_SECONDS
+            await asyncio.to_thread(_sweep)
+
+
+def _sweep() -> None:
+    remove_expired(unapplied_too=True)  # patches are applied on users' machines, so here they all wait for ever
+    folders = [*home_folder(WORKSPACES).iterdir()]
+    needed = {resource.uid for resource in (*list_resources("AgentRun"), *list_resources("HarnessSession"))}
+    winding_up = {file.name for file in home_folder("controller", "workers").iterdir()}
+    for folder in (folder for folder in folders if folder.stem not in needed | winding_up):
+        remove_tree(folder)
+    sweep_uploads()
