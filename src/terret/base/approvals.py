@@ -1,8 +1,9 @@
 """What the user has approved, by digest. It lives in the Terret home, so a repository cannot approve itself."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from terret.base.files import locked
@@ -11,12 +12,23 @@ from terret.base.records import read_record, write_record
 
 _FILE = "approvals.json"
 _VERSION = 1
+_borrowed: ContextVar[Mapping[str, Sequence[str]]] = ContextVar("borrowed")
 
 
 def approved(kind: str) -> dict[str, dict[str, str]]:
     """The approvals of one kind of thing, such as `runtime`: for each digest, its `subject` and `approvedAt`."""
     approvals: dict[str, dict[str, str]] = read_record(terret_home() / _FILE, _VERSION).get(kind, {})
-    return approvals
+    return {digest: {"subject": "", "approvedAt": ""} for digest in _borrowed.get({}).get(kind, ())} | approvals
+
+
+@contextmanager
+def borrowed(digests: Mapping[str, Sequence[str]]) -> Iterator[None]:
+    """Another person's approvals, by kind, count too: in this thread alone, and they are never stored."""
+    token = _borrowed.set(digests)
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
 
 
 def approve(kind: str, digest: str, subject: str) -> None:

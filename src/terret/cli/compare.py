@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from terret.cli.output import json_option, note, print_json, say
-from terret.cli.running import AMOUNT, cancel_on_signals
+from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
 
 @click.command("compare")
@@ -30,6 +30,7 @@ from terret.cli.running import AMOUNT, cancel_on_signals
 @click.option(
     "--max-cost-ratio", type=AMOUNT, default=1.25, metavar="X", help="Accept no dearer candidate. Default 1.25."
 )
+@backend_option
 @json_option
 def command(
     manifest: Path,
@@ -37,6 +38,7 @@ def command(
     jobs: int,
     max_cost: float | None,
     max_tokens: int | None,
+    backend: str,
     as_json: bool,
     **options: Any,
 ) -> int:
@@ -49,11 +51,13 @@ def command(
     from terret.experiments.designs import Choices, axes, load_design
     from terret.gateway.evidence import Budget
 
-    ceiling = Budget(max_cost, max_tokens)
-    design = load_design(manifest, Choices(folder=Path.cwd(), ceiling=ceiling, **options))
+    ceiling, on_cluster = Budget(max_cost, max_tokens), backend == "kubernetes"
+    design = load_design(manifest, Choices(folder=Path.cwd(), ceiling=ceiling, on_cluster=on_cluster, **options))
     out = out or default_folder(manifest, design)
     note(f"Comparing by {' and '.join(axes(design))}: {2 * design.pairs} trials, into {out}")
-    with cancel_on_signals() as cancel:
+    if on_cluster:
+        note(f"The agents run in the cluster, {jobs} at a time, with its image's toolchains. Grading is done here.")
+    with cancel_on_signals(only_interrupt=on_cluster) as cancel:
         verdict = run_comparison(design, out, cancel, note, jobs, ceiling)
     if as_json:
         print_json(verdict)

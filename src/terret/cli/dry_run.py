@@ -3,12 +3,13 @@
 from typing import Any
 
 from terret.cli.output import one_line, print_json, say
-from terret.runs.preview import Accounting, Limits, Preview, preview_run
+from terret.runs.placement import foresee
+from terret.runs.preview import Accounting, Limits, Preview
 from terret.runs.request import RunRequest
 
 
-def show_preview(options: dict[str, Any], as_json: bool) -> int:
-    preview = preview_run(RunRequest(**options))
+def show_preview(options: dict[str, Any], as_json: bool, on_cluster: bool) -> int:
+    preview = foresee(RunRequest(**options), on_cluster)
     if as_json:
         print_json(preview)
     elif preview["roles"]:

@@ -9,7 +9,7 @@ import click
 from terret.base.errors import TerretError
 from terret.base.text import decode_text
 from terret.cli.output import json_option, note, print_json, yes_option
-from terret.cli.running import AMOUNT, cancel_on_signals
+from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
 
 @click.command("run")
@@ -35,6 +35,7 @@ from terret.cli.running import AMOUNT, cancel_on_signals
 @click.option("--no-context", is_flag=True, help="Send the task alone, without the files that seem to matter.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")
 @click.option("--dry-run", is_flag=True, help="Say what would run and whether policy allows it. Start nothing.")
+@backend_option
 @yes_option
 @json_option
 def command(
@@ -43,6 +44,7 @@ def command(
     no_sandbox: bool,
     no_context: bool,
     dry_run: bool,
+    backend: str,
     yes: bool,
     as_json: bool,
     **options: Any,
@@ -54,20 +56,21 @@ def command(
     if prompt == "-":
         prompt = decode_text(sys.stdin.buffer.read(), "The task")
     options |= {"prompt": prompt, "folder": Path.cwd(), "sandboxed": not no_sandbox, "context": not no_context}
+    on_cluster = backend == "kubernetes"
     if dry_run:
         from terret.cli.dry_run import show_preview
 
-        return show_preview(options, as_json)
+        return show_preview(options, as_json, on_cluster)
     note("Preparing a copy of the repository…")
-    with cancel_on_signals() as cancel:
+    with cancel_on_signals(only_interrupt=on_cluster) as cancel:
         from terret.cli.live import live_output
         from terret.cli.receipt_text import confirm_sensitive, print_run
         from terret.runs.manage import apply_run
-        from terret.runs.pipeline import perform_run
+        from terret.runs.placement import perform
         from terret.runs.request import RunRequest
 
         with live_output() as listener:
-            run = perform_run(RunRequest(**options), listener, cancel)
+            run = perform(RunRequest(**options), listener, cancel, on_cluster)
 
     done = run.receipt["phase"] in ("Succeeded", "Skipped")
     if apply and done and not run.skipped and run.receipt["patch"]["state"] == "pending":

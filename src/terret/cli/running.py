@@ -22,12 +22,21 @@ class _Amount(click.FloatRange):
 AMOUNT = _Amount(min=0, min_open=True)
 
 
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(["local", "kubernetes"]),
+    default="local",
+    help="Where agents run: here, or in your kubeconfig's cluster.",
+)
+
+
 @contextlib.contextmanager
-def cancel_on_signals() -> Iterator[threading.Event]:
+def cancel_on_signals(only_interrupt: bool = False) -> Iterator[threading.Event]:
+    """What goes on in a cluster outlives a closed terminal or a kill, so `only_interrupt` leaves those alone."""
     cancel = threading.Event()
     handlers = {
         number: signal.signal(number, lambda *_: cancel.set())
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        for number in (signal.SIGINT, *(() if only_interrupt else (signal.SIGTERM, signal.SIGHUP)))
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
     }
     try:

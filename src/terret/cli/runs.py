@@ -36,6 +36,8 @@ def command() -> None:
 def list_(everywhere: bool, limit: int, as_json: bool) -> None:
     """List this repository's runs, newest first."""
     runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), limit)
+    if error := next((run.unheard for run in runs if run.unheard), None):
+        note(f"Warning: {error.message} {error.next}")
     if as_json:
         return print_json([run.receipt for run in runs])
     if not runs:
@@ -122,6 +124,21 @@ def discard(run_id: str, as_json: bool) -> None:
 def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run, and keep its work so far."""
     _show(work.cancel_session(run_id) if work.is_session(run_id) else manage.cancel_run(run_id), as_json)
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def fetch(name: str, as_json: bool) -> None:
+    """Wait for a cluster's AgentRun, and keep it as a run of this repository."""
+    from terret.cli.live import live_output
+    from terret.runs.cluster.client import fetch_run
+
+    with live_output("Ctrl-C leaves it running") as listener:
+        run = fetch_run(name, Path.cwd(), listener)
+    if run.unheard:
+        raise run.unheard
+    _show(run, as_json)
 
 
 def _show(run: Run, as_json: bool) -> None:

@@ -30,6 +30,7 @@ from terret.gateway.evidence import Budget
 from terret.hub.personas import STANDARD_TOOLS, standard_tool
 from terret.language.diagnostics import did_you_mean
 from terret.language.revision import Revision, resolve_harness
+from terret.runs.stand_in import without_skills
 from terret.runtimes.catalogue import BUILTIN
 
 _NEED_THE_NETWORK = ("WebFetch", "WebSearch")
@@ -53,6 +54,7 @@ class Choices:
     timeout: float | None = None
     max_cost_ratio: float = MAX_COST_RATIO
     ceiling: Budget = field(default_factory=Budget)
+    on_cluster: bool = False
 
 
 def load_design(file: Path, choices: Choices) -> Design:
@@ -185,6 +187,7 @@ def _finish(design: Design, choices: Choices) -> Design:
         seed=design.seed if choices.seed is None else choices.seed,
         limits=replace(design.limits, timeout=choices.timeout or design.limits.timeout),
         max_cost_ratio=choices.max_cost_ratio,
+        on_cluster=choices.on_cluster,
     )
     baseline, candidate = (_admitted(design, variant, choices.ceiling) for variant in design.variants.values())
     design = replace(design, baseline=baseline, candidate=candidate)
@@ -209,12 +212,7 @@ def _ablated(design: Design, names: tuple[str, ...]) -> Variant:
         advice = f"Choose from: {', '.join(known)}." if known else "Name a file from the top, such as AGENTS.md."
         raise TerretError("unknown-skill", message, advice)
     if revision:
-        revision = replace(
-            revision,
-            roles=tuple(replace(r, skills=tuple(s for s in r.skills if s not in names)) for r in revision.roles),
-            skills=tuple(skill for skill in revision.skills if skill.name not in names),
-            source_locks=tuple(lock for lock in revision.source_locks if lock.skill not in names),
-        )
+        revision = without_skills(revision, names)
     # A harness may know a skill by another name than its folder's, under which the repository would still offer it.
     folders = (Path(source).name for name in names if (source := in_harness.get(name)))
     return replace(variant, revision=revision, without=tuple(dict.fromkeys([*names, *filter(None, folders)])))
@@ -233,7 +231,7 @@ def _admitted(design: Design, variant: Variant, ceiling: Budget) -> Variant:
         message = "runtime.host is qoder, which is not one of Terret's runtimes."
         raise TerretError("unsupported-field", message, "Override it: --runtime builtin --model PROVIDER:NAME.")
     limits = replace(design.limits, max_cost=ceiling.max_cost, max_tokens=ceiling.max_tokens)
-    preview = preview_trial(design.tasks[0], variant, limits)
+    preview = preview_trial(design.tasks[0], variant, limits, design.on_cluster)
     if failure := preview["failure"]:
         raise TerretError(failure["category"], failure["message"], failure["next"])
     if limits.max_turns and preview["accounting"] and preview["accounting"]["state"] != "metered":

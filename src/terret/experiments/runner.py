@@ -17,6 +17,7 @@ from terret.experiments.decision import MAX_COST_RATIO
 from terret.experiments.formats import DEFAULT_PAIRS
 from terret.experiments.grading import Stopped
 from terret.experiments.guidance import installed_skills
+from terret.experiments.sent_trials import OutOfReach, sent_trial
 from terret.experiments.tasks import Limits, Task, Variant
 from terret.experiments.throwaway import remove_abandoned
 from terret.experiments.trial import RECORD, CeilingReached, Trial, read_trial, run_trial, spent_in
@@ -31,6 +32,7 @@ _MAX_ERRORS_IN_A_ROW = 6
 _NO_CEILING = Budget()
 _INTERRUPTED = "It was interrupted."
 _CEILING_REACHED = "The ceiling on spending was reached."
+_WHY_STOPPED = {CeilingReached: _CEILING_REACHED, OutOfReach: "The cluster could not be reached."}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Design:
     limits: Limits = field(default_factory=Limits)
     max_cost_ratio: float = MAX_COST_RATIO
     warnings: tuple[str, ...] = ()
+    on_cluster: bool = False
 
     @property
     def variants(self) -> dict[str, Variant]:
@@ -61,6 +64,7 @@ class Design:
             "pairs": self.pairs,
             "seed": self.seed,
             "limits": digest_json(asdict(self.limits)),
+            **({"backend": "kubernetes"} if self.on_cluster else {}),
         }
 
 
@@ -133,7 +137,7 @@ def _claimed(out: Path, design: Design) -> Iterator[None]:
         if not stored:
             (out / ".gitignore").write_text("*\n")
             write_record(out / DESIGN, _VERSION, identity)
-        elif changed := [key for key, value in identity.items() if stored.get(key) != value]:
+        elif changed := [key for key in identity | {"backend": None} if stored.get(key) != identity.get(key)]:
             message = f"{out} holds a comparison of another design. What changed: {', '.join(changed)}."
             raise TerretError("design-changed", message, "Undo that to resume it, or give --out another folder.")
         yield
@@ -189,6 +193,7 @@ class _Runner:
                 else:
                     self._done += 1
         self._waiting += errors
+        self._waiting = deque(sorted(self._waiting, key=lambda each: self._in_flight(*each) is None))
         if self._done:
             self._report(f"Resuming: {self._done} of {2 * self._design.pairs} trials are done.")
 
@@ -197,7 +202,7 @@ class _Runner:
         while self._waiting and len(self._running) < self._jobs and not self._results.stopped:
             if self._cancel.is_set():
                 self._results.stopped = _INTERRUPTED
-            elif (limits := self._share()) is None:
+            elif (limits := self._in_flight(*self._waiting[0]) or self._share()) is None:
                 self._results.stopped = _CEILING_REACHED
             else:
                 pair, side = self._waiting.popleft()
@@ -205,12 +210,18 @@ class _Runner:
                 self._running[pool.submit(self._attempt, pair, side, limits)] = pair, side, limits
         return bool(self._running)
 
+    def _in_flight(self, pair: Pair, side: str) -> Limits | None:
+        """Those of a trial that went on in the cluster while Terret was away. It has its place and its share still."""
+        sent = sent_trial(self._out / pair.folder(side)) if self._design.on_cluster else None
+        return replace(self._design.limits, max_cost=sent.max_cost, max_tokens=sent.max_tokens) if sent else None
+
     def _attempt(self, pair: Pair, side: str, limits: Limits) -> Trial:
         folder = self._out / pair.folder(side)
         if (folder / RECORD).exists():
             (folder / RECORD).rename(folder / f"error-{self._retries(pair.folder(side)) + 1}.json")
         try:
-            return run_trial(pair.task, self._design.variants[side], folder, self._cancel, limits)
+            variant = self._design.variants[side]
+            return run_trial(pair.task, variant, folder, self._cancel, limits, self._design.on_cluster)
         finally:
             if drift := self._drift():
                 (folder / RECORD).unlink(missing_ok=True)
@@ -240,9 +251,7 @@ class _Runner:
         try:
             trial = future.result()
         except Stopped as stop:
-            results.stopped = results.stopped or (
-                _CEILING_REACHED if isinstance(stop, CeilingReached) else _INTERRUPTED
-            )
+            results.stopped = results.stopped or _WHY_STOPPED.get(type(stop), _INTERRUPTED)
             return
         except (TerretError, OSError) as error:
             if isinstance(error, TerretError) and error.code == _DRIFT:

@@ -9,14 +9,15 @@ from pathlib import Path
 from terret.base.errors import TerretError
 from terret.base.files import locked, remove_tree
 from terret.base.locations import home_folder
-from terret.runs.manage import find_run
+from terret.runs.record import recover_runs
+from terret.runs.store import read_run
 
 
 @contextlib.contextmanager
-def throwaway() -> Iterator[Path]:
+def throwaway(name: str | None = None) -> Iterator[Path]:
     """Its name is the id for the trial's run, which is deleted with it."""
     trials = home_folder("trials")
-    folder = trials / os.urandom(5).hex()
+    folder = trials / (name or os.urandom(5).hex())
     with contextlib.ExitStack() as stack:
         with locked(trials / "sweep.lock"):
             folder.mkdir()
@@ -38,5 +39,6 @@ def remove_abandoned() -> None:
 
 def _remove(folder: Path) -> None:
     with contextlib.suppress(TerretError):
-        find_run(folder.name).delete()
+        recover_runs()
+        read_run(folder.name).delete()
     remove_tree(folder)

@@ -1,5 +1,6 @@
 """One trial: an ordinary run on a throwaway repository, and then its grade."""
 
+import contextlib
 import json
 import shutil
 import threading
@@ -18,12 +19,13 @@ from terret.base.settings import load_settings
 from terret.control.governance import load_governance
 from terret.experiments.files import Files, write_repository
 from terret.experiments.grading import Check, Grade, GraderError, Stopped, Submission, workspace_of
+from terret.experiments.sent_trials import sending
 from terret.experiments.tasks import Limits, Task, Variant
 from terret.experiments.throwaway import throwaway
 from terret.runs.events import RECORDING, Event
 from terret.runs.outcome import PROVIDER_FAILING, STOP_REASONS
-from terret.runs.pipeline import perform_run
-from terret.runs.preview import Preview, preview_run
+from terret.runs.placement import foresee, perform
+from terret.runs.preview import Preview
 from terret.runs.receipt import Receipt
 from terret.runs.request import RunRequest
 from terret.runs.stand_in import StandIn
@@ -58,7 +60,12 @@ class Trial:
 
 
 def run_trial(
-    task: Task, variant: Variant, folder: Path, cancel: threading.Event, limits: Limits = _NO_LIMITS
+    task: Task,
+    variant: Variant,
+    folder: Path,
+    cancel: threading.Event,
+    limits: Limits = _NO_LIMITS,
+    on_cluster: bool = False,
 ) -> Trial:
     """Leaves its patch, receipt and record in `folder`, and nothing among the user's runs.
 
@@ -66,7 +73,11 @@ def run_trial(
     """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECORD).unlink(missing_ok=True)
-    with throwaway() as place, open(folder / _SPENDING, "a", buffering=1) as spending:
+    with (
+        sending(folder, limits) if on_cluster else contextlib.nullcontext() as sent,
+        throwaway(sent.run_id if sent else None) as place,
+        open(folder / _SPENDING, "a", buffering=1) as spending,
+    ):
         heard, step = set(), 0
 
         def listen(event: Event) -> None:
@@ -80,12 +91,13 @@ def run_trial(
 
         write_repository(place / "repository", task.files(variant))
         started = time.monotonic()
-        run = perform_run(_request(task, variant, limits, place), listen, cancel)
-        seconds, receipt = time.monotonic() - started, run.receipt
+        run = perform(_request(task, variant, limits, place), listen, cancel, on_cluster)
+        seconds = sent.ended(run) if sent else time.monotonic() - started
+        receipt = run.receipt
         _keep(run, folder)
         if receipt["phase"] == "Cancelled" or (cancel.is_set() and receipt["failure"]):
             raise Stopped
-        if _ran_dry(receipt, limits):
+        if _ran_dry(run, limits):
             raise CeilingReached
         trial = replace(
             _failed(receipt, acted=not heard.isdisjoint(("text", "tool"))) or _graded(task, run, place, cancel),
@@ -123,10 +135,10 @@ def spent_in(folder: Path) -> tuple[float, int]:
     return sum(costs.values()), sum(tokens.values())
 
 
-def preview_trial(task: Task, variant: Variant, limits: Limits) -> Preview:
+def preview_trial(task: Task, variant: Variant, limits: Limits, on_cluster: bool = False) -> Preview:
     with throwaway() as place:
         write_repository(place / "repository", {})
-        return preview_run(_request(task, variant, limits, place))
+        return foresee(_request(task, variant, limits, place), on_cluster)
 
 
 def grade_alone(task: Task, cancel: threading.Event, files: Files | None = None) -> Grade:
@@ -178,12 +190,15 @@ def _tokens(usage: Any) -> int | None:
     return None if None in (counts := (usage["inputTokens"], usage["outputTokens"])) else sum(counts)
 
 
-def _ran_dry(receipt: Receipt, limits: Limits) -> bool:
+def _ran_dry(run: Run, limits: Limits) -> bool:
     """A policy's tighter budget is the same for every trial, so an agent that exhausts that one loses."""
-    if not (failure := receipt["failure"]) or failure["category"] != "budget":
+    if not (failure := run.receipt["failure"]) or failure["category"] != "budget":
         return False
     policy = load_governance(None).policy.budget
-    budgets = (("--max-cost", limits.max_cost, policy.max_cost), ("--max-tokens", limits.max_tokens, policy.max_tokens))
+    most = (
+        run.details["cluster"].get("budget", []) if "cluster" in run.details else [policy.max_cost, policy.max_tokens]
+    )
+    budgets = zip(("--max-cost", "--max-tokens"), (limits.max_cost, limits.max_tokens), most, strict=False)
     return any(flag in failure["next"] and ours and ours < (theirs or float("inf")) for flag, ours, theirs in budgets)
 
 

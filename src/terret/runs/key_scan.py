@@ -5,14 +5,14 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-_SHORTEST_REAL_KEY = 20
+SHORTEST_REAL_KEY = 20
 """Local servers take placeholders such as "not-needed", which a README may well mention."""
 _SECONDS = 20
 
 
 def find_key(paths: Sequence[Path], secrets: Sequence[str]) -> Path | None:
     """A file at or under `paths` that holds a key. Raises TimeoutError if there is too much to read."""
-    keys = [secret for secret in secrets if len(secret) >= _SHORTEST_REAL_KEY]
+    keys = [secret for secret in secrets if len(secret) >= SHORTEST_REAL_KEY]
     if not keys or not paths:
         return None
     try:

@@ -4,6 +4,7 @@ import re
 from typing import TypedDict, get_args
 
 from terret.base.errors import TerretError
+from terret.runs.manage import up_to_date
 from terret.runs.receipt import Failure, PatchState, Phase, Receipt, Usage
 from terret.runs.record import recover_runs
 from terret.runs.store import RunFilter, matching_runs
@@ -40,7 +41,7 @@ def page_of_runs(wanted: RunFilter, cursor: str | None, limit: int) -> RunPage:
     before = _position(cursor) if cursor else None
     recover_runs()
     found = matching_runs(wanted, before, limit + 1)
-    runs = [_summary(run.receipt) for run in found[:limit]]
+    runs = [_summary(run.receipt) for run in up_to_date(found[:limit])]
     return RunPage(runs=runs, nextCursor=f"{runs[-1]['startedAt']}_{runs[-1]['id']}" if len(found) > limit else None)
 
 

@@ -28,13 +28,22 @@ _NOT_PENDING = {
 
 def find_run(prefix: str) -> Run:
     recover_runs()
-    return read_run(prefix)
+    return up_to_date([read_run(prefix)])[0]
 
 
 def list_runs(project: Path | None, limit: int | None) -> list[Run]:
     """The newest first, of one project or of all."""
     recover_runs()
-    return newest_runs(project, limit)
+    return up_to_date(newest_runs(project, limit))
+
+
+def up_to_date(runs: list[Run]) -> list[Run]:
+    """Fetches those that have ended in a cluster."""
+    if not any(run.away for run in runs):
+        return runs
+    from terret.runs.cluster.following import collect
+
+    return collect(runs)
 
 
 def patch_of(run: Run) -> Path | None:
@@ -104,7 +113,12 @@ def _included_runs(run: Run, state: PatchState) -> list[Run]:
 
 def discard_run(prefix: str) -> Run:
     """Deletes a run's patch, workspace and conversation. The receipt stays."""
-    _require_finished(find_run(prefix))
+    if (run := find_run(prefix)).away:
+        from terret.runs.cluster.following import abandon_unreachable
+
+        abandon_unreachable(run)
+        run = read_run(run.id)
+    _require_finished(run)
     with locked(runs_folder() / "patches.lock"):
         run = read_run(prefix)
         if (state := run.receipt["patch"]["state"]) in ("applied", "superseded"):
@@ -123,6 +137,11 @@ def cancel_run(prefix: str) -> Run:
     run = find_run(prefix)
     if run.finished:
         raise RefusedError("not-running", f"Run {run.id} has ended already.", f"See `terret runs show {run.id}`.")
+    if run.away:
+        from terret.runs.cluster.following import cancel_unfollowed
+
+        if ended := cancel_unfollowed(run):
+            return ended
     run.cancel_request.touch()
     deadline = time.monotonic() + _CANCEL_SECONDS
     while not (run := find_run(run.id)).finished:
@@ -135,6 +154,8 @@ def cancel_run(prefix: str) -> Run:
 
 
 def _require_finished(run: Run) -> None:
+    if run.unheard:
+        raise run.unheard
     if not run.finished:
         raise RefusedError("still-running", f"Run {run.id} is still going.", f"Wait, or `terret runs cancel {run.id}`.")
 

@@ -69,8 +69,11 @@ class Plan:
         )
 
 
-def make_plan(request: RunRequest) -> Plan:
-    """Raises TerretError for bad input, before any run exists."""
+def make_plan(request: RunRequest, elsewhere: bool = False) -> Plan:
+    """Raises TerretError for bad input, before any run exists.
+
+    A run that goes `elsewhere` comes under the Agents and Policies there, which may also supply its model.
+    """
     if not request.prompt.strip() and not request.task:
         raise TerretError("empty-prompt", "The task is empty.", 'Say what to do: terret run "Fix the failing test".')
     if any("\ud800" <= character <= "\udfff" for character in request.prompt):
@@ -82,17 +85,19 @@ def make_plan(request: RunRequest) -> Plan:
         raise TerretError("cannot-continue", f"{earlier.id} is a chat session, not a run.", "Use `terret chat`.")
     if earlier and request.inherits and not request.session:
         request = _inherit(request, earlier)
+    earlier = request.sent.earlier if request.sent else earlier
     request = _locate(request)
     repository = find_repository(request.folder)
     request, condition = _with_task(request, repository, inherits_task)
     root = request.stand_in.root if request.stand_in else repository.root
     settings: dict[str, Any] = load_settings(find_project(root) if request.stand_in else repository.main_root)
-    governance = load_governance(request.agent)
+    governance = Governance() if elsewhere else load_governance(request.agent)
     request = replace(request, browser=request.browser or governance.defaults.get("browser", False))
-    runtime = governance.default_runtime(settings.get("runtime"))
+    runtime = governance.default_runtime((request.sent and request.sent.default_runtime) or settings.get("runtime"))
     request = replace(request, allow_hosts=tuple(str(parse_host(host)) for host in request.allow_hosts))
     model = request.model or governance.default_model(request.runtime or runtime)
-    if not (model := model or request.offered_model or settings.get("model") or first_model(request.roles)):
+    model = model or request.offered_model or settings.get("model") or first_model(request.roles) or ""
+    if not model and not elsewhere:
         raise TerretError(
             "no-model",
             "No model is configured.",
@@ -124,7 +129,7 @@ def _with_task(request: RunRequest, repository: Repository, inherited: bool) -> 
             f"Leave out --no-sandbox, or read it with `terret task show {task.id}` and approve it by typing it: "
             f"`terret task update {task.id} --done-when CMD`.",
         )
-    if request.continues and request.prompt.strip():
+    if request.sent or (request.continues and request.prompt.strip()):
         return request, task.done_when
     parts = [
         f"{task.id}: {task.title}",

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from terret.backends.surroundings import Surroundings, mount_points
@@ -178,10 +178,7 @@ def open_workspace(run: Run, plan: Plan) -> Workspace:
     if earlier is None or not _has_own_changes(earlier):
         folder = plan.request.folder.relative_to(repository.root)
         created = create_workspace(repository, folder, run.workspace, run.agent_copy)
-        if stand_in := plan.request.stand_in:
-            created = replace(created, root=stand_in.root, dependencies=stand_in.dependencies)
-            created.save()
-        return created
+        return plan.request.stand_in.place(created) if plan.request.stand_in else created
     shutil.copytree(earlier.workspace, run.workspace)
     workspace = load_workspace(run.workspace)
     assert workspace is not None

@@ -94,7 +94,7 @@ def _objection(request: RunRequest, runtime: Registered) -> Failure | None:
 
 def _preview(plan: Plan) -> Preview:
     try:
-        model = resolve_model(plan.model, os.environ, plan.request.folder)
+        model = resolve_model(plan.model, plan.request.model_variables or os.environ, plan.request.folder)
     except RunError as error:
         run = new_run(plan, error)
         run.fail(error)

@@ -20,7 +20,7 @@ _BATCH_BYTES = 64 * 1024
 
 async def follow_run(run: Run, after: int = 0) -> AsyncIterator[tuple[int, Event]]:
     """Yields the events numbered above `after`, from 1. The last is `finished`, with the phase, failure and usage."""
-    reader, checked = _Reader(run.folder / RECORDING, after), time.monotonic()
+    reader, checked = Reader(run.folder / RECORDING, after), time.monotonic()
     while True:
         # The receipt was read before these lines, so if it says finished, no line can follow them.
         if (events := await asyncio.to_thread(reader.read)) is not None:
@@ -38,7 +38,7 @@ async def follow_run(run: Run, after: int = 0) -> AsyncIterator[tuple[int, Event
         yield last, Event("finished", {"at": receipt["finishedAt"], **ending})
 
 
-class _Reader:
+class Reader:
     def __init__(self, path: Path, after: int) -> None:
         self._path = path
         self._after = after

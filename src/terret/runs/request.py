@@ -9,6 +9,14 @@ from terret.runs.steering import Steering
 from terret.runs.store import Run
 
 
+@dataclass(frozen=True)
+class Sent:
+    """What was settled on the machine that sent a request to a cluster. Its prompt holds its task already."""
+
+    earlier: Run | None
+    default_runtime: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
     prompt: str
@@ -55,5 +63,6 @@ class RunRequest:
     """Is called once the run can be read, before any of its work. What it is given is not redacted."""
     stand_in: StandIn | None = None
     """For a trial, whose `folder` is a throwaway repository."""
+    sent: Sent | None = None
     follow_up: Callable[[Run, str], str | None] | None = None
     """Is given each final answer, and returns a further prompt for the same conversation, if any."""

@@ -1,7 +1,9 @@
 """A shelf is a lock and the skills that it names. A repository has one, and the user has a global one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +20,7 @@ from terret.skills.records import Record, Scope, SkillRecord
 
 LOCK_FILE = "_agents/skills.lock.json"
 SKILLS_FOLDER = ".agents/skills"
+_borrowed: ContextVar[Path | None] = ContextVar("borrowed", default=None)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,17 @@ class Shelf:
 
 
 def global_shelf() -> Shelf:
-    return Shelf(terret_home() / "skills" / "global", "global")
+    return Shelf(_borrowed.get() or terret_home() / "skills" / "global", "global")
+
+
+@contextmanager
+def borrowed_shelf(root: Path) -> Iterator[None]:
+    """Another person's global shelf takes the place of this home's, in this thread alone."""
+    token = _borrowed.set(root)
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
 
 
 def shelves_at(folder: Path) -> list[Shelf]:

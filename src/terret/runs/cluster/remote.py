@@ -16,6 +16,9 @@ from terret.base.errors import RefusedError, TerretError
 
 if TYPE_CHECKING:
     from httpx2 import Response
+    from lightkube.config.kubeconfig import SingleConfig
+
+    from terret.runs.store import ClusterPlace
 
 SERVICE, PORT = "terret-gateway", "http"
 TOKEN_SECRET, TOKEN_KEY, TOKEN_HEADER = "terret-token", "token", "X-Terret-Token"
@@ -38,15 +41,16 @@ class UnreachableError(RefusedError):
 class Remote:
     """One installation. Any thread may use it. Every method raises TerretError, and nothing of the HTTP library's."""
 
-    def __init__(self, patience: float = _PATIENCE_SECONDS) -> None:
-        """`patience` bounds each wait for further bytes."""
-        config = load_config()
+    def __init__(self, patience: float = _PATIENCE_SECONDS, place: "ClusterPlace | None" = None) -> None:
+        """`patience` bounds each wait for further bytes. Without `place`, it is the kubeconfig's current one."""
+        config = _config_of(place) if place else load_config()
         import httpx2
         from lightkube import ConfigError
         from lightkube.config.client_adapter import Client, ConnectionParams
 
         self.server: str = config.cluster.server
-        self.namespace = config.namespace
+        self.namespace = place["namespace"] if place else config.namespace
+        self.context = config.context_name
         try:
             self._http = Client(config, ConnectionParams(timeout=httpx2.Timeout(patience, connect=min(patience, 10))))
         except (ConfigError, OSError, AssertionError) as error:
@@ -58,6 +62,15 @@ class Remote:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def connected(self) -> "Remote":
+        """Itself, once it is known that Terret is installed there and that the user may use it."""
+        try:
+            _ = self._token
+        except BaseException:
+            self.close()
+            raise
+        return self
 
     def close(self) -> None:
         self._http.close()
@@ -130,6 +143,19 @@ class Remote:
             raise UnreachableError(str(error) or type(error).__name__) from None
         except ConfigError as error:
             raise TerretError("no-cluster", f"You could not be signed in: {error}", "Try `kubectl version`.") from None
+
+
+def _config_of(place: "ClusterPlace") -> "SingleConfig":
+    """The user may have chosen another context since."""
+    config = load_config()
+    from lightkube import ConfigError, KubeConfig
+
+    with contextlib.suppress(ConfigError):
+        config = KubeConfig.from_env().get(place["context"]) or config
+    if config.cluster.server != place["server"]:
+        message = f"Your kubeconfig has no context {place['context']} for {place['server']}."
+        raise RefusedError("no-cluster", message, "Set KUBECONFIG to the one with which the run was started.")
+    return config
 
 
 def _body(response: "Response") -> bytes:
