@@ -2,9 +2,9 @@
 
     python benchmarks/browser.py [--rounds N] [--actions N]
 
-The guard has the real grant store, ledger and proxy. Its calls alternate with the bare Playwright calls on the same page
-in the same Chromium, and medians are compared. Then it takes more actions of all kinds, and memory is read before
-and after, each time once the garbage of Python and of the page is collected.
+The guard has the real grant store, ledger and proxy. Its calls alternate with the bare Playwright calls on the same
+page in the same Chromium, and medians are compared. Then it takes more actions of all kinds. Private memory is read
+before and after, each time once the garbage of Python and of the page is collected.
 Exits 1 if a target is missed: 1.3 times the bare call; growth of a tenth at most in each process group.
 """
 
@@ -23,7 +23,7 @@ from typing import Any
 
 import psutil
 
-from terret.browser.chromium import launch
+from terret.browser.chromium import launch, new_context
 from terret.browser.guard import Guard
 from terret.browser.network import HostRoute, browser_proxy
 from terret.control.grants import Asker, add_grant
@@ -93,12 +93,17 @@ async def activity(guard: Guard, url: str) -> AsyncIterator[object]:
         yield await call(guard, "read_page")
 
 
+def private(process: psutil.Process) -> float:
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 1e6
+
+
 async def megabytes(guard: Guard) -> dict[str, float]:
     gc.collect()
     await guard.browser.tab().page.request_gc()
-    used = {"Python": psutil.Process().memory_info().rss / 1e6, "Playwright": 0.0, "Chromium": 0.0}
+    used = {"Python": private(psutil.Process()), "Playwright": 0.0, "Chromium": 0.0}
     for process in psutil.Process().children(recursive=True):
-        used["Chromium" if "chrom" in process.name() else "Playwright"] += process.memory_info().rss / 1e6
+        used["Chromium" if "chrom" in process.name() else "Playwright"] += private(process)
     return used
 
 
@@ -119,7 +124,7 @@ async def measure(rounds: int, actions: int) -> bool:
         url = f"http://127.0.0.1:{site.sockets[0].getsockname()[1]}/"
         add_grant("act", url)
         async with launch(proxy) as chromium, Guard(CardOwner(Asker("benchmark")), proxy, chromium=chromium) as guard:
-            page = await chromium.new_page(viewport={"width": 1280, "height": 800})
+            page = await (await new_context(chromium, viewport={"width": 1280, "height": 800})).new_page()
             await page.goto(url)
             await call(guard, "open_tab", url=url)
             is_fast = await compare(guard, page, rounds)

@@ -189,3 +189,16 @@ def test_webrtc_is_off_also_in_a_fresh_frame_or_pop_up(site, guarded):
         document.body.appendChild(Object.assign(document.createElement("iframe"), { src: "/" })).contentWindow]"""
     script = f"{windows}.map((one) => typeof (one.RTCPeerConnection ?? one.webkitRTCPeerConnection))"
     assert agent.evaluate(script) == ["undefined"] * 4
+
+
+def test_the_proxy_gets_all_of_a_page_s_traffic_and_none_of_chromium_s_own(site, guarded):
+    app = site({})
+    page = f"""<form><input name=email><input name=city><input type=password></form><img src=/image>
+        <script>new WebSocket("ws://127.0.0.1:{app.port}/").onclose = () => document.body.append("Closed")</script>"""
+    proxy = site({app.url(): page})
+    agent = guarded(app.origin, proxy_url=proxy.origin, chromium=None)
+    agent.ok("open_tab", url=app.url())
+    agent.ok("wait_for", text="Closed", seconds=25)
+    agent.ok("type_text", ref=agent.ref("email"), text="a")
+    assert set(proxy.paths()) - {app.url("/favicon.ico")} == {app.url(), app.url("/image"), f"127.0.0.1:{app.port}"}
+    assert app.requests == []

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
+from weakref import WeakKeyDictionary
 
 from terret.base.errors import RefusedError
 from terret.browser import world
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, ProxySettings
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_NOWHERE = "nowhere.invalid"
+"""Never resolves. No flag stops all of Chromium's own calls to its maker, so they are sent here."""
 _FLAGS = (
+    f"--autofill-server-url=http://{_NOWHERE}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-domain-reliability",
@@ -36,6 +40,8 @@ _FLAGS = (
 )
 _NO_WEBRTC = """for (const name of Object.getOwnPropertyNames(globalThis))
     if (/^(webkit)?RTC/.test(name)) delete globalThis[name];"""
+
+_proxies: "WeakKeyDictionary[Chromium, str | None]" = WeakKeyDictionary()
 
 
 def find_chromium() -> str | None:
@@ -61,8 +67,8 @@ async def launch(
 ) -> AsyncIterator["Chromium"]:
     """A headless Chromium with a throwaway profile. It is driven through a pipe, and so ends when Terret does.
 
-    All traffic goes to `proxy_url`, which is on loopback. With None, only loopback can be reached. `without`
-    names flags of Playwright's to leave out.
+    All traffic of a `new_context` goes to `proxy_url`, which is on loopback. With None, only loopback can be reached.
+    `without` names flags of Playwright's to leave out.
     """
     program = require_chromium()
     from playwright.async_api import Error, async_playwright
@@ -75,13 +81,14 @@ async def launch(
                     executable_path=program,
                     args=[*_FLAGS, *([] if proxy_url else ["--no-proxy-server"]), *flags],
                     ignore_default_args=list(without),
-                    proxy=_proxy(proxy_url),
+                    proxy={"server": f"http://{_NOWHERE}", "bypass": "<-loopback>"} if proxy_url else None,
                     chromium_sandbox=os.geteuid() != 0,  # as root it does not start with its sandbox
                     env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"},
                     handle_sigint=False,
                 )
             except Error as error:
                 raise _not_started(program, error.message) from None
+            _proxies[chromium] = proxy_url
             try:
                 yield chromium
             finally:
@@ -91,7 +98,8 @@ async def launch(
 
 async def new_context(chromium: "Chromium", proxy_url: str | None = None, **options: Any) -> "BrowserContext":
     """Cookies and storage of its own, with no downloads and no WebRTC. `options` are Playwright's."""
-    context = await chromium.new_context(accept_downloads=False, proxy=_proxy(proxy_url), **options)
+    proxy = _proxy(proxy_url or _proxies.get(chromium))
+    context = await chromium.new_context(accept_downloads=False, proxy=proxy, **options)
     await context.add_init_script(_NO_WEBRTC)
     return context
 
@@ -100,8 +108,9 @@ def _proxy(url: str | None) -> "ProxySettings | None":
     if url is None:
         return None
     parts = urlsplit(url)
-    # Without this rule, Chromium would reach loopback and link-local addresses by itself.
-    settings: ProxySettings = {"server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", "bypass": "<-loopback>"}
+    server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    # Without the first rule, Chromium would reach loopback and link-local addresses by itself.
+    settings: ProxySettings = {"server": server, "bypass": f"<-loopback>,{_NOWHERE}"}
     if parts.username:
         settings["username"], settings["password"] = unquote(parts.username), unquote(parts.password or "")
     return settings
