@@ -129,5 +129,6 @@ def test_a_run_says_why_it_can_have_no_browser(monkeypatch, tmp_path):
     with pytest.raises(RunError, match="No Chromium"):
         browser_setup()
     monkeypatch.setenv("TERRET_BACKEND", "kubernetes")
+    monkeypatch.setenv("TERRET_POD_IP", "127.0.0.1")
     with pytest.raises(RunError, match="Kubernetes cannot have the browser"):
         browser_setup()

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequ
 from terret.base.own_ports import is_own_port, own_port
 from terret.gateway.dialling import RefusalError, Streams
 from terret.gateway.hosts import Address, HostPattern, authority, is_public
-from terret.gateway.proxy import Proxy
+from terret.gateway.proxy import NotListeningError, Proxy
 from terret.gateway.wire import serve
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -75,8 +75,7 @@ class HostRoute:
             with contextlib.suppress(OSError):
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     return await asyncio.open_connection(address, port)
-        target = authority(host, port)
-        raise RefusalError("unreachable", target, f"Nothing answers at {target}.")
+        raise NotListeningError(host, port)
 
 
 @contextlib.asynccontextmanager

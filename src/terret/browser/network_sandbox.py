@@ -11,8 +11,8 @@ import socket
 from collections.abc import Callable
 
 from terret.browser.network import loopback_addresses, own_server
-from terret.gateway.dialling import RefusalError, Streams
-from terret.gateway.hosts import authority
+from terret.gateway.dialling import Streams
+from terret.gateway.proxy import NotListeningError
 
 _PATIENCE_SECONDS = 20
 _MAKER = """
@@ -48,8 +48,7 @@ class SandboxRoute:
                     streams = await asyncio.open_connection(sock=made)
                 on_failure.pop_all()
                 return streams
-        target = authority(host, port)
-        raise RefusalError("unreachable", target, f"Nothing answers at {target} in the run's sandbox.")
+        raise NotListeningError(host, port)
 
     def close(self) -> None:
         if self._maker:

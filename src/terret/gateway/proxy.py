@@ -29,6 +29,13 @@ def is_for_proxy(exchange: Exchange) -> bool:
     return exchange.method == "CONNECT" or not exchange.target.startswith("/")
 
 
+class NotListeningError(RefusalError):
+    """A nearby server is not up, which says nothing about egress."""
+
+    def __init__(self, host: str, port: int) -> None:
+        super().__init__("unreachable", authority(host, port), f"Nothing answers at {authority(host, port)}.")
+
+
 class Nearby(Protocol):
     """Where a browser's proxy leads besides the internet."""
 
@@ -63,7 +70,8 @@ class Proxy:
         try:
             await (self._tunnel(exchange) if exchange.method == "CONNECT" else self._forward(exchange))
         except RefusalError as refusal:
-            self._note(refusal.host, refusal.reason)
+            if not isinstance(refusal, NotListeningError):
+                self._note(refusal.host, refusal.reason)
             headers = [(b"content-type", b"text/plain"), (b"connection", b"close")]
             headers += [(b"x-terret-refused", refusal.reason.encode())] * bool(self._nearby)
             await exchange.respond(_STATUS.get(refusal.reason, 403), headers, f"Terret: {refusal.message}\n".encode())

@@ -1,8 +1,8 @@
 """What a run with the browser needs before its agent starts."""
 
-import os
 from dataclasses import dataclass, field
 
+from terret.backends.kubernetes.settings import in_cluster
 from terret.base.errors import RunError, TerretError
 from terret.browser import fences
 from terret.browser.chromium import require_chromium
@@ -36,7 +36,7 @@ class BrowserSetup:
 
 def browser_setup() -> BrowserSetup:
     """Raises RunError if there can be no browser here."""
-    if os.environ.get("TERRET_BACKEND") == "kubernetes":
+    if in_cluster():
         message = "A run on Kubernetes cannot have the browser."
         raise RunError("runtime-not-ready", message, "Run it on your own machine, or without the browser.")
     try:
