@@ -65,10 +65,11 @@ class Installation:
         return self.kubectl("logs", f"deployment/terret-{part}", "--tail=200", check=False).stdout
 
     def kill(self, part):
-        """As SIGKILL does, with no time to wind up. It comes back in a new pod."""
-        name = self.pods(part)[0]["metadata"]["name"]
-        self.kubectl("exec", name, "--", "sh", "-c", "kill -9 -1", check=False)
-        self.kubectl("delete", "pod", name, "--grace-period=1", "--ignore-not-found")
+        """With SIGKILL, which leaves no time to wind up. It comes back in a new pod."""
+        pod = self.pods(part)[0]
+        container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+        subprocess.run(["ctr", "-n", "k8s.io", "tasks", "kill", "--signal", "SIGKILL", container], check=True)
+        self.kubectl("delete", "pod", pod["metadata"]["name"], "--grace-period=1")
 
     def scale(self, part, replicas):
         self.kubectl("scale", f"deployment/terret-{part}", f"--replicas={replicas}")

@@ -103,7 +103,7 @@ def _deployment(name: str, image: str, arguments: list[str], own: dict[str, str]
         "name": name.removeprefix("terret-"),
         "image": image,
         "imagePullPolicy": "IfNotPresent",
-        "command": ["terret", *arguments],
+        "command": ["python", "-P", "-m", "terret", *arguments],  # a forked worker would run a script again
         "env": [{"name": variable, "value": value} for variable, value in variables.items()],
         "ports": [{"name": PORT, "containerPort": API_PORT}],
         "readinessProbe": health | {"periodSeconds": 2, "failureThreshold": 6},

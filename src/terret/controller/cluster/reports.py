@@ -7,7 +7,9 @@ from functools import lru_cache
 from terret.control.chats import agent_chat_name, new_chat
 from terret.control.registry import runtime_status
 from terret.control.store import Resource
+from terret.controller.address import log_file
 from terret.controller.cluster.documents import FINAL, Document, valid_status
+from terret.controller.cluster.names import GATEWAY
 from terret.controller.run_status import OWN_ENVIRONMENT, STOPPED
 from terret.runs.supplies.keys import DEFAULT_SECRET
 from terret.runtimes.catalogue import CATALOGUE
@@ -50,6 +52,8 @@ def _run_status(status: Document) -> Document:
         failure = failure | {"next": advice}
     elif failure["next"].startswith("Go on with `terret run --continue"):
         failure = failure | {"next": f"To try again, {AGAIN}"}
+    elif str(log_file()) in failure["next"]:
+        failure = failure | {"next": f"Read `kubectl logs deployment/{GATEWAY}`, then {AGAIN}"}
     return status | {"failure": failure}
 
 
