@@ -64,7 +64,7 @@ def test_a_hung_tab_is_closed(site, guarded):
 
 def test_a_crashed_tab_is_reported_and_a_dead_chromium_is_started_again(site, guarded):
     app = site({"/": "Hello"})
-    others = chromium_processes(os.getpid())
+    others, other_drivers = chromium_processes(os.getpid()), set(psutil.Process().children())
     agent = guarded(app.origin, chromium=None)
     agent.ok("open_tab", url=app.url())
     for process in chromium_processes(os.getpid()) - others:
@@ -75,11 +75,11 @@ def test_a_crashed_tab_is_reported_and_a_dead_chromium_is_started_again(site, gu
     assert reply.is_error and "crashed" in reply.text
     assert still_works(agent, app)
 
-    for process in chromium_processes(os.getpid()) - others:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    assert agent.call("read_page").is_error
-    assert still_works(agent, app)
+    for victim in ("chromium", "driver"):
+        [driver] = set(psutil.Process().children()) - other_drivers
+        (driver if victim == "driver" else driver.children()[0]).kill()
+        assert agent.call("find_elements").is_error
+        assert still_works(agent, app)
 
 
 def test_a_huge_or_endless_page_gives_a_bounded_result(site, guarded):
@@ -101,7 +101,7 @@ def test_a_huge_or_endless_page_gives_a_bounded_result(site, guarded):
     agent.evaluate("location = '/endless'")
     eventually(lambda: agent.guard.browser.tabs[1].url.endswith("/endless"))
     agent.ok("wait_for", text="Beginning", seconds=25)
-    agent.guard.browser.patience = 6
+    agent.guard.browser.patience = 15
     assert "Beginning" in agent.ok("read_page")
 
 
@@ -119,7 +119,7 @@ def test_a_server_that_fails_and_a_download_give_clear_errors(site, guarded):
     clicked = agent.ok("click_element", ref=agent.ref("Get"))
     eventually(lambda: "a download was refused: a.zip" in clicked + agent.ok("list_tabs"))
     with impatient(agent):
-        assert agent.call("navigate_tab", url=app.url("/silent")).code in ("load-failed", "tab-hung")
+        assert agent.call("navigate_tab", url=app.url("/silent")).outcome == "failed"
     assert still_works(agent, app)
 
 

@@ -1,6 +1,7 @@
 """The guard's rules, against pages that work against them and an agent that does as they say."""
 
 import json
+import os
 import re
 
 import pytest
@@ -191,14 +192,21 @@ def test_webrtc_is_off_also_in_a_fresh_frame_or_pop_up(site, guarded):
     assert agent.evaluate(script) == ["undefined"] * 4
 
 
-def test_the_proxy_gets_all_of_a_page_s_traffic_and_none_of_chromium_s_own(site, guarded):
+def test_a_page_s_only_way_out_is_the_proxy_which_gets_no_call_of_chromium_s_own(site, guarded, tmp_path, monkeypatch):
+    mailer = tmp_path / "xdg-email"
+    mailer.write_text('#!/bin/sh\necho > "$0.ran"\n')
+    mailer.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     app = site({})
     page = f"""<form><input name=email><input name=city><input type=password></form><img src=/image>
+        <a href=mailto:a@shop.test>Mail</a>
         <script>new WebSocket("ws://127.0.0.1:{app.port}/").onclose = () => document.body.append("Closed")</script>"""
     proxy = site({app.url(): page})
     agent = guarded(app.origin, proxy_url=proxy.origin, chromium=None)
     agent.ok("open_tab", url=app.url())
     agent.ok("wait_for", text="Closed", seconds=25)
+    agent.ok("click_element", ref=agent.ref("Mail"))
+    agent.ok("open_tab", url=app.url())
     agent.ok("type_text", ref=agent.ref("email"), text="a")
     assert set(proxy.paths()) - {app.url("/favicon.ico")} == {app.url(), app.url("/image"), f"127.0.0.1:{app.port}"}
-    assert app.requests == []
+    assert app.requests == [] and not mailer.with_suffix(".ran").exists()

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 from weakref import WeakKeyDictionary
@@ -29,6 +30,7 @@ _FLAGS = (
     "--disable-gpu",
     "--disable-quic",
     "--no-pings",
+    "--js-flags=--max-old-space-size=1024",
     # What is left of WebRTC, should a page find a way to it, can only use the proxy.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -83,7 +85,7 @@ async def launch(
                     ignore_default_args=list(without),
                     proxy={"server": f"http://{_NOWHERE}", "bypass": "<-loopback>"} if proxy_url else None,
                     chromium_sandbox=os.geteuid() != 0,  # as root it does not start with its sandbox
-                    env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"},
+                    env=_environment(Path(home)),
                     handle_sigint=False,
                 )
             except Error as error:
@@ -102,6 +104,14 @@ async def new_context(chromium: "Chromium", proxy_url: str | None = None, **opti
     context = await chromium.new_context(accept_downloads=False, proxy=proxy, **options)
     await context.add_init_script(_NO_WEBRTC)
     return context
+
+
+def _environment(home: Path) -> dict[str, str]:
+    # For a mailto: link, Chromium starts a program of the desktop without asking, and gives it the page's text.
+    (stand_ins := home / "bin").mkdir()
+    for opener in ("xdg-email", "xdg-open"):
+        (stand_ins / opener).symlink_to(shutil.which("false", path=os.defpath) or "/bin/false")
+    return {"HOME": str(home), "PATH": f"{stand_ins}:{os.environ.get('PATH', os.defpath)}", "LANG": "C.UTF-8"}
 
 
 def _proxy(url: str | None) -> "ProxySettings | None":

@@ -23,12 +23,14 @@ def refusal(code: str) -> Refusal:
 
 async def explain(browser: Browser, tab: Tab | None, error: Exception) -> Refusal | None:
     """None if `error` is no fault of a page or of Chromium."""
-    if not isinstance(error, TimeoutError) and not type(error).__module__.startswith("playwright."):
-        return None
     # The lines after the first are Playwright's log, which repeats typed text.
     reason, _, log = str(error).partition("\n")
     if (thrown := re.fullmatch(r"[\w.]+: Error: terret:([a-z-]+)", reason)) and thrown[1] in REFUSALS:
         return refusal(thrown[1])
+    if await browser.has_died():
+        return Refusal("browser-gone", "Chromium has ended, with all its tabs and cookies.", "Use open_tab.")
+    if not isinstance(error, TimeoutError) and not type(error).__module__.startswith("playwright."):
+        return None
     if tab and (lost := await _revive(browser, tab)):
         return lost
     if "intercepts pointer events" in log:

@@ -96,7 +96,7 @@ async def screenshot(browser: Browser, arguments: Arguments) -> Result:
     tab = browser.tab(arguments.get("tab"))
     origin = tab.web_origin()
     # A page can move a frame or lift a mask at any moment, so every frame counts as seen.
-    for shown in (*sorted(tab.embedded_origins() - {origin}), origin)[::-1]:
+    for shown in (origin, *sorted(tab.embedded_origins() - {origin})):
         await browser.require_grant(shown)
     await finish_loading(browser, tab)
     seen = tab.embedded_origins()
@@ -128,8 +128,10 @@ async def _capture(browser: Browser, tab: Tab, *, full_page: bool) -> bytes:
 async def _is_met(browser: Browser, tab: Tab, arguments: Arguments) -> bool:
     if "text" not in arguments:
         return bool(await ask_within(browser.patience / 6, tab.page.main_frame, "loaded"))
-    frames, _ = await _granted_frames(browser, tab)
     seconds, text = browser.patience / 6, arguments["text"]
+    if await tab.title(seconds) is None:  # the next page is on its way
+        return False
+    frames, _ = await _granted_frames(browser, tab)
     answers = await asyncio.gather(*(ask_within(seconds, f, "contains", origin=own, text=text) for f, own in frames))
     return set(answers) == {False} if arguments.get("gone") else any(answers)
 

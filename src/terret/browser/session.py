@@ -25,6 +25,7 @@ WIDTH, HEIGHT = 1280, 800
 _MAX_EVENTS = 10
 _MAX_EVENT_CHARACTERS = 500
 _MAX_DIALOGS = 50
+_SIGN_OF_LIFE_SECONDS = 15
 
 
 @dataclass
@@ -124,6 +125,17 @@ class Browser:
                     self._chromium = await self._running.enter_async_context(launch(self.proxy_url))
                 return self._chromium
 
+    async def has_died(self) -> bool:
+        """Asks Chromium. If it or Playwright's driver is gone or frozen, all its tabs are forgotten."""
+        if not self._chromium:
+            return False
+        with contextlib.suppress(Exception):  # a dead driver raises no narrower class
+            async with asyncio.timeout(_SIGN_OF_LIFE_SECONDS):
+                await (await self._chromium.new_browser_cdp_session()).detach()
+            return False
+        self._chromium, self.tabs, self._windows = None, {}, {}
+        return True
+
     async def new_tab(self, window_size: tuple[int, int] | None = None) -> Tab:
         """In the first window, or with a size, in a window of its own."""
         if len(self.tabs) >= MAX_TABS:
@@ -131,12 +143,11 @@ class Browser:
         chromium = await self.chromium()
         if window_size:
             window = await self._new_window(chromium, *window_size)
-        elif self._first_window in self._windows and self._first_window:
+        elif self._first_window and self._first_window in self._windows:
             window = self._first_window
         else:
             window = self._first_window = await self._new_window(chromium, WIDTH, HEIGHT)
-        with self._clock_stopped():
-            return self.tab(self._adopt(await window.new_page()).id)
+        return self.tab(self._adopt(await window.new_page()).id)
 
     async def close_tab(self, tab: Tab) -> None:
         from playwright.async_api import Error
