@@ -60,8 +60,10 @@ def waiting_fault(pod: Document) -> RunError | None:
     return fault("startup", "No node of the cluster can take the pod.", advice, _reason(condition))
 
 
-def no_pod(events: list[Document]) -> RunError:
-    detail = "\n".join(_reason(event) for event in events if event.get("type") == "Warning")
+def no_pod(events: list[Document]) -> RunError | None:
+    """Why a workload has no pod, if its events say so."""
+    if not (detail := "\n".join(_reason(event) for event in events if event.get("type") == "Warning")):
+        return None
     return fault("startup", "The cluster made no pod for the run.", "Check the namespace's quotas and rules.", detail)
 
 

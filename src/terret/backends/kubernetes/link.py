@@ -12,7 +12,7 @@ from terret.backends.kubernetes.inside.wire import SECRET_LENGTH, WELCOME, hang_
 Handler = Callable[[socket.socket], object]
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
-_MAX_CONNECTIONS = 400
+_MAX_CONNECTIONS = 256
 _GREETING_SECONDS = 30
 
 

@@ -35,7 +35,10 @@ class Objects:
         self._call(f"change a {document['kind']}", "PATCH", self._path(document, named=True), **options)
 
     def delete(self, document: Document) -> None:
-        params = {"propagationPolicy": "Background"}
+        params = {
+            "propagationPolicy": "Background",
+            **({"gracePeriodSeconds": "1"} if document["kind"] == "Pod" else {}),
+        }
         self._call(f"remove a {document['kind']}", "DELETE", self._path(document, named=True), params=params)
 
     def delete_jobs(self, labels: Mapping[str, str]) -> None:

@@ -24,7 +24,8 @@ FILES, AGENT, TOOLS = "files", "agent", "tools"
 
 _USER = 1000
 _DISK = "10Gi"
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 30
+"""In which an evicted pod hands over its work."""
 _TTL_SECONDS = 60
 _REQUESTS = {"cpu": "50m", "memory": "128Mi"}
 _OWN_LIMITS = {"cpu": "2", "memory": "2Gi"}
@@ -157,7 +158,12 @@ def _third_party(plan: PodPlan) -> Document:
             for name in _variables(launch)
         ],
         # The container `files` ends with the link, and this has the kubelet end the image too.
-        "livenessProbe": {"tcpSocket": {"port": ALIVE_PORT}, "periodSeconds": 2, "timeoutSeconds": 10},
+        "livenessProbe": {
+            "tcpSocket": {"port": ALIVE_PORT},
+            "periodSeconds": 2,
+            "timeoutSeconds": 10,
+            "terminationGracePeriodSeconds": 1,
+        },
         "resources": _resources(launch, _CONTRACT_LIMITS, image.resources),
         "volumeMounts": _mounts(plan),
     }

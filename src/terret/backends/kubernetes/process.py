@@ -3,8 +3,7 @@
 import contextlib
 import socket
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,7 +55,7 @@ class PodProcess:
         self._exit: tuple[int, bool] | None = None
         """The command's code, and whether it was killed because we asked."""
         self._fault: RunError | None = None
-        self._broken = self._blocked = self._overrun = self._stopping = self._over = False
+        self._broken = self._overrun = self._stopping = self._over = False
         tickets = {FILES: self._link.admit(self._serve_files)}
         if launch.image is None or launch.image.shells:
             tickets[TOOLS if launch.image else AGENT] = self._link.admit(self._serve_runner)
@@ -74,11 +73,11 @@ class PodProcess:
             with self._using_files:  # no container but `files` starts until all is made
                 workload.create(self._objects, plan)
         except BaseException:
-            with self.popen:
+            with self.popen, contextlib.closing(self._objects):
                 self._clear_away()
             raise
-        in_background(self._watch_pod)
         self._supervisor = in_background(self._supervise)
+        in_background(self._watch_pod)
 
     def open_shell(self) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -96,7 +95,8 @@ class PodProcess:
         return f"{self._launch.limits.processes} processes (the setting sandbox.processes)" if self._overrun else None
 
     def kill(self) -> None:
-        self._set(stopping=True)
+        with self._changing():
+            self._stopping = True
         self._supervisor.join()
 
     def fault(self) -> RunError | None:
@@ -121,9 +121,10 @@ class PodProcess:
                 raise RunError("budget", message, advice)
             self._report(warning=message)
 
-    def _set(self, **state: object) -> None:
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
         with self._changed:
-            vars(self).update({f"_{name}": value for name, value in state.items()})
+            yield
             self._changed.notify_all()
 
     def _await(self, condition: Callable[[], object], seconds: float | None = _ANSWER_SECONDS) -> bool:
@@ -135,17 +136,19 @@ class PodProcess:
             old = self._findings
             new = replace(old, digest=old.digest or digest, warnings=(*old.warnings, *filter(None, [warning])))
             self._findings = new if isolated is None else replace(new, isolated=isolated)
-            if self._findings != old:
+            if self._findings != old and not self._over:
                 self._launch.observer(self._findings)
 
     def _watch_pod(self) -> None:
         while not self._over:
-            with contextlib.suppress(RunError, RuntimeError):
+            with contextlib.suppress(RunError):
                 for pod in self._objects.watch_pods({LAUNCH_LABEL: self._name}):
                     if self._over:
-                        return
+                        break
                     self._see(pod)
             self._await(lambda: self._over, 1)
+        self._supervisor.join()
+        self._objects.close()  # only here, where nothing still reads from it
 
     def _see(self, pod: Document) -> None:
         if self._pod and self._pod["metadata"]["uid"] != pod["metadata"]["uid"]:
@@ -153,24 +156,28 @@ class PodProcess:
         if not self._pod:
             self._workload.adopt(self._objects, pod)
         self._report(digest=faults.image_digest(pod))
-        self._set(pod=pod)
+        with self._changing():
+            self._pod = pod
 
     def _serve_files(self, connection: socket.socket) -> None:
         channel, link = Channel(connection, MAX_LINE_BYTES), self._link
         connection.settimeout(5 * _ANSWER_SECONDS)
         door = self._door and link.admit(self._door, once=False)
-        blocked = link.admit(lambda _: self._set(blocked=True))
+        said_blocked = threading.Event()
+        blocked = link.admit(lambda _: said_blocked.set())
         try:
             channel.send({"door": door, "canaryPort": link.canary_port, "blocked": blocked})
             send_folders(channel, self._views)
             channel.receive()
-            self._report(isolated=not link.canary_was_reached() and self._await(lambda: self._blocked, 5))
+            self._report(isolated=not link.canary_was_reached() and said_blocked.wait(_ANSWER_SECONDS))
             with self._using_files:
                 channel.send({"start": True})
-                self._set(files=channel)
+                with self._changing():
+                    self._files = channel
         except OSError as error:
             message = "The run's files could not be sent to its pod."
-            self._set(fault=self._fault or faults.fault("integration", message, "Start the run again.", str(error)))
+            with self._changing():
+                self._fault = self._fault or faults.fault("integration", message, "Start the run again.", str(error))
         self._await(lambda: self._over, None)
 
     def _serve_runner(self, connection: socket.socket) -> None:
@@ -187,9 +194,11 @@ class PodProcess:
                 self._ask_for_shells()
             while type(code := (said := channel.receive()).get("exit")) is not int:
                 self._overrun = True
-            self._set(exit=(code, said.get("asked") is True))
+            with self._changing():
+                self._exit = (code, said.get("asked") is True)
         except OSError:
-            self._set(broken=True)
+            with self._changing():
+                self._broken = True
 
     def _ask_for_shells(self) -> None:
         with contextlib.suppress(OSError):
@@ -220,16 +229,15 @@ class PodProcess:
             by_status = faults.pod_fault(self._pod) or faults.ending(self._pod)
             return self._stopping or self._fault or self._exit or self._broken or by_status
 
-        began = time.monotonic()
         while not self._await(ended, PLACING_SECONDS):
-            if fault := self._unplaced():
-                return self._set(fault=fault)
-        if self._stopping and time.monotonic() - began > 1 and not self._fault:
-            self._set(fault=self._unplaced())
-        return None
+            self._fault = self._fault or self._unplaced()
+        if self._stopping and not self._fault:
+            self._fault = self._unplaced()
 
     def _unplaced(self) -> RunError | None:
-        return faults.waiting_fault(self._pod) if self._pod else faults.no_pod(self._objects.events_of(self._name))
+        if self._pod or self._files:
+            return faults.waiting_fault(self._pod)
+        return faults.no_pod(self._objects.events_of(self._name))
 
     def _stop_runner(self) -> None:
         with self._changed:
@@ -249,7 +257,7 @@ class PodProcess:
             self._fault = faults.pod_fault(self._pod) or self._fault
         if self._launch.image:
             self._deliver_log(bool(ending))
-        elif reported is None and (self._broken or ending):
+        if (self._broken and not ending) if self._launch.image else (reported is None and (self._broken or ending)):
             self._fault = self._fault or faults.lost_link(self._pod)
         if self._runner and not self._launch.image:
             for output in (output for output in self.popen.outputs if not output.pipe):
@@ -268,11 +276,11 @@ class PodProcess:
             output.deliver(log)
 
     def _clear_away(self, code: int = _KILLED) -> None:
-        self._set(over=True)
+        with self._changing():
+            self._over = True
         if self.popen.returncode is None:
             self.popen.end(code)
         self._link.close(sparing=self.popen.carrying)
         for shell in list(self._shells.values()):
             shell.close()
         self._workload.remove(self._objects)
-        self._objects.close()

@@ -82,8 +82,8 @@ class Streams:
         return [output.connection for output in self.outputs if output.connection]
 
     def feed(self, connection: socket.socket) -> None:
-        if self._input:
-            with os.fdopen(os.dup(self._input.fileno()), "rb", buffering=0) as source:
+        if given := self._input:
+            with os.fdopen(os.dup(given.fileno()), "rb", buffering=0) as source:
                 while data := source.read(CHUNK):
                     connection.sendall(data)
 

@@ -38,6 +38,7 @@ class JobWorkload:
         self._deadline = math.ceil(timeout) + _SPARE_SECONDS
         self._policy: Document = {}
         self._job: Document = {}
+        self._pod: Document = {}
         self._owned = False
 
     def create(self, objects: Objects, plan: PodPlan) -> None:
@@ -51,10 +52,11 @@ class JobWorkload:
 
     def adopt(self, objects: Objects, pod: Document) -> None:
         """A pod lives on for a moment after its Job, and the policy must hold until then."""
+        self._pod = pod
         objects.set_owners(self._policy, self._job, pod)
 
     def remove(self, objects: Objects) -> None:
-        for document in filter(None, [self._job, None if self._owned else self._policy]):
+        for document in filter(None, [self._job, self._pod, None if self._owned else self._policy]):
             with contextlib.suppress(RunError):  # the deadline and the TTL see to it
                 objects.delete(document)
 

@@ -73,7 +73,7 @@ def _show_life(listener: socket.socket) -> None:
             listener.accept()[0].close()
 
 
-def _get_ready(link: Address) -> tuple[Channel, list[Changes]]:
+def get_ready(link: Address) -> tuple[Channel, list[Changes]]:
     channel = Channel(dial(link, os.environ["TERRET_TICKET"]))
     secrets = channel.receive()
     canary = in_background(try_canary, link, secrets["canaryPort"], secrets["blocked"])
@@ -98,7 +98,7 @@ def main() -> None:
     family = socket.AF_INET6 if both else socket.AF_INET
     in_background(_show_life, socket.create_server(("", wire.ALIVE_PORT), family=family, dualstack_ipv6=both))
     try:
-        channel, watched = _get_ready(link)
+        channel, watched = get_ready(link)
     except OSError as error:
         if "--wait" not in sys.argv:
             sys.exit(f"The link to the gateway at {link[0]} port {link[1]} failed: {error}")

@@ -25,7 +25,7 @@ def scan(root: str, left_out: str | None = None) -> Iterator[tuple[str, os.stat_
         folder = waiting.pop()
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             for entry in list(os.scandir(os.path.join(root, folder))):
-                if entry.name == left_out or not (status := _status(entry, unlock=bool(left_out))):
+                if entry.name.lower() == left_out or not (status := _status(entry, unlock=bool(left_out))):
                     continue
                 path = os.path.join(folder, entry.name)
                 yield path, status
