@@ -17,6 +17,8 @@ from terret.controller.run_status import failed_status
 from terret.runs.supplies.scripts import scripts_folder
 
 WORKSPACES = "workspaces"
+HANDED_OVER = threading.Event()
+"""Until it is set, the store may hold a Policy that has changed while the gateway was down."""
 
 _DENIES_ALL = {"models": ["nothing: the Policy is invalid, and its status says why"]}
 
@@ -43,6 +45,7 @@ class Mirror:
             for document, outcome in read:
                 self._put(store, document, outcome)
             self.takes += 1
+        HANDED_OVER.set()
         remove_orphaned_memory()
 
     def reports(self) -> dict[Key, Document]:

@@ -11,6 +11,7 @@ from typing import IO
 
 from terret.control.store import Resource
 from terret.controller.agent_runs import AgentRuns, Process
+from terret.controller.cluster.mirror import HANDED_OVER
 from terret.controller.cluster.worker import ClusterWorker
 
 # None of them may start a thread or open a connection as it is imported.
@@ -39,6 +40,10 @@ class ForkedRuns(AgentRuns):
         super().__init__(wake)
         _CONTEXT.set_forkserver_preload([*_PRELOADED])
         multiprocessing.forkserver.ensure_running()
+
+    async def reconcile(self) -> None:
+        if HANDED_OVER.is_set():
+            await super().reconcile()
 
     def start_worker(self, resource: Resource, output: IO[bytes]) -> Process:
         return _Forked(resource, output)
