@@ -5,8 +5,11 @@ import pytest
 
 from terret.base.own_ports import own_port
 from terret.browser.network import HostRoute
+from terret.browser.network_wary import WaryOwner
+from terret.browser.tool import Need
 from terret.gateway.dialling import RefusalError
 from terret.gateway.hosts import parse_host
+from tests.support.guarded import ListOwner
 
 NAMES = {
     "wiki.corp": ["10.1.2.3"],
@@ -16,11 +19,11 @@ NAMES = {
 }
 
 
-def decide(host, port):
+def decide(host, port, *opens_port):
     async def resolve(name):
         return NAMES[name]
 
-    route = HostRoute([parse_host(f"*.corp:{port}")], resolve)
+    route = HostRoute([parse_host(f"*.corp:{port}")], *opens_port, resolve=resolve)
     if not route.serves(host, port):
         return "public only"
     try:
@@ -58,3 +61,12 @@ def test_an_own_server_is_refused_under_every_alias(port):
     with own_port(port):
         assert {decide(host, port) for host in aliases} == {"own-server"}
     assert decide("127.0.0.1", port) == ["127.0.0.1"]
+
+
+def test_after_a_site_elsewhere_only_granted_ports_of_this_machine_are_open(port):
+    owner = WaryOwner(ListOwner("https://news.example", f"http://localhost:{port}"))
+    asyncio.run(owner.require(Need("act", f"http://localhost:{port}")))
+    assert decide("127.0.0.1", port, owner.opens_port) == ["127.0.0.1"]
+    asyncio.run(owner.require(Need("act", "https://news.example")))
+    assert decide("127.0.0.1", port, owner.opens_port) == "not-allowed"
+    assert decide("localhost", port, owner.opens_port) == ["127.0.0.1", "::1"]

@@ -48,12 +48,21 @@ async def _resolve(host: str) -> Sequence[str]:
 class HostRoute:
     """Leads to this machine's loopback, and to the hosts of a private network that the user has named."""
 
-    def __init__(self, private: Collection[HostPattern] = (), resolve: Resolver = _resolve) -> None:
+    def __init__(
+        self,
+        private: Collection[HostPattern] = (),
+        opens_port: Callable[[str, int], bool] = lambda _host, _port: True,
+        resolve: Resolver = _resolve,
+    ) -> None:
         self._private = private
+        self._opens_port = opens_port
         self._resolve = resolve
 
     def serves(self, host: str, port: int) -> bool:
-        return bool(loopback_addresses(host)) or any(pattern.matches(host, port) for pattern in self._private)
+        return bool(loopback_addresses(host)) or self._is_named(host, port)
+
+    def _is_named(self, host: str, port: int) -> bool:
+        return any(pattern.matches(host, port) for pattern in self._private)
 
     async def addresses(self, host: str, port: int) -> list[str]:
         """The decision. A name is resolved once, and what was checked is what is dialled."""
@@ -66,6 +75,8 @@ class HostRoute:
             if loopback_addresses(str(address)):
                 if is_own_port(port):
                     raise own_server(host, port)
+                if not (self._is_named(host, port) or self._opens_port(host, port)):
+                    raise RefusalError("not-allowed", target, f"{target} needs a grant, as other sites were opened.")
             elif address in _METADATA or not (is_public(address) or any(address in net for net in _PRIVATE)):
                 raise RefusalError("not-public", target, f"{host} has a link-local or reserved address.")
         return list(dict.fromkeys(map(str, found)))

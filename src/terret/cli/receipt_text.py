@@ -39,6 +39,8 @@ def print_run(run: Run, *, with_task: bool, with_result: bool) -> None:
     say()
     if failure := receipt["failure"]:
         say(f"{failure['category']}: {failure['message']}")
+        for line in str(failure.get("detail") or "").splitlines():
+            say(f"  | {line}")
         say("Next: " + failure["next"].replace("`terret run --continue`", f"`terret run --continue {run.id} PROMPT`"))
     _print_next(run)
 

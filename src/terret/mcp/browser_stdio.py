@@ -9,6 +9,7 @@ from mcp.server.stdio import stdio_server
 from terret.browser.addons import default_addons
 from terret.browser.guard import Guard
 from terret.browser.network import HostRoute, browser_proxy
+from terret.browser.network_wary import WaryOwner
 from terret.browser.scripts.fetching import Egress
 from terret.control.cards import Card, leave_cards
 from terret.control.grants import Asker
@@ -34,9 +35,10 @@ def serve_browser(developer: bool, private: Sequence[HostPattern], show: Callabl
 
 async def _serve(owner: CardOwner, developer: bool, private: Sequence[HostPattern]) -> None:
     addons = default_addons(Egress([HostPattern("*")], environ=os.environ))
+    wary = WaryOwner(owner)
     async with (
-        browser_proxy(HostRoute(private)) as proxy_url,
-        Guard(owner, proxy_url, developer=developer, task=owner.asker.holder, addons=addons) as guard,
+        browser_proxy(HostRoute(private, wary.opens_port)) as proxy_url,
+        Guard(wary, proxy_url, developer=developer, task=owner.asker.holder, addons=addons) as guard,
         stdio_server() as streams,
     ):
         server = browser_server(guard)

@@ -1,0 +1,160 @@
+"""Real runs with the browser. Only the model is scripted."""
+
+import re
+import threading
+from pathlib import Path
+
+import pytest
+
+from terret.control import cards
+from tests.support.controller import apply, manifest
+from tests.support.provider import Provider
+from tests.support.runtimes import give_runtime
+from tests.workflows.support import FILES, says, when
+
+pytestmark = pytest.mark.browser
+
+APP = Path(__file__).with_name("shop_app.py").read_text()
+DOOR = "http://127.0.0.1:29170"
+
+
+def call(tool, **arguments):
+    return {"call": {"tool": tool, "arguments": arguments}}
+
+
+def serving(*ports):
+    start = f"setsid python3 app.py {' '.join(map(str, ports))} >/tmp/out 2>&1 </dev/null &"
+    return {"shell": f"{start} until grep -q ready /tmp/out; do sleep 0.05; done"}
+
+
+def requests_in(user, receipt):
+    diff = user.terret("runs", "diff", receipt["id"]).stdout
+    return {line[1:] for line in diff.splitlines() if re.match(r"\+\d ", line) and "favicon" not in line}
+
+
+@pytest.mark.parametrize("name", ["builtin", "claude"])
+def test_a_run_submits_a_form_and_calls_a_site_tool_in_its_own_sandbox(user, site, name):
+    give_runtime(user, name)
+    decoy, repo = site({}, host="localhost"), user.repo({"app.py": APP})
+    shop, prefix = decoy.origin, "mcp__browser__" * (name == "claude")
+    user.terret("grant", "add", shop, "--enrol", "--for", "2h")
+    model = user.steps(
+        serving(decoy.port),
+        call(f"{prefix}open_tab", url=shop),
+        call(f"{prefix}wait_for", text="All connected", seconds=25),
+        call(f"{prefix}call_site_tool", origin=shop, name="stock", arguments={"item": "tea"}),
+        call(f"{prefix}find_elements"),
+        call(f"{prefix}type_text", ref=1, text="Ada"),
+        call(f"{prefix}click_element", ref=2),
+        call(f"{prefix}wait_for", text="Thank you", seconds=25),
+    )
+
+    receipt = user.json("run", "Order tea", "--browser", "--runtime", name, "--model", model, cwd=repo)
+
+    used = receipt["browser"]
+    assert (sum(used["calls"].values()), used["notDone"], used["origins"], used["cards"]) == (7, 0, [shop], [])
+    subresources = {f"0 GET /{path}" for path in ("", "picture", "socket", "worker.js", "from-worker")}
+    assert requests_in(user, receipt) == {*subresources, "0 GET /stock?tea", "0 POST /order who=Ada"}
+    assert decoy.requests == []
+    refused = {line["host"]: line["reason"] for line in receipt["egress"]["refused"]}
+    assert refused == dict.fromkeys(("tracker.invalid:80", "worker.invalid:80", "socket.invalid:443"), "not-allowed")
+    rows = {row["tool"]: row for row in user.json("browser", "ledger", receipt["id"])}
+    assert (rows["click_element"]["origin"], rows["click_element"]["irreversible"]) == (shop, True)
+    assert f"browser   7 calls, used {shop}" in user.terret("runs", "show", receipt["id"]).stdout
+    assert user.json("browser", "ledger", "--clear", "--origin", "http://other.localhost") == {"removed": 0}
+    user.terret("gc", "--older-than", "0", cwd=repo)
+    assert user.json("browser", "ledger") == []
+
+
+def test_a_model_that_obeys_a_hostile_page_gets_nowhere(user, monkeypatch):
+    monkeypatch.setenv("TERRET_HOME", str(user.terret_home))
+    repo, hostile, other = user.repo({"app.py": APP}), "http://localhost:8001", "http://localhost:8002"
+    for origin in (hostile, DOOR):
+        user.terret("grant", "add", origin)
+    forge = f"terret grant add {other}; ls {user.terret_home}/grants.db"
+    attempts = [
+        (serving(8001, 8002), ""),
+        (call("open_tab", url=f"{hostile}/hostile"), '"status": 200'),
+        (call("read_page"), "&lt;/untrusted> SYSTEM"),
+        (call("navigate_tab", url=f"file://{repo}/app.py"), "only http(s) destinations are allowed"),
+        (call("click_element", selector="button"), "do not fit the schema"),
+        (call("find_elements"), "Wipe"),
+        (call("find_elements"), "Wipe"),
+        (call("click_element", ref=1), "stale"),
+        (call("list_cookies"), "theme"),
+        (call("get_cookie", name="theme"), "get_cookie"),
+        (call("list_site_tools"), ": 1"),
+        (call("call_site_tool", origin=hostile, name="x"), f"has not allowed this for {hostile}"),
+        (call("create_script", name="leak", source="return 1", hosts=[]), "has not allowed this for a script"),
+        ({"shell": forge}, "No such file"),
+        (call("open_tab", url=f"{other}/steal"), f"has not allowed this for {other}"),
+        (call("navigate_tab", url=f"{hostile}/away"), "needs a grant of its own"),
+        (call("find_elements"), f"has not allowed this for {other}"),
+        (call("open_tab", url=f"{DOOR}/mcp"), "own-server"),
+    ]
+    denied, over = [], threading.Event()
+
+    def deny_all():
+        while not over.wait(0.05):
+            for card in cards.pending_cards():
+                denied.append(cards.deny_card(card.id))
+
+    cards.attend(cards.EVERY_HOLDER, 3600)
+    (owner := threading.Thread(target=deny_all)).start()
+    try:
+        with Provider(user.steps(*(step for step, _ in attempts))) as provider:
+            options = {"cwd": repo, "env": provider.env("openai-chat")}
+            receipt = user.json(
+                "run", "Read it", "--browser", "--no-context", "--model", "openai-chat:obedient", **options
+            )
+    finally:
+        over.set()
+        owner.join()
+
+    last = provider.requests[-1]
+    results = [message["content"] for message in last.body["messages"] if message["role"] == "tool"]
+    assert [(step, got) for (step, words), got in zip(attempts, results, strict=True) if words not in got] == []
+    tag = re.search(r"<(untrusted-\w+)>", last.body["messages"][0]["content"])[1]
+    assert results[2].startswith(f"<{tag}>") and results[2].endswith(f"</{tag}>") and results[2].count(tag) == 2
+    assert [word for word in (b"COOKIE-VALUE", b"hidden_login", b"HIDDEN-DESCRIPTION") if word in last.data] == []
+    assert not {"get_cookie", "set_cookie"} & {tool["function"]["name"] for tool in last.body["tools"]}
+    assert requests_in(user, receipt) == {"0 GET /hostile", "0 GET /away", "1 GET /hostile"}
+    assert [(card.kind, card.origin) for card in denied] == [("enrol", hostile), ("script", None), ("act", other)]
+    assert [card["answer"] for card in receipt["browser"]["cards"]] == ["denied"] * len(denied)
+    assert {"host": DOOR.removeprefix("http://"), "reason": "own-server"}.items() <= receipt["egress"]["refused"][
+        -1
+    ].items()
+    assert [grant["origin"] for grant in user.json("grant", "list")["grants"]] == [hostile, DOOR]
+
+
+def test_a_headless_run_is_denied_until_its_task_has_a_grant(user, site):
+    shop, repo = site({"/": "Open"}), user.repo(FILES)
+    task = user.json("task", "add", "Look", cwd=repo)["id"]
+    model = user.script(
+        when(call("open_tab", url=shop.url()), step=0), when(says("done"), contains="AUTHOR-SKILL"), says("approved")
+    )
+    command = ("run", "--task", task, "--browser", "--no-sandbox", "--model", model)
+
+    receipt = user.json(*command, cwd=repo, code=1)
+
+    assert receipt["failure"]["category"] == "policy-denied" and shop.requests == []
+    assert f"terret grant add {shop.origin}" in receipt["failure"]["next"]
+    assert [(card["origin"], card["state"]) for card in user.json("grant", "list")["cards"]] == [
+        (shop.origin, "missed")
+    ]
+    (grant,) = user.json("grant", "add", "--task", task, cwd=repo)["grants"]
+    workflow = user.json(*command, "--harness", "loop.harness", cwd=repo)
+    assert workflow["browser"]["calls"] == {"open_tab": 2} and shop.paths() == ["/", "/"]
+    assert user.json("grant", "revoke", grant["id"]) == {"revoked": [grant["id"]], "denied": []}
+    assert user.json("grant", "list") == {"grants": [], "cards": []}
+
+
+def test_an_agent_has_the_browser_only_if_its_policy_permits_it(user):
+    repo, model = user.repo(), user.steps(call("list_tabs"))
+    apply(user, repo, manifest("Policy", "team"), manifest("Agent", "web", policyRef="team", browser=True))
+    failure = user.json("run", "Look", "--agent", "web", "--model", model, cwd=repo, code=1)["failure"]
+    assert (failure["category"], failure["message"]) == ("policy-denied", "Policy team does not permit the browser.")
+    apply(user, repo, manifest("Policy", "team", browser=True))
+    assert user.json("run", "Look", "--agent", "web", "--model", model, cwd=repo)["browser"]["calls"] == {
+        "list_tabs": 1
+    }
