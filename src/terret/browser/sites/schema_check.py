@@ -40,7 +40,7 @@ def _problem(job: dict[str, Any]) -> str | None:
     draft = validators.validator_for(schema, Draft202012Validator)
     formats = FormatChecker(())
     formats.checks("regex", re.error)(lambda text: not isinstance(text, str) or bool(_compile(text)))
-    draft.check_schema(schema, formats)
+    draft.check_schema(schema, formats)  # type: ignore[call-arg]
     if "arguments" not in job:
         return None
     schema.pop("$schema", None)
