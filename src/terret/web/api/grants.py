@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import asdict
 from typing import Annotated
 
 from pydantic import Field
@@ -10,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from terret.browser.ledger import browser_folder, read_ledger
+from terret.browser.ledger import Activity, browser_folder, read_ledger
 from terret.control.cards import EVERY_HOLDER, allow_card, attend, deny_card, pending_cards
 from terret.control.grant_store import timestamp
 from terret.control.grants import DEFAULT_SECONDS, MAX_SECONDS, list_grants, revoke_grants
@@ -53,8 +52,13 @@ def _revoke(request: Request) -> Response:
 
 def _ledger(request: Request) -> Response:
     limit = query_int(request, "limit", default=50, low=1, high=1000)
-    rows = read_ledger(browser_folder(), task=request.query_params.get("task") or None, limit=limit + 1)
-    return reply({"rows": [asdict(row) | {"at": timestamp(row.at)} for row in rows[:limit]], "more": len(rows) > limit})
+    rows = read_ledger(browser_folder(), task=request.query_params.get("holder") or None, limit=limit + 1)
+    return reply({"rows": [_row(row) for row in rows[:limit]], "more": len(rows) > limit})
+
+
+def _row(row: Activity) -> dict[str, object]:
+    what = {"tool": row.tool, "origin": row.origin or None, "detail": row.detail, "irreversible": row.irreversible}
+    return {"id": row.id, "at": timestamp(row.at), "holder": row.task, **what, "outcome": row.outcome}
 
 
 ROUTES = [

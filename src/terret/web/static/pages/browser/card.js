@@ -21,24 +21,29 @@ const DURATIONS = [
 export const kindName = (kind) => KINDS[kind]?.[0] ?? kind;
 
 /** While a page asks for them, a run waits for its card. */
-export const useCards = (active = true) => useData(active ? "/cards" : null, { query: { attend: true }, poll: POLL_MS });
+export const useCards = (active = true) =>
+  useData(active ? "/cards" : null, { query: { attend: true }, poll: POLL_MS });
 
 export const Exact = ({ text }) => html`<span class="mono break"><${Revealed} text=${text} /></span>`;
 
 /** After its button has gone, the focus would fall to the document's start. */
 export function keepFocus() {
-  setTimeout(() => document.activeElement === document.body && document.querySelector("h1")?.focus({ preventScroll: true }));
+  setTimeout(() => {
+    if (document.activeElement === document.body) document.querySelector("h1")?.focus({ preventScroll: true });
+  });
 }
 
-function Need({ card }) {
+/** Its children come before the source, so that focusing one never scrolls the origin or the hosts out of view. */
+function Need({ card, children }) {
+  const subject = card.kind === "cookie" ? "Cookie" : "Digest";
   const facts = [
     card.origin && { label: "Origin", value: html`<strong><${Exact} text=${card.origin} /></strong>` },
-    card.subject && { label: card.kind === "cookie" ? "Cookie" : "Digest", value: html`<${Exact} text=${card.subject} />` },
+    card.subject && { label: subject, value: html`<${Exact} text=${card.subject} />` },
     { label: "Asked by", value: html`<${Exact} text=${card.holder} />` },
     { label: "To", value: html`<span class="break"><${Revealed} text=${card.summary} /></span>` },
   ];
   const label = card.kind === "script" ? "The script's hosts and source" : "Details";
-  return html`<${Facts} items=${facts} />
+  return html`<${Facts} items=${facts} />${children}
     ${card.detail && html`<${Code} wrap copy=${false} label=${label} text=${card.detail} />`}`;
 }
 
@@ -55,14 +60,16 @@ function AllowDialog({ card, onAnswered, onClose }) {
     toast("Allowed");
     await onAnswered();
   };
-  return html`<${Confirm} title="${kindName(card.kind)}?" confirmLabel="Allow" wide onConfirm=${allow} onClose=${onClose}>
+  const title = `${kindName(card.kind)}?`;
+  return html`<${Confirm} title=${title} confirmLabel="Allow" wide onConfirm=${allow} onClose=${onClose}>
     <div class="stack">
       <p>${KINDS[card.kind]?.[1]}</p>
-      <${Need} card=${card} />
-      <div class="columns">
-        <${Field} label="For whom"><${Select} options=${scopes} value=${scope} onValue=${setScope} /><//>
-        <${Field} label="For how long"><${Select} options=${DURATIONS} value=${seconds} onValue=${setSeconds} /><//>
-      </div>
+      <${Need} card=${card}>
+        <div class="columns">
+          <${Field} label="For whom"><${Select} options=${scopes} value=${scope} onValue=${setScope} /><//>
+          <${Field} label="For how long"><${Select} options=${DURATIONS} value=${seconds} onValue=${setSeconds} /><//>
+        </div>
+      <//>
     </div>
   <//>`;
 }

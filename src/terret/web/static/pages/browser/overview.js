@@ -28,6 +28,7 @@ export default function Browser() {
   <//>`;
 }
 
+const name = (text) => html`<span class="nowrap">${reveal(text)}</span>`;
 const reachOf = ({ kind, origin, subject }) => [origin ?? (kind === "act" && "Any origin"), subject].filter(Boolean);
 
 function Revoke({ grant, onRevoked }) {
@@ -46,8 +47,8 @@ function Grants({ grants }) {
   const reach = (grant) => reachOf(grant).map((text) => html`<div><${Exact} text=${text} /></div>`);
   const columns = [
     { key: "origin", header: "Covers", wide: true, cell: reach },
-    { key: "kind", header: "Allows", cell: ({ kind }) => html`<span class="nowrap">${kindName(kind)}</span>` },
-    { key: "task", header: "For", cell: ({ task }) => html`<span class="nowrap">${reveal(task ?? "Every agent")}</span>` },
+    { key: "kind", header: "Allows", cell: ({ kind }) => name(kindName(kind)) },
+    { key: "task", header: "For", cell: ({ task }) => name(task ?? "Every agent") },
     { key: "expiresAt", header: "Expires", cell: (grant) => html`<${Time} value=${grant.expiresAt} />` },
     { key: "Actions", align: "end", cell: (grant) => html`<${Revoke} grant=${grant} onRevoked=${grants.reload} />` },
   ];
@@ -60,7 +61,7 @@ function Grants({ grants }) {
 }
 
 const action = (row) => html`<div class="row">
-    <strong><${Exact} text=${row.tool} /></strong><${Exact} text=${row.origin} />
+    <strong><${Exact} text=${row.tool} /></strong><${Exact} text=${row.origin ?? ""} />
     ${row.irreversible && !["refused", "denied"].includes(row.outcome) && html`<${Badge}>Irreversible<//>`}
   </div>
   ${row.detail && html`<div class="muted small break"><${Revealed} text=${row.detail} /></div>`}`;
@@ -73,10 +74,10 @@ function Activity() {
   const columns = [
     { key: "tool", header: "Action", wide: true, cell: action },
     { key: "outcome", header: "Outcome", cell: outcome },
-    { key: "task", header: "By", cell: (row) => html`<span class="nowrap">${reveal(row.task)}</span>` },
+    { key: "holder", header: "By", cell: (row) => name(row.holder) },
     { key: "at", header: "When", cell: (row) => html`<${Time} value=${row.at} />` },
   ];
-  const empty = html`<p class="muted">No agent has used the browser. Turn it on in <a href="/runs/new">New run</a>.</p>`;
+  const empty = html`<p class="muted">Nothing yet. Give an agent the browser in <a href="/runs/new">New run</a>.</p>`;
   const older = html`<div class="row">
     ${limit < MOST_ROWS
       ? html`<${Button} onClick=${() => setLimit(Math.min(limit * 4, MOST_ROWS))}>Show older<//>`
