@@ -61,6 +61,6 @@ def _document(row: "Activity") -> dict[str, Any]:
 
 
 def _line(row: dict[str, Any]) -> str:
-    mark = row["irreversible"] and row["outcome"] not in ("refused", "denied") and "(irreversible)"
+    mark = "(irreversible)" if row["irreversible"] and row["outcome"] not in ("refused", "denied") else ""
     parts = (row["at"], row["holder"], f"{row['outcome']:<7}", row["tool"], row["origin"], row["detail"])
     return one_line("  ".join(filter(None, [*parts, row["screenshot"], mark])))

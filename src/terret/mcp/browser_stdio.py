@@ -39,7 +39,7 @@ async def _serve(owner: CardOwner, developer: bool, private: Sequence[HostPatter
     async with (
         browser_proxy(HostRoute(private, wary.opens_port)) as proxy_url,
         Guard(wary, proxy_url, developer=developer, task=owner.asker.holder, addons=addons) as guard,
-        stdio_server() as streams,
+        stdio_server() as (reader, writer),
     ):
         server = browser_server(guard)
-        await server.run(*streams, server.create_initialization_options())
+        await server.run(reader, writer, server.create_initialization_options())
