@@ -20,7 +20,7 @@ ENVIRONMENT = "/opt/terret"
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 _PACKAGES = f"{ENVIRONMENT}/lib/{_PYTHON}/site-packages"
 _UNUSED = ("__pycache__", "site-packages", "dist-packages", "test", "idlelib", "tkinter", "turtledemo", "ensurepip")
-_COMMAND = f"#!{ENVIRONMENT}/bin/python\nfrom terret.cli.main import main\n\nmain()\n"
+_COMMAND = f"#!{ENVIRONMENT}/bin/python\nfrom terret.cli.main import main\n\nif __name__ == '__main__':\n    main()\n"
 _CHECKED_BY_TIME = 0
 
 
