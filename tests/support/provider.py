@@ -4,7 +4,8 @@ import json
 import math
 import socket
 import threading
-from dataclasses import dataclass, replace
+import time
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Request:
     data: bytes
     body: dict | None
     main: bool
+    at: float = field(default_factory=time.time, compare=False)
 
 
 @dataclass
@@ -51,8 +53,9 @@ class Provider:
     applies to the next `times` requests (None: all), or with `main_only=True` to those that offer tools.
     """
 
-    def __init__(self, script=None, key=KEY, *, cached_share=0.0, workspace=None):
+    def __init__(self, script=None, key=KEY, *, cached_share=0.0, workspace=None, host="127.0.0.1"):
         self.key = key
+        self._host = host
         self.requests = []
         self.input_tokens = self.output_tokens = self.cached_tokens = 0
         done = Script(Path("default"), (Rule(Say("Done.")),))
@@ -64,9 +67,9 @@ class Provider:
         self._holds = []
 
     def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server((self._host, 0), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{self._host}:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

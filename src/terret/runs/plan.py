@@ -168,6 +168,13 @@ def _continued_run(run_id: str) -> Run:
     return run
 
 
+def _model_of(run: Run) -> str | None:
+    """A script that a cluster supplied is no file of this machine."""
+    model, place = run.receipt["resolved"]["model"], run.details.get("cluster")
+    foreign = place and model.startswith("script:") and model.removeprefix("script:") not in place["paths"].values()
+    return None if foreign else model
+
+
 def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
     """A continuation keeps every choice of the earlier run that it does not make again, but never --no-sandbox."""
     details, receipt = earlier.details, earlier.receipt
@@ -191,7 +198,7 @@ def _inherit(request: RunRequest, earlier: Run) -> RunRequest:
         folder=folder if folder.is_dir() else Path(receipt["repository"]),
         harness=request.harness and request.folder / request.harness,
         source_root=request.source_root and request.folder / request.source_root,
-        model=request.model or receipt["resolved"]["model"],
+        model=request.model or _model_of(earlier),
         task=request.task or (None if applied else receipt["task"]),
         persona=request.persona or receipt["resolved"]["persona"],
         agent=request.agent or receipt["resolved"]["agent"],

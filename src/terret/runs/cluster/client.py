@@ -66,9 +66,6 @@ def preview_on_cluster(request: RunRequest) -> "Preview":
     if not fits(answer, Preview):
         raise TerretError("bad-answer", "The cluster's answer cannot be read.", "Check that it runs this version.")
     preview: Preview = with_paths(answer, upload_id, packing.paths)
-    model = preview["resolved"]["model"]
-    if model.startswith("script:") and model.removeprefix("script:") not in packing.paths.values():
-        preview["resolved"]["model"] = ""  # a comparison would read that file, and send it
     preview["warnings"] += packing.run.receipt["warnings"]
     return preview
 

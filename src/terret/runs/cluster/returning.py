@@ -173,7 +173,6 @@ def _take_receipt(run: Run, ending: Ending) -> None:
         blank = {"changedFiles": [], "changedTasks": [], "patch": Patch(state="none", sensitive=[])}
         warnings = {"warnings": list(dict.fromkeys([*own["warnings"], *theirs["warnings"]]))}
         run.receipt = cast(Receipt, {**theirs, **{key: dict(own)[key] for key in kept}, **blank, **warnings})
-        _keep_choices(run, own)
     if (failure := ending["failure"]) and failure["category"] == "model" and "needs a key" in failure["message"]:
         failure["next"] = _GATEWAYS_KEYS
     run.receipt["failure"] = failure
@@ -181,13 +180,6 @@ def _take_receipt(run: Run, ending: Ending) -> None:
     if "timeout" in ending:
         run.details["timeout"] = ending["timeout"]
     run.details["cluster"]["budget"] = ending.get("budget", [])
-
-
-def _keep_choices(run: Run, own: Receipt) -> None:
-    """`--continue` would read the script that a receipt names, and send it."""
-    model, sent = run.receipt["resolved"]["model"], run.details["cluster"]["paths"].values()
-    if model.startswith("script:") and model.removeprefix("script:") not in sent:
-        run.receipt["resolved"]["model"] = own["resolved"]["model"] or "script:"
 
 
 def _take_work(run: Run, work: Path, worked: bool) -> None:
