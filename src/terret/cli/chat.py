@@ -4,7 +4,9 @@ import sys
 
 import click
 
+from terret.base.errors import TerretError
 from terret.cli.output import json_option, print_json, say, yes_option
+from terret.cli.running import backend_option
 
 
 @click.command("chat")
@@ -13,6 +15,7 @@ from terret.cli.output import json_option, print_json, say, yes_option
 @click.option("--runtime", metavar="NAME", help="As for `terret run`. The session keeps it.")
 @click.option("--browser/--no-browser", default=None, help="As for `terret run`. The session keeps it.")
 @click.option("--stop", is_flag=True, help="Stop the session. Its conversation and changes are kept.")
+@backend_option
 @yes_option
 @json_option
 def command(
@@ -21,6 +24,7 @@ def command(
     runtime: str | None,
     browser: bool | None,
     stop: bool,
+    backend: str,
     yes: bool,
     as_json: bool,
 ) -> int:
@@ -32,12 +36,19 @@ def command(
     from terret.cli.chat_client import Chat, stop_chat
     from terret.control.chat_browser import choosing_browser
 
+    kind, stopper = Chat, stop_chat
+    if backend == "kubernetes":
+        if browser is not None:
+            raise TerretError("usage", "--browser is not for a session in a cluster.", "Leave it out, or chat here.")
+        from terret.cli.chat_cluster import ClusterChat, stop_cluster_chat
+
+        kind, stopper = ClusterChat, stop_cluster_chat
     if stop:
-        session = stop_chat(agent)
+        session = stopper(agent)
         print_json({"session": session, "turns": []}) if as_json else say(f"{session['name']} is stopped.")
         return 0
     with choosing_browser(agent, browser):
-        chat = Chat(agent, model, runtime, yes=yes, as_json=as_json)
+        chat = kind(agent, model, runtime, yes=yes, as_json=as_json)
     if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
         from terret.cli.chat_prompt import converse
 

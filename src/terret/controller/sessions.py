@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from terret.control.durations import seconds
 from terret.control.store import Resource, editing, list_resources, patch_spec, update_status
@@ -14,6 +15,7 @@ from terret.controller.feed_api import FeedApi
 from terret.controller.part import Handler, Part, log_problem
 from terret.controller.sessions_api import SessionsApi
 from terret.runs.receipt import timestamp
+from terret.runs.request import RunRequest
 from terret.runs.sessions.binding import admission_inputs, session_request
 from terret.runs.sessions.feed import Feed
 from terret.runs.sessions.session import Session
@@ -32,6 +34,9 @@ class _Held:
 
 
 class Sessions(Part):
+    _keeps_unapplied = True
+    """Whether the changes of a deleted session stay."""
+
     def __init__(self, wake: Callable[[], None]) -> None:
         super().__init__(wake)
         self._held: dict[str, _Held] = {}
@@ -127,7 +132,7 @@ class Sessions(Part):
         known = {*resources, *self._held}
         if self._known is None or self._known - known:
             self._variables = {name: values for name, values in self._variables.items() if name in known}
-            remove_deleted_sessions()
+            remove_deleted_sessions(unapplied_too=not self._keeps_unapplied)
         self._known = known
 
     def _settle(self, resource: Resource) -> None:
@@ -138,13 +143,13 @@ class Sessions(Part):
             resource = patch_spec(resource, {"desiredState": "stopped"}) or resource
         if resource.spec["desiredState"] == "stopped":
             return self._keep_stopped(resource, held)
-        request = session_request(resource, self._variables.get(resource.name))
+        request = self._request(resource)
         inputs, idle = admission_inputs(request), seconds(resource.spec.get("idleTimeout"))
         changed = held is not None and held.resource.generation != resource.generation
         untried = held is not None and (changed or held.session.renewing or inputs != held.admitted_with)
         if held is None or (held.session.state == "Failed" and untried):
-            claim_storage(resource)
-            session = Session(request, idle, earlier_activity(resource), lambda _: self._report(new))
+            claim_storage(resource, unapplied_too=not self._keeps_unapplied)
+            session = self._new_session(resource, request, idle, lambda _: self._report(new))
             new = self._held[resource.name] = _Held(resource, session, inputs)
             session.report_to(self.feed(resource))
             return session.start()
@@ -155,6 +160,17 @@ class Sessions(Part):
         elif changed and not held.session.inbox.closed:
             update_status(resource, {"observedGeneration": resource.generation})
         return None
+
+    def _request(self, resource: Resource) -> RunRequest:
+        return session_request(resource, self._variables.get(resource.name))
+
+    def _new_session(
+        self, resource: Resource, request: RunRequest, idle: float | None, on_change: Callable[[Session], None]
+    ) -> Session:
+        return Session(request, idle, earlier_activity(resource), on_change)
+
+    def _status(self, resource: Resource, session: Session) -> dict[str, Any]:
+        return live_status(resource, session)
 
     def _keep_stopped(self, resource: Resource, held: _Held | None) -> None:
         if held and not held.session.ended:
@@ -173,7 +189,7 @@ class Sessions(Part):
             if session.stopped_itself:
                 held.resource = store.patch_spec(held.resource, {"desiredState": "stopped"}) or held.resource
             before = store.get("HarnessSession", session.name)
-            status = live_status(held.resource, session)
+            status = self._status(held.resource, session)
             store.update_status(held.resource, status)
         if before and before.status.get("phase") != status["phase"]:
             reason = f": {status['failure']['message']}" if status["failure"] else "."

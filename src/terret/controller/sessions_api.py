@@ -68,7 +68,10 @@ class SessionsApi:
         }
 
     async def _open(self, params: Message) -> Replies:
-        before = await asyncio.to_thread(choose_session, params.get("agent"), Path(text_param(params, "folder")))
+        if "name" in params:
+            before = await named_session(params)
+        else:
+            before = await asyncio.to_thread(choose_session, params.get("agent"), Path(text_param(params, "folder")))
         await asyncio.to_thread(remember_choices, before, params.get("model"), params.get("runtime"))
         try:
             async for reply in self._resume(params | {"name": before.name}):

@@ -23,6 +23,7 @@ CONTROLLER_ROUTES = "/controller/"
 _ROUTE_MODULES = (
     "handover_api",
     "runs_api",
+    "sessions_api",
 )  # fmt: skip
 
 

@@ -16,13 +16,13 @@ from terret.controller.cluster.app import Tokens, gateway_app
 from terret.controller.cluster.housekeeping import Housekeeping
 from terret.controller.cluster.kube import MERGE_PATCH
 from terret.controller.cluster.names import API_PORT, CONTROLLER_TOKEN_SECRET
+from terret.controller.cluster.sessions_part import ClusterSessions
 from terret.controller.cluster.zygote import ForkedRuns
 from terret.controller.process import start_log
 from terret.controller.server import Controller
-from terret.controller.sessions import Sessions
 from terret.runs.cluster.remote import TOKEN_KEY, TOKEN_SECRET, Remote
 
-_PARTS = (ForkedRuns, Sessions, Housekeeping)
+_PARTS = (ForkedRuns, ClusterSessions, Housekeeping)
 _log = logging.getLogger(__name__)
 
 

@@ -38,6 +38,12 @@ def adapter_launch(execution: Execution, launch: Launch, wiring: Wiring) -> Laun
     env = {**launch.env, **model_env(wiring), **own.env}
     env |= {"SYMPOZIUM_HARNESS_CONTRACT_VERSION": SESSION, "SYMPOZIUM_SESSION_PORT": str(port)}
     env |= {name: str(_TMP / folder) for name, folder in _FOLDERS.items()}
+    if execution.resolution.backend.image_python:
+        # In a pod /tmp is filled only once, and these files may hold the token of this start.
+        mounts = [mount for mount in mounts if mount != surroundings.home]
+        mounts += [Mount(state / _FOLDERS["HOME"] / name, _TMP / _FOLDERS["HOME"] / name) for name in own.files]
+    if image := execution.resolution.runtime.image:
+        return replace(launch, argv=[], env=env, mounts=mounts, image=image)
     # Nobody reads its standard output, so that goes to the log too.
     argv = ["/bin/sh", "-c", 'exec "$@" >&2', "sh", *wiring.command, *own.arguments]
     return replace(launch, argv=argv, env=env, mounts=mounts)

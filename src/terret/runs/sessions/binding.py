@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from terret.backends.kubernetes.settings import in_cluster
 from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.base.locations import terret_home
@@ -46,7 +47,7 @@ def admission_inputs(request: RunRequest) -> list[object]:
     inputs: list[object] = [request]
     with contextlib.suppress(TerretError, OSError):  # what is missing makes the list shorter
         governance = load_governance(request.agent)
-        settings: dict[str, Any] = load_settings(_project(request.folder))
+        settings: dict[str, Any] = load_settings(None if in_cluster() else _project(request.folder))
         inputs += [governance.defaults, governance.policy, settings]
         name = request.runtime or governance.default_runtime(settings.get("runtime")) or BUILTIN
         described, approvals = get_resource("AgentRuntime", name), terret_home() / "approvals.json"

@@ -156,7 +156,8 @@ def failure_json(error: TerretError | None) -> dict[str, str] | None:
     if error is None:
         return None
     category = error.category if isinstance(error, RunError) else "startup"
-    return {"category": category, "message": error.message, "next": error.next}
+    detail = {"detail": error.detail} if isinstance(error, RunError) and error.detail else {}
+    return {"category": category, "message": error.message, "next": error.next, **detail}
 
 
 def _end_event(turn: Turn, state: Ending, result: str, failure: TerretError | None) -> Event:

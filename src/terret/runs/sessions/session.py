@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from terret.base.errors import RefusedError, RunError, TerretError
 from terret.base.slow_imports import deferred_validators
@@ -21,6 +22,9 @@ from terret.runs.sessions.inbox import Activity, Inbox, State, failure_json
 from terret.runs.sessions.stored import current_stretch, drop_stretches, held, is_held
 from terret.runs.sessions.transcript import read_transcript
 from terret.runs.store import Run
+
+if TYPE_CHECKING:
+    from terret.runs.sessions.stretch import Stretch
 
 
 class Session:
@@ -121,7 +125,22 @@ class Session:
             self.stopped_itself = not self._stop.is_set() and not self.failure
             self.inbox.finish("failed" if self.failure else "cancelled", "", self.failure)
             self.inbox.close(self.failure)
-            self._enter("Failed" if self.failure else "Stopped")
+            try:
+                self._wind_up()
+            finally:
+                self._enter("Failed" if self.failure else "Stopped")
+
+    def _wind_up(self) -> None:
+        """Removes what the stretches leave behind."""
+
+    def _supplied(self, request: RunRequest) -> contextlib.AbstractContextManager[RunRequest]:
+        """The request with all that one stretch needs."""
+        return contextlib.nullcontext(request)
+
+    def _stretch_type(self) -> "type[Stretch]":
+        from terret.runs.sessions.stretch import Stretch
+
+        return Stretch
 
     def _stretch(self) -> bool:
         """Returns whether another one follows."""
@@ -136,13 +155,13 @@ class Session:
             kept = earlier.id if earlier and earlier.receipt["patch"]["state"] != "discarded" else None
             self.renewing, self.run = False, None
             _refuse_other_folder(self.request, earlier)
-            request = replace(self.request, continues=kept)
-            run = self.run = perform_run(request, self._pass_on, self._stop, lambda e: self._execute(e, earlier))
+            with self._supplied(replace(self.request, continues=kept)) as request:
+                run = self.run = perform_run(request, self._pass_on, self._stop, lambda e: self._execute(e, earlier))
         if self.inbox.closed or run.receipt["phase"] == "Cancelled":
             return False
         # A runtime that broke during a conversation gets a new start. One that breaks unasked would do so for ever.
         if (failure := run.receipt["failure"]) and self.inbox.activity.requests == turns_before:
-            raise RunError(failure["category"], failure["message"], failure["next"])
+            raise RunError(failure["category"], failure["message"], failure["next"], failure.get("detail"))
         return True
 
     def _pass_on(self, event: Event) -> None:
@@ -158,9 +177,8 @@ class Session:
         execution = replace(execution, resolution=replace(execution.resolution, budget=allowance.left))
         with launched(execution, partial(adapter_launch, execution)) as agent:
             with deferred_validators():
-                from terret.runs.sessions.stretch import Stretch
-
-            stretch = Stretch(self, execution, agent, earlier, allowance)
+                stretch_type = self._stretch_type()
+            stretch = stretch_type(self, execution, agent, earlier, allowance)
             stretch.hold()
         if failure := stretch.failure(agent.last_lines):
             raise failure

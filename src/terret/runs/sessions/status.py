@@ -39,7 +39,8 @@ def phase_status(resource: Resource, state: State) -> dict[str, Any]:
     return status | {"failure": None, "activeRequests": 0}
 
 
-def live_status(resource: Resource, session: Session) -> dict[str, Any]:
+def live_status(resource: Resource, session: Session, advice: str | None = None) -> dict[str, Any]:
+    """`advice` says where to read a failure whose text is withheld."""
     activity, receipt = session.inbox.activity, session.run.receipt if session.run else None
     waits = session.state == "Stopped" and resource.spec["desiredState"] == "running"  # for the next controller
     status = phase_status(resource, "Starting" if waits else session.state)
@@ -50,7 +51,12 @@ def live_status(resource: Resource, session: Session) -> dict[str, Any]:
         status |= {"digest": receipt["recorded"]["digest"]}
     if status["failure"] and receipt and receipt["recorded"]["digest"] and receipt["failure"]:
         # What a runtime or a provider says of a failure may quote the conversation.
-        status["failure"] |= {"message": "The runtime failed.", "next": f"See `terret runs show {session.name}`."}
+        advice = advice or f"See `terret runs show {session.name}`."
+        status["failure"] = {
+            "category": status["failure"]["category"],
+            "message": "The runtime failed.",
+            "next": advice,
+        }
     return status
 
 

@@ -215,7 +215,7 @@ class Stretch:
         if state == "succeeded" and self._execution.ready.memory:
             result, self._unsaved = keep_notes(run, self._execution.ready.memory, result), True
         if failure:
-            failure = RunError(failure.category, redact(failure.message, run.secrets), failure.next)
+            failure = RunError(failure.category, redact(failure.message, run.secrets), failure.next, failure.detail)
         for warning in run.receipt["warnings"][self._warned :]:
             self._inbox.publish(Event("warning", {"text": redact(warning, run.secrets)}))
         self._warned = len(run.receipt["warnings"])

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -30,6 +30,9 @@ from terret.runs.store import Run, session_stretches
 _VERSION = 1
 _PAUSE_SECONDS = 30
 _MAX_LIVE_TRIES = 3
+
+Capture = Callable[[Run, Path], bool]
+"""Writes a live stretch's patch to the path, and returns whether it could."""
 
 
 @dataclass(frozen=True)
@@ -111,11 +114,11 @@ def remove_deleted_sessions(unapplied_too: bool = False) -> None:
         _clear(name, unapplied_too)
 
 
-def claim_storage(session: Resource) -> None:
+def claim_storage(session: Resource, unapplied_too: bool = False) -> None:
     """A new session never gets the conversation of a deleted one that had its name."""
     owner = session_file(session.name, "json")
     if read_record(owner, _VERSION).get("uid") != session.uid:
-        _clear(session.name)
+        _clear(session.name, unapplied_too)
         write_record(owner, _VERSION, {"uid": session.uid})
 
 
@@ -131,18 +134,18 @@ def _clear(name: str, unapplied_too: bool = False) -> None:
 
 
 @contextlib.contextmanager
-def session_changes(name: str) -> Iterator[Changes]:
+def session_changes(name: str, capture: Capture | None = None) -> Iterator[Changes]:
     """What is not applied yet. A live session is not disturbed, unless it holds a login."""
     with tempfile.TemporaryDirectory(dir=session_file(name, "lock").parent, ignore_cleanup_errors=True) as folder:
         patch = Path(folder, "patch")
         try:
-            with open(_patch(name, patch), "rb") as file:
+            with open(_patch(name, patch, capture or _capture_live), "rb") as file:
                 yield Changes([change.path for change in read_changes(Path(file.name))], file)
         finally:
             remove_tree(Path(folder))
 
 
-def _patch(name: str, draft: Path) -> Path:
+def _patch(name: str, draft: Path, capture: Capture) -> Path:
     for _ in range(_MAX_LIVE_TRIES):
         run = require_stretch(name)
         if run.finished or not run.details.get("connected"):
@@ -150,10 +153,10 @@ def _patch(name: str, draft: Path) -> Path:
             return (run.finished and run.receipt["patch"]["state"] == "pending" and patch_of(run)) or draft
         if "credentials" not in run.receipt["enforced"]:  # a lent login is wiped from the files as a stretch ends
             with paused(name) as run:
-                return Path(shutil.copyfile(_patch(name, draft), draft.with_name("stored")))
+                return Path(shutil.copyfile(_patch(name, draft, capture), draft.with_name("stored")))
         with contextlib.suppress(OSError):
             # The stretch may end meanwhile, and take its files away.
-            if _capture_live(run, draft) and not run.patch.exists():
+            if capture(run, draft) and not run.patch.exists():
                 return draft
         time.sleep(0.5)
     raise RefusedError("still-running", f"The files of session {name} keep changing.", "Try again after its turn.")
