@@ -69,6 +69,7 @@ def test_a_script_is_shown_exactly_on_any_page_and_can_be_denied(page, user, sta
     visit(page, studio, "/skills")
     card = page.get_by_role("group", name="Approval needed: run a script")
     assert card.locator("pre").text_content() == SCRIPT.replace("\u202e", "[U+202E]")
+    expect(page.get_by_text("The studio is loading")).to_have_count(0)
     expect(page.locator("#announcer")).to_contain_text("Approval needed")
     assert_accessible(page)
     Keyboard(page).press(card.get_by_role("button", name="Allow…"))

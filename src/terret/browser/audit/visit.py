@@ -96,7 +96,7 @@ class Visit:
 
     async def watch(self) -> None:
         listeners: dict[str, Callable[[Any], Any]] = {
-            "Inspector.targetCrashed": lambda _: self._crashed.done() or self._crashed.set_result(None),
+            "Inspector.targetCrashed": lambda _: None if self._crashed.done() else self._crashed.set_result(None),
             "Runtime.exceptionThrown": self._threw,
             "Runtime.exceptionRevoked": lambda event: self.errors.pop(self._thrown.pop(event["exceptionId"], ""), None),
             "Log.entryAdded": self._logged,
@@ -208,7 +208,7 @@ class Visit:
         text = quotable(str(thrown.get("description") or thrown.get("value") or details["text"]).split("\n    at ")[0])
         # The audit's own scripts have no address.
         places = [*details.get("stackTrace", {}).get("callFrames", []), details]
-        place = next((each for each in places if each.get("url")), {})
+        place: dict[str, Any] = next((each for each in places if each.get("url")), {})
         if text not in self.errors and len(self.errors) < _MAX_NOTICES:
             self._thrown[details["exceptionId"]] = text
             self.errors[text] = Notice(text, place.get("url", ""), place.get("lineNumber", 0) + 1)

@@ -49,4 +49,5 @@ adoptToken();
 startRouter("/runs");
 address.subscribe(show);
 show(address.get());
+root.replaceChildren(); // the line that stays if this script is blocked
 render(html`<${App} />`, root);

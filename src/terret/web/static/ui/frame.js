@@ -7,9 +7,6 @@ import { Empty, Notice } from "./feedback.js";
 import { Icon, Mark } from "./icons.js";
 import { Card, Page } from "./layout.js";
 
-// It stands in for every page until this script runs, and for good if the script is blocked.
-document.querySelector(".unstarted")?.remove();
-
 const PLACES = [
   ["/runs", "Runs", "runs"],
   ["/agents", "Agents", "agent"],
