@@ -18,6 +18,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from terret.base.errors import newer_format
+
 JOB, LOG, RESULT, UNREAD, CANCEL = "job.json", "output.log", "result.json", "unread", "cancel"
 _SWEPT = "swept"
 _VERSION = 1
@@ -115,18 +117,25 @@ class JobFolder:
 
     def write(self, name: str, record: dict[str, Any]) -> None:
         draft = f"{name}.{os.urandom(4).hex()}.tmp"
-        with open(self.new_file(draft), "w") as file:
-            file.write(json.dumps({"version": _VERSION, **record}))
-        os.replace(draft, name, src_dir_fd=self._descriptor, dst_dir_fd=self._descriptor)
+        try:
+            with open(self.new_file(draft), "w") as file:
+                file.write(json.dumps({"version": _VERSION, **record}))
+            os.replace(draft, name, src_dir_fd=self._descriptor, dst_dir_fd=self._descriptor)
+        except OSError:
+            self.take(draft)
+            raise
 
     def read(self, name: str) -> dict[str, Any] | None:
-        """None for a record that is missing, damaged or of another version."""
+        """None for a record that is missing or damaged. Raises TerretError for one of a newer version."""
         try:
             with self.open(name) as file:
                 record = json.loads(file.read(min(os.fstat(file.fileno()).st_size, _MAX_RECORD_BYTES)))
         except (OSError, ValueError, RecursionError):
             return None
-        return record if isinstance(record, dict) and record.get("version") == _VERSION else None
+        version = record.get("version") if isinstance(record, dict) else None
+        if isinstance(version, int) and version > _VERSION:
+            raise newer_format(self.path / name)
+        return record if version == _VERSION else None
 
     def is_running(self) -> bool:
         try:

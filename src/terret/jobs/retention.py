@@ -5,6 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
+from terret.base.errors import TerretError
 from terret.jobs.folder import JOB, LOG, RESULT, UNREAD, JobFolder, job_folders, open_store
 from terret.jobs.places import Places
 
@@ -21,19 +22,26 @@ def remove_expired_jobs(folder: Path, older_than_days: int = KEPT_DAYS) -> list[
 
 
 def prune(store: Path, older_than_days: int = KEPT_DAYS) -> list[str]:
-    """Running jobs always stay. Those still in the inbox go by age alone."""
+    """Running jobs always stay, as do those of a newer Terret. Those still in the inbox go by age alone."""
     removed = []
     kept_jobs = kept_bytes = 0
     for age, size, unread, name in sorted(_finished(store)):
         over = kept_jobs >= KEPT_JOBS or kept_bytes + size > KEPT_BYTES
         if age >= older_than_days * 86400 or (over and not unread and age > _FRESH_SECONDS):
-            with contextlib.suppress(OSError), open_store(store) as descriptor:
+            with contextlib.suppress(OSError, TerretError), open_store(store) as descriptor:
+                _refuse_newer(store / name)
                 shutil.rmtree(name, dir_fd=descriptor)
                 removed.append(name)
         else:
             kept_jobs += 1
             kept_bytes += size
     return removed
+
+
+def _refuse_newer(job: Path) -> None:
+    with JobFolder(job) as files:
+        files.read(JOB)
+        files.read(RESULT)
 
 
 def _finished(store: Path) -> list[tuple[float, int, bool, str]]:

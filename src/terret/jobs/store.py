@@ -46,7 +46,10 @@ class Job:
 
 
 def list_jobs(folder: Path) -> Iterator[Job]:
-    """The jobs of the repository around `folder`, from all its worktrees, newest first. Damaged ones are left out."""
+    """The jobs of the repository around `folder`, from all its worktrees, newest first.
+
+    Damaged ones are left out, and so are those of a newer Terret, which `find_job` refuses.
+    """
     return _with_summaries(_started(_job_paths(Places.around(folder))))
 
 
@@ -62,8 +65,10 @@ def latest_failed_tests(folder: Path) -> Job | None:
 
 def find_job(folder: Path, job_id: str) -> Job:
     stores = Places.around(folder).existing() if is_job_id(job_id) else []
-    for job in _with_summaries(_started([store / job_id for store in stores])):
-        return job
+    for store in stores:
+        with contextlib.suppress(OSError):
+            if job := _read_job(store / job_id):
+                return _with_summary(job)
     raise TerretError("unknown-job", f"There is no job {job_id!r} here.", "See `terret job list`.")
 
 
@@ -130,19 +135,27 @@ def _started(paths: list[Path], mark: str = JOB) -> list[Job]:
     """The jobs that have the file `mark`, newest first and without their summaries."""
     jobs = []
     for path in paths:
-        with contextlib.suppress(OSError, KeyError, TypeError, ValueError, OverflowError), JobFolder(path) as files:
-            if files.status(mark) and (record := files.read(JOB)):
-                started = datetime.fromtimestamp(record["startedAt"], UTC)
-                folder, worktree = Path(record["folder"]), Path(record["worktree"])
-                jobs.append(Job(path.name, str(record["command"]), folder, worktree, started, path, None))
+        with contextlib.suppress(TerretError):
+            if job := _read_job(path, mark):
+                jobs.append(job)
     return sorted(jobs, key=lambda job: (job.started_at, job.id), reverse=True)
+
+
+def _read_job(path: Path, mark: str = JOB) -> Job | None:
+    with contextlib.suppress(OSError, KeyError, TypeError, ValueError, OverflowError), JobFolder(path) as files:
+        if files.status(mark) and (record := files.read(JOB)):
+            started = datetime.fromtimestamp(record["startedAt"], UTC)
+            folder, worktree = Path(record["folder"]), Path(record["worktree"])
+            return Job(path.name, str(record["command"]), folder, worktree, started, path, None)
+    return None
 
 
 def _with_summaries(jobs: list[Job]) -> Iterator[Job]:
     for job in jobs:
-        try:
-            with JobFolder(job.path) as files:
-                summary = read_summary(job, files)
-        except OSError:
-            continue
-        yield replace(job, summary=summary)
+        with contextlib.suppress(OSError, TerretError):
+            yield _with_summary(job)
+
+
+def _with_summary(job: Job) -> Job:
+    with JobFolder(job.path) as files:
+        return replace(job, summary=read_summary(job, files))
