@@ -43,7 +43,7 @@ def test_the_life_of_a_resource(user, monkeypatch):
     assert user.json("resource", "delete", "AgentRun", "r")["action"] == "deleted"
     assert user.json("resource", "get", "AgentRun", "r", code=2)["error"]["code"] == "unknown-resource"
     error = apply(user, resource("Agent", "a", skills=["x"]), code=2)["error"]
-    assert error["code"] == "invalid-manifest" and error["message"].startswith("standard input:6: spec.skills")
+    assert error["code"] == "invalid-manifest" and error["message"].startswith("Standard input:6: spec.skills")
     published = PROJECT / "src/terret/control/schemas/Policy.json"
     assert user.json("resource", "schema", "sympoziumpolicy") == json.loads(published.read_text())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from terret.base.errors import TerretError, newer_format
 from terret.base.files import write_atomic
+from terret.base.json_text import parse_json
 from terret.base.text import read_text
 
 _MAX_RECORD_BYTES = 64 * 1024 * 1024
@@ -15,10 +16,9 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     """The record at `path` without its `version` key, or an empty one if there is no such file."""
     if not path.exists():
         return {}
-    try:
-        record = json.loads(read_text(path, _MAX_RECORD_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise TerretError("damaged-store", f"{path} is not valid JSON: {error}.", "Correct or delete it.") from None
+    record = parse_json(
+        read_text(path, _MAX_RECORD_BYTES), str(path), code="damaged-store", next="Correct or delete it."
+    )
     if not isinstance(record, dict) or not isinstance(record.get("version"), int):
         raise TerretError("damaged-store", f"{path} has no format version.", "Correct or delete it.")
     if record.pop("version") > version:

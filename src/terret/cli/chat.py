@@ -5,6 +5,7 @@ import sys
 import click
 
 from terret.base.errors import TerretError
+from terret.base.text import input_lines
 from terret.cli.output import json_option, print_json, say, yes_option
 from terret.cli.running import backend_option
 
@@ -53,4 +54,4 @@ def command(
         from terret.cli.chat_prompt import converse
 
         return converse(chat)
-    return chat.send_all(sys.stdin.buffer)
+    return chat.send_all(input_lines())

@@ -11,7 +11,6 @@ from pathlib import Path
 import click
 
 from terret.base.errors import TerretError
-from terret.base.text import decode_text
 from terret.cli import runs
 from terret.cli.live import live_output
 from terret.cli.output import note, print_json, say
@@ -65,12 +64,12 @@ class Chat:
     def farewell(self) -> str:
         return f"The session is kept. Its changes: terret runs diff {self.name}"
 
-    def send_all(self, lines: Iterable[bytes]) -> int:
+    def send_all(self, lines: Iterable[str]) -> int:
         """Stops at the first message that does not succeed, since the later ones build on it."""
         turns = []
         try:
             for line in lines:
-                if (text := decode_text(line, "The message").strip()) and (end := self.enter(text)):
+                if (text := line.strip()) and (end := self.enter(text)):
                     turns.append({"prompt": text} | {key: end[key] for key in ("state", "result", "failure")})
                     if end["state"] != "succeeded":
                         break

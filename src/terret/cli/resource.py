@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,16 +40,14 @@ def apply(files: tuple[str, ...], as_json: bool) -> None:
 
     Runs, sessions and schedules work on the repository in which they are applied.
     """
-    from terret.base.text import decode_text, read_text
+    from terret.base.text import input_name, read_input
     from terret.control.manifests import read_manifests
     from terret.control.resources import DRIVEN, apply_manifests, has_settled, label
     from terret.controller.client import nudge
 
     manifests = []
     for file in files:
-        name = "standard input" if file == "-" else file
-        text = decode_text(sys.stdin.buffer.read(), name) if file == "-" else read_text(Path(file))
-        manifests += read_manifests(text, name, Path(file).absolute().parent)
+        manifests += read_manifests(read_input(file), input_name(file), Path(file).absolute().parent)
     applied = apply_manifests(manifests, Path.cwd())
     waiting = any(r.kind == "Schedule" or (r.kind in DRIVEN and not has_settled(r)) for r, _ in applied.changes)
     running = nudge()

@@ -1,6 +1,5 @@
 """`terret rules`."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from terret.base.errors import RefusedError
-from terret.base.text import MAX_TEXT_BYTES, decode_text, read_text
+from terret.base.text import MAX_INPUT_BYTES, input_name, read_input
 from terret.cli.agent_options import agent_options
 from terret.cli.output import confirm, has_terminal, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.running import cancel_on_signals
@@ -38,9 +37,7 @@ def propose(file: str, yes: bool, as_json: bool, **choices: Any) -> int:
     from terret.reviews.rules.proposal import Proposal
     from terret.reviews.rules.proposing import ask_for_rules, proposal_of
 
-    name = "Standard input" if file == "-" else file
-    text = decode_text(sys.stdin.buffer.read(4 * MAX_TEXT_BYTES), name) if file == "-" else read_text(Path(file))
-    if not (feedback := feedback_text(text, name)):
+    if not (feedback := feedback_text(read_input(file, MAX_INPUT_BYTES), input_name(file))):
         return _settle(Proposal(Path.cwd()), None, yes, as_json)
     with cancel_on_signals() as cancel, live_output("Ctrl-C stops") as listener:
         run = ask_for_rules(feedback, Path.cwd(), choices, listener, cancel)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from terret.base.errors import TerretError
-from terret.base.text import decode_text
+from terret.base.text import MAX_INPUT_BYTES, read_input
 from terret.cli.output import json_option, note, print_json, yes_option
 from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
@@ -54,7 +54,7 @@ def command(
     PROMPT is the task, or - to read it from standard input. With --task it may be left out.
     """
     if prompt == "-":
-        prompt = decode_text(sys.stdin.buffer.read(), "The task")
+        prompt = read_input("-", MAX_INPUT_BYTES)
     options |= {"prompt": prompt, "folder": Path.cwd(), "sandboxed": not no_sandbox, "context": not no_context}
     on_cluster = backend == "kubernetes"
     if dry_run:

@@ -2,11 +2,10 @@
 
 import json
 import sys
-from pathlib import Path
 
 import click
 
-from terret.base.text import decode_text, read_text
+from terret.base.text import input_name, read_input
 from terret.cli.output import confirm, json_option, print_json, say, yes_option
 from terret.cli.task_shared import project_tasks, warn
 from terret.tasks import conditions, exchange
@@ -42,10 +41,9 @@ def import_(file: str, as_json: bool) -> None:
 
     FILE may be - for standard input.
     """
-    name = "Standard input" if file == "-" else file
-    text = decode_text(sys.stdin.buffer.read(), name) if file == "-" else read_text(Path(file), exchange.MAX_FILE_BYTES)
+    text = read_input(file, exchange.MAX_FILE_BYTES)
     with project_tasks() as (_, graph):
-        intake = exchange.import_text(graph, text, name)
+        intake = exchange.import_text(graph, text, input_name(file))
     counts = _counts(intake)
     if as_json:
         return print_json({**counts, "skipped": intake.skipped})

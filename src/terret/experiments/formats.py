@@ -1,6 +1,5 @@
 """The files that describe a comparison, as they are written."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, Validatio
 from pydantic.alias_generators import to_camel
 
 from terret.base.errors import TerretError
+from terret.base.json_text import BadJsonError, parse_json
 from terret.base.text import read_text
 from terret.base.yaml_text import parse_yaml
 
@@ -128,10 +128,10 @@ AnyForm = TypeVar("AnyForm", bound=Form)
 def read_document(path: Path) -> Any:
     text = read_text(path)
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        return parse_json(text, str(path), code="bad-manifest")
+    except BadJsonError:
         if path.suffix == ".json":
-            raise TerretError("bad-manifest", f"{path} is not valid JSON: {error}.", "Correct it.") from None
+            raise
     return parse_yaml(text, str(path))
 
 

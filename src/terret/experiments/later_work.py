@@ -1,13 +1,13 @@
 """Keeping what came after a task's commit out of the dependency folders that its agent sees."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from terret.backends.dependencies import Dependency
 from terret.base.errors import TerretError
 from terret.base.git import git, split_paths
+from terret.base.json_text import parse_json
 from terret.base.text import read_text
 from terret.context.roles import role_of
 
@@ -52,7 +52,7 @@ def _python_places(_root: Path, paths: list[str], environment: Path) -> Iterator
 def _node_places(root: Path, paths: list[str], modules: Path) -> Iterator[Path]:
     for path in (path for path in paths if Path(path).name == "package.json" and role_of(path) != "fixture"):
         with contextlib.suppress(TerretError, ValueError, LookupError, TypeError):
-            yield modules / json.loads(read_text(root / path))["name"] / "package.json"
+            yield modules / parse_json(read_text(root / path), path)["name"] / "package.json"
 
 
 _INSTALLED_AS = {"python": _python_places, "node": _node_places}

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from terret.base.files import crosses_link
+from terret.base.json_text import BadJsonError, parse_json
 from terret.experiments.files import File, lay_over
 from terret.experiments.formats import ReadmeContract
 from terret.experiments.grading import Bench, Check, Grade, GraderError, Submission
@@ -109,8 +110,8 @@ class ReadmeGrader:
 
 def _package_name(bench: Bench) -> str:
     try:
-        return str(json.loads(bench.read("package.json") or "")["name"])
-    except (ValueError, LookupError, TypeError):
+        return str(parse_json(bench.read("package.json") or "", "package.json")["name"])
+    except (BadJsonError, LookupError, TypeError):
         raise GraderError("The fixture has no package.json with a name.") from None
 
 

@@ -1,12 +1,12 @@
 """The shape of `verdict.json`, for readers. A verdict may have come from anywhere, so nothing in it is assumed."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from terret.base.errors import TerretError
+from terret.base.json_text import parse_json
 from terret.experiments.compare import SCHEMA_VERSION, VERDICT
 from terret.experiments.decision import Status
 
@@ -91,10 +91,7 @@ class _Verdict(_Part):
 
 
 def parse_object(text: str, name: str) -> dict[str, Any]:
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise TerretError("damaged-store", f"{name} is not valid JSON: {error}.", AFRESH) from None
+    document = parse_json(text, name, code="damaged-store", next=AFRESH)
     if not isinstance(document, dict):
         raise TerretError("damaged-store", f"{name} does not hold a JSON object.", AFRESH)
     return document

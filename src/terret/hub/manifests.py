@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from terret.base.errors import TerretError
+from terret.base.json_text import BadJsonError, parse_json
 from terret.hub.layout import MANIFESTS, SKILLS_MANIFEST
 from terret.hub.tree import Tree
 from terret.skills.folder import SKILL_ENTRY_FILE
@@ -107,13 +108,11 @@ def _read(tree: Tree, path: str, kind: str) -> Manifest:
 
     try:
         text = tree.read_text(path)
-        document = json.loads(text)
+        document = parse_json(text, path)
+    except BadJsonError as error:
+        return unusable("bad-json", error.line, f"This is not valid JSON: {error.problem}.")
     except TerretError as error:
         return unusable("unreadable", 1, f"{error.message} {error.next}")
-    except json.JSONDecodeError as error:
-        return unusable("bad-json", error.lineno, f"This is not valid JSON: {error.msg}.")
-    except (RecursionError, ValueError):
-        return unusable("bad-json", 1, "This JSON is nested too deeply, or holds a number that is too long.")
     if not isinstance(document, dict):
         return unusable("bad-schema", 1, "A manifest is an object with the lists `inherits` and `entries`.")
     return _read_lists(tree, path, kind, text, document)
@@ -185,7 +184,7 @@ def _positions(text: str, path: str) -> tuple[dict[tuple[str, int | None], int],
         token, line, seen = match[0], line + text.count("\n", seen, match.start()), match.start()
         starts = previous in ("{", "[", ",") and token not in ("}", "]")
         if starts and depth == 1:
-            key, index = json.loads(token), -1
+            key, index = parse_json(token, path), -1
             if (key, None) in lines:
                 message = f"`{key}` is set again, so the first one is ignored."
                 problems.append(ManifestProblem("repeated-key", "error", path, line, message))

@@ -1,7 +1,6 @@
 """`terret hub promote`: moving the reusable layer to the root's `_agents/`, whole or not at all."""
 
 import contextlib
-import json
 import os
 import posixpath
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import Any
 
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import find_repository, git, split_paths
+from terret.base.json_text import parse_json
 from terret.hub.changes import File, Symlink, apply_changes, read_entry
 from terret.hub.index import INDEX_PATH, has_own_index, write_index
 from terret.hub.layout import HUB_FOLDER, LAYER_FOLDER, MANIFESTS, PERSONAS_FOLDER, find_hubs, in_hub_folder
@@ -160,7 +160,7 @@ def _manifest(move: Relocation, path: str, conflicts: list[str]) -> dict[str, An
     if faults := [p for p in read_manifest(move.tree.root, path).problems if p.code in _UNREADABLE_MANIFEST]:
         conflicts += [f"{path}:{fault.line}: {fault.message}" for fault in faults]
         return {}
-    document: dict[str, Any] = json.loads(move.tree.read_text(path))
+    document: dict[str, Any] = parse_json(move.tree.read_text(path), path)
     return document
 
 

@@ -1,12 +1,12 @@
 """Turning a definition of an MCP server into a record that holds no secret."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
+from terret.base.json_text import parse_commented_json
 from terret.base.text import read_text
 from terret.skills.lock_format import HEADER_VALUE, REFERENCE, checked
 from terret.skills.records import McpServerRecord, Source, check_name
@@ -24,10 +24,7 @@ _SECRET = re.compile(
 
 def server_from_file(path: Path, name: str | None) -> tuple[McpServerRecord, list[str]]:
     """The server called `name`, or the only one, of a JSON file, and what the user should know about it."""
-    try:
-        document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise TerretError("bad-server", f"{path} is not valid JSON: {error}.", _FORM) from None
+    document = parse_commented_json(read_text(path), str(path), code="bad-server", next=_FORM)
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
     if servers is None and isinstance(document, dict) and ("command" in document or "url" in document):
         servers = {name or path.stem: document}

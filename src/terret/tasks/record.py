@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from terret.base.errors import TerretError
+from terret.base.json_text import BadJsonError, parse_json
 from terret.tasks.fields import DEFAULT_PRIORITY, SCALARS, SETS, bad_field, checked, checked_id
 
 VERSION = 1
@@ -71,9 +72,9 @@ def new_record(task_id: str, values: Mapping[str, Any]) -> Record:
 
 def parse_object(line: str) -> dict[str, Any]:
     try:
-        document = json.loads(line)
-    except (ValueError, TypeError, RecursionError) as error:
-        raise bad_field(f"It is not valid JSON: {getattr(error, 'msg', error)}.") from None
+        document = parse_json(line, "A task")
+    except BadJsonError as error:
+        raise bad_field(f"It is not valid JSON: {error.problem}.") from None
     if not isinstance(document, dict):
         raise bad_field("It is not a JSON object.")
     return document

@@ -53,7 +53,7 @@ def open_store(path: Path) -> Iterator[sqlite3.Connection]:
 
 def stored_record(line: str) -> Record:
     try:
-        return read_record(parse_object(line))
+        return read_record(parse_object(str(line)))  # a damaged row may hold any type
     except TerretError as error:
         raise TerretError("damaged-store", f"A task in the store is damaged. {error.message}", _REBUILD) from None
 

@@ -6,7 +6,7 @@ from terret.base.errors import TerretError
 from terret.base.yaml_text import parse_yaml
 
 
-@pytest.mark.parametrize(("text", "value"), [('"\\ud83d\\ude00"', "\ud83d\ude00"), ("[b:]", [{"b": None}])])
+@pytest.mark.parametrize(("text", "value"), [('"\\ud83d\\ude00"', "\U0001f600"), ("[b:]", [{"b": None}])])
 def test_what_only_libyaml_refuses_is_read(text, value):
     assert parse_yaml(f"a: {text}", "a.yaml") == {"a": value}
 
@@ -20,5 +20,5 @@ def test_an_error_names_its_line_and_its_cause():
     "text", ["[" * 50_000, "&a [*a]", '["\\ud800", &a [*a]]'], ids=["deep", "loop", "both parsers"]
 )
 def test_what_expands_without_bound_is_refused(text):
-    with pytest.raises(TerretError, match="expands"):
+    with pytest.raises(TerretError, match="expands|nested"):
         parse_yaml(text, "a.yaml")

@@ -1,12 +1,12 @@
 """What the project is: its purpose, languages, layout, commands and rules."""
 
 import contextlib
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from terret.base.json_text import BadJsonError, parse_json
 from terret.context.codebase import Codebase
 from terret.context.gathering import Gathering
 from terret.context.roles import extension
@@ -73,8 +73,9 @@ def _commands(codebase: Codebase) -> Iterator[str]:
     for name, tool in (("Makefile", "make"), ("justfile", "just"), ("Justfile", "just")):
         yield from (f"{tool} {target}" for target in re.findall(r"(?m)^([a-z][\w-]*) ?:(?!=)", codebase.text(name)))
     runner = next((tool for lock, tool in _NODE_LOCKS.items() if lock in present), "npm")
-    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        yield from [f"{runner} run {script}" for script in json.loads(codebase.text("package.json"))["scripts"].keys()]  # noqa: SIM118
+    with contextlib.suppress(BadJsonError, KeyError, TypeError, AttributeError):
+        package = parse_json(codebase.text("package.json"), "package.json")
+        yield from [f"{runner} run {script}" for script in package["scripts"].keys()]  # noqa: SIM118
     prefix = next((tool for lock, tool in _PYTHON_LOCKS.items() if lock in present), "")
     settings = codebase.text("pyproject.toml")
     yield from (prefix + command for tool, command in _PYTHON_TOOLS.items() if f"[tool.{tool}" in settings)

@@ -1,7 +1,6 @@
 """From a suite's file to its cases: one for each prompt, test and choice of variables."""
 
 import itertools
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
+from terret.base.json_text import BadJsonError, parse_json
 from terret.experiments.evals.assertions import Assertions, load_assertions
 from terret.experiments.evals.forms import REFERENCE, CaseForm, EvalFile, References, bad_suite, refuse_code
 from terret.experiments.evals.templates import as_text, render
@@ -105,11 +105,16 @@ def _tests(entry: Any, references: References) -> Iterator[Any]:
         raise bad_suite(f"Tests cannot be read from {entry[:80]}.", "Put them in a YAML, JSON or JSON Lines file.")
     for path in references.paths(entry):
         content = references.read(path)
+        yield from _json_lines(content, str(path)) if path.suffix == ".jsonl" else _listed(content)
+
+
+def _json_lines(text: str, name: str) -> Iterator[Any]:
+    for number, line in enumerate(text.split("\n"), 1):
         try:
-            lines = content.split("\n") if path.suffix == ".jsonl" else None
-            yield from _listed(content) if lines is None else [json.loads(line) for line in lines if line.strip()]
-        except (ValueError, RecursionError) as error:
-            raise bad_suite(f"{path} has a line that is not JSON: {error}.") from None
+            if line.strip():
+                yield parse_json(line, name)
+        except BadJsonError as error:
+            raise bad_suite(f"{name}:{number} is not JSON: {error.problem}.") from None
 
 
 def _listed(value: Any) -> list[Any]:

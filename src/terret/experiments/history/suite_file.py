@@ -43,7 +43,7 @@ def append_task(file: Path, found: Found) -> None:
 def _extended(file: Path, entry: str) -> str:
     text = read_text(file).removesuffix("\n") + "\n" if file.exists() else _HEAD
     try:
-        if parse_yaml(text + entry, str(file))["tasks"][-1] == yaml.safe_load(entry)[0]:
+        if parse_yaml(text + entry, str(file))["tasks"][-1] == parse_yaml(entry, str(file))[0]:
             return text + entry
     except (TerretError, LookupError, TypeError):
         pass

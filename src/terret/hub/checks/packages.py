@@ -1,11 +1,11 @@
 """What a package.json lets a package manager run."""
 
-import json
 import posixpath
 import re
 from dataclasses import dataclass
 
 from terret.base.errors import TerretError
+from terret.base.json_text import parse_json
 from terret.base.text import decode_text
 from terret.hub.checks.listing import Listing
 
@@ -51,8 +51,8 @@ def is_built_in(manager: str, name: str) -> bool:
 def read_package(listing: Listing, path: str) -> Package:
     folder = posixpath.dirname(path)
     try:
-        document = json.loads(decode_text(listing.read_bytes(path), path))
-    except (TerretError, ValueError, RecursionError):
+        document = parse_json(decode_text(listing.read_bytes(path), path), path)
+    except TerretError:
         document = None
     if not isinstance(document, dict):
         return Package(folder, "", None, frozenset())

@@ -1,6 +1,5 @@
 """A repository's files, as `init` looks at them. What cannot be read or parsed counts as empty."""
 
-import json
 import posixpath
 import re
 import tomllib
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
+from terret.base.json_text import parse_commented_json
 from terret.hub.layout import folders_down_to, in_hub_folder
 from terret.hub.tree import Tree
 
@@ -53,9 +53,10 @@ class Survey:
 
     def data(self, path: str | None) -> dict[str, Any]:
         """A JSON or TOML file."""
+        text = self.text(path)
         try:
-            return table((json.loads if path and path.endswith(".json") else tomllib.loads)(self.text(path)))
-        except (ValueError, RecursionError):
+            return table(parse_commented_json(text, path) if path and path.endswith(".json") else tomllib.loads(text))
+        except (TerretError, ValueError, RecursionError):
             return {}
 
 

@@ -1,9 +1,9 @@
 """Telling a file that holds nothing but what sync wrote. No record is asked, as a clone's may be stale or absent."""
 
-import json
 import tomllib
 from typing import Any
 
+from terret.base.json_text import BadJsonError, parse_json
 from terret.hub.sync.own_tools import CODEX_ADVICE
 from terret.hub.sync.shared_file import without_blocks
 from terret.hub.sync.wanted import HOOK_COMMAND, MARK
@@ -16,9 +16,9 @@ def is_only_syncs(name: str, text: str) -> bool:
     if name.endswith(".md"):
         return bool(text.strip()) and without_blocks(text).strip() in ("", "@AGENTS.md", "@./AGENTS.md")
     try:
-        settings = tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
+        settings = tomllib.loads(text) if name.endswith(".toml") else parse_json(text, name)
         return bool(settings) and all(_is_syncs(key, value) for key, value in settings.items())
-    except (ValueError, RecursionError, AttributeError, LookupError, TypeError):
+    except (BadJsonError, ValueError, RecursionError, AttributeError, LookupError, TypeError):
         return False
 
 

@@ -5,11 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from terret.base.json_text import BadJsonError, parse_json, without_comments, without_trailing_commas
+
 Steps = tuple[str | int, ...]
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])")
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -33,8 +32,11 @@ class JsonText:
 
     def _load(self, text: str) -> None:
         self.text = text
-        self._bare = _COMMENT.sub(_blank, text)
-        self.data: dict[str, Any] = json.loads(_TRAILING_COMMA.sub(_blank, self._bare))
+        self._bare = without_comments(text)
+        try:
+            self.data: dict[str, Any] = parse_json(without_trailing_commas(self._bare), "It")
+        except BadJsonError as error:
+            raise ValueError(f"line {error.line} is not valid JSON: {error.problem}") from None
         if not isinstance(self.data, dict):
             raise ValueError("it does not hold an object")
 
@@ -101,7 +103,7 @@ class JsonText:
         return found
 
     def _children(self, opening: int) -> list[_Child]:
-        plain = _TRAILING_COMMA.sub(_blank, self._bare)
+        plain = without_trailing_commas(self._bare)
         children: list[_Child] = []
         end = opening + 1
         while plain[start := _skip(plain, end)] not in "]}":
@@ -120,12 +122,6 @@ class JsonText:
     def _dump(self, value: object, indent: str | None) -> str:
         text = json.dumps(value, ensure_ascii=False, indent=None if indent is None else self._unit)
         return text.replace("\n", f"\n{indent}")
-
-
-def _blank(match: re.Match[str]) -> str:
-    """Keeps a string, and puts spaces for anything else, so that positions still hold."""
-    is_unclosed = match[0].startswith("/*") and not match[0][2:].endswith("*/")
-    return match[0] if match[1] or is_unclosed else re.sub(r"[^\n]", " ", match[0])
 
 
 def _skip(text: str, position: int) -> int:

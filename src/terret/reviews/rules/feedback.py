@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from terret.base.errors import TerretError
+from terret.base.json_text import BadJsonError, parse_json
 from terret.base.terminal import strip_escapes
 from terret.hub.tree import Tree
 
@@ -19,10 +20,10 @@ _WORD = re.compile(r"[\w./\\@+-]+")
 def feedback_text(text: str, name: str) -> str:
     """Findings in JSON or SARIF become a line each, and any other text stays as it is. It may be empty."""
     try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        document = parse_json(text, name)
+    except BadJsonError as error:
         if re.match(r'\s*\{\s*"', text) and not _is_json_lines(text):
-            raise _bad(f"{name} is not valid JSON: {error}.") from None
+            raise _bad(error.message) from None
         document = text
     if isinstance(document, dict) and set(document) == {"error"}:
         raise _bad(f"{name} holds a command's error, and no review.")
@@ -81,8 +82,8 @@ def _line(file: object, line: object, words: list[object]) -> str:
 
 
 def _is_json_lines(text: str) -> bool:
-    lines = text.strip().split("\n")
-    return len(lines) > 1 and all(line.startswith("{") and line.rstrip().endswith("}") for line in lines)
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    return len(lines) > 1 and all(line.startswith("{") and line.endswith("}") for line in lines)
 
 
 def _bad(message: str) -> TerretError:

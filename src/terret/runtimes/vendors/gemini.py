@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from terret.base.errors import TerretError
+from terret.base.json_text import parse_commented_json
 from terret.base.text import read_text
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
@@ -88,8 +89,8 @@ def _text(file: Path) -> str:
 def _rule_names(folder: Path) -> list[str]:
     """Approved settings may name further files."""
     try:
-        names = json.loads(_text(folder / _SETTINGS))["context"]["fileName"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        names = parse_commented_json(_text(folder / _SETTINGS), _SETTINGS)["context"]["fileName"]
+    except (TerretError, LookupError, TypeError):
         names = []
     return ["GEMINI.md", *(name for name in (names if isinstance(names, list) else [names]) if isinstance(name, str))]
 
