@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:NAME uses a real model.
 	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
 
-test: lint  ## Lint, types, import rules and the tests.
+test: lint  ## Lint, types, import rules, `terret check` on Terret's own hub, and the tests.
 	@scripts/install-tools network node
 	@$(BIN)/python -m tests.support.runtimes
 	@$(BIN)/python -m tests.support.browser
@@ -37,6 +37,7 @@ lint: environment
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	TERRET_HOME=$(CURDIR)/.tools/home $(BIN)/terret check --strict
 
 format: environment
 	$(BIN)/ruff check --fix-only .
