@@ -3,6 +3,8 @@ import pytest
 from tests.support.runtimes import give_runtime
 from tests.support.user import User
 
+pytest_plugins = ["tests.support.deadline"]
+
 
 @pytest.fixture
 def user(tmp_path):
