@@ -35,17 +35,22 @@ class Demand:
 def demand_of(call: Call) -> Demand:
     settings = _settings(call)
     caps = [count(value) for name in _CAP_FIELDS[call.route.api] if (value := member(settings, name)) is not None]
-    cap = max(caps) if caps and all(caps) else None
+    # To Anthropic a cap of 0 only warms the cache. Other servers may read it as no cap.
+    only_warms = call.route.api == "anthropic" and settings.get("max_tokens") == 0
+    cap = max(caps) if only_warms or (caps and all(caps)) else None
     least = _MIN_OUTPUT + (_MIN_THINKING if _thinking_budget(call) else 0)
     answers = str(member(settings, "candidateCount" if call.route.api == "google" else "n"))
     tokens = estimate_input(call)
-    for_an_hour = call.route.api == "anthropic" and re.search(rb'"ttl"\s*:\s*"1h"', call.data)
+    if call.route.api == "anthropic":
+        kept_long = re.search(rb'"ttl"\s*:\s*"1h"', call.data) is not None
+    else:
+        kept_long = member(call.body, "prompt_cache_options", "ttl") == "12h"
     tier = str(member(call.body, "speed") or member(call.body, "service_tier") or "").lower()
     return Demand(
         # A flex request may be served, and billed, at the standard tier.
-        Usage(tokens, 0, 0, tokens, tokens if for_an_hour else 0, "" if tier == "flex" else tier),
+        Usage(tokens, 0, 0, tokens, tokens if kept_long else 0, "" if tier == "flex" else tier),
         cap,
-        min(least, cap or least),
+        least if cap is None else min(least, cap),
         max(1, int(match[0])) if (match := re.match(r"\d{1,6}", answers)) else 1,
     )
 

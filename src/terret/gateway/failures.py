@@ -1,6 +1,7 @@
 """What to tell the user when a provider fails."""
 
 import json
+import re
 
 from terret.base.errors import RunError
 from terret.gateway.models import Endpoint, Model
@@ -11,13 +12,14 @@ _MAX_DETAIL = 400
 _STATUS_OF_KIND = {
     "authentication_error": 401,
     "invalid_api_key": 401,
+    "billing_error": 402,
     "permission_error": 403,
+    "not_found_error": 404,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "insufficient_quota": 429,
-    "invalid_request_error": 400,
-    "context_length_exceeded": 400,
 }
+_REQUEST_AT_FAULT = re.compile(r"^invalid_|image|policy|residency|too_large|context_length")
 
 
 def refuses_key(status: int, body: bytes) -> bool:
@@ -37,8 +39,9 @@ def status_failure(model: Model, status: int, body: bytes) -> RunError:
 
 
 def stream_failure(model: Model, error: Json) -> RunError:
-    kinds = (_STATUS_OF_KIND.get(str(error.get(name))) for name in ("code", "type"))
-    status = count(error.get("code")) or next(filter(None, kinds), 500)
+    kinds = [str(error.get(name)) for name in ("code", "type")]
+    otherwise = 400 if any(map(_REQUEST_AT_FAULT.search, kinds)) else 500
+    status = count(error.get("code")) or next(filter(None, map(_STATUS_OF_KIND.get, kinds)), otherwise)
     detail = _detail(model, error.get("message") or error.get("type") or "")
     return RunError("model", f"{model.spec} ended its answer with an error{detail}", _advice(model, status))
 

@@ -45,7 +45,7 @@ class Ledger:
             room = self._room(demand, self._tokens, self._cost)
             if room < demand.least:
                 raise self._spent(demand)
-            output = demand.cap or _LONGEST_ANSWER
+            output = _LONGEST_ANSWER if demand.cap is None else demand.cap
             cap = None if output <= room else min(room, demand.cap or _SAFE_CAP)
             output = cap or output
             tokens = self._tokens + sum(held.worst.input + held.worst.output for held in self._held)

@@ -49,13 +49,7 @@ class Forbidden(Rejection):
 def check_call(call: Call) -> None:
     """Raises a Rejection unless the provider would only read the request and answer it."""
     body = folded(call.body)
-    for key, value in call.body.items():
-        if fold(key) in _REFUSED_FIELDS and not (value is None or value is False or value == []):
-            raise Forbidden(f"{_REFUSED_FIELDS[fold(key)]} ({shown(key)})")
-        if call.route.api != "google" and _EXACT_FIELDS.get(fold(key), key) != key:
-            raise Rejection(400, f"The field {shown(key)} must be spelled `{_EXACT_FIELDS[fold(key)]}`.")
-    for settings in (*objects(body.get("generationconfig")), *objects(body.get("streamoptions"))):
-        folded(settings)
+    _check_settings(call, body)
     for tool in objects(body.get("tools")):
         (_check_gemini_tool if call.route.api == "google" else _check_tool)(tool)
     if call.route.api == "openai":
@@ -69,6 +63,18 @@ def check_call(call: Call) -> None:
             pending += value
         elif isinstance(value, dict):
             pending += _check_content(folded(value))
+
+
+def _check_settings(call: Call, body: Json) -> None:
+    for key, value in call.body.items():
+        if fold(key) in _REFUSED_FIELDS and not (value is None or value is False or value == []):
+            raise Forbidden(f"{_REFUSED_FIELDS[fold(key)]} ({shown(key)})")
+        if call.route.api != "google" and _EXACT_FIELDS.get(fold(key), key) != key:
+            raise Rejection(400, f"The field {shown(key)} must be spelled `{_EXACT_FIELDS[fold(key)]}`.")
+    if member(body.get("billingpolicy"), "bill_to") not in (None, "self"):
+        raise Forbidden("another account (`billing_policy`)")
+    for settings in (*objects(body.get("generationconfig")), *objects(body.get("streamoptions"))):
+        folded(settings)
 
 
 def _check_content(node: Json) -> list[object]:

@@ -1,5 +1,6 @@
 """List prices, from the data that genai-prices ships. Nothing is fetched."""
 
+import contextlib
 from collections.abc import Callable
 
 from terret.gateway.apis import Api
@@ -7,6 +8,8 @@ from terret.gateway.usage import Usage
 
 Price = Callable[[Usage], float]
 """US dollars for one request."""
+
+_NO_CACHED_MEDIA = {f"cache_{kind}_read_tokens": 0 for kind in ("audio", "image", "video")}
 
 
 def find_price(api: Api, url: str, name: str) -> Price | None:
@@ -24,16 +27,24 @@ def find_price(api: Api, url: str, name: str) -> Price | None:
     except LookupError:
         return None
 
+    def listed_price(tier: str, **tokens: int) -> float:
+        context = {"speed" if provider.id == "anthropic" else "service_tier": tier} if tier else None
+        return float(listed.calc_price(genai_prices.Usage(**tokens), provider, price_context=context).total_price)
+
     def price(usage: Usage) -> float:
-        tokens = genai_prices.Usage(
-            input_tokens=usage.input,
-            output_tokens=usage.output,
-            cache_read_tokens=usage.cache_read,
-            cache_write_tokens=usage.cache_write,
-            cache_write_1h_tokens=usage.cache_write_1h,
-        )
-        context = {"speed" if provider.id == "anthropic" else "service_tier": usage.tier} if usage.tier else None
-        return float(listed.calc_price(tokens, provider, price_context=context).total_price)
+        tokens = {"input_tokens": usage.input, "output_tokens": usage.output, "cache_read_tokens": usage.cache_read}
+        long, surcharge = usage.cache_write_long, 0.0
+        if api == "anthropic":
+            tokens |= {"cache_write_tokens": usage.cache_write, "cache_write_1h_tokens": long}
+        else:
+            # The list has no rate for OpenAI's longer writes. Its notes give it as twice that of plain input.
+            tokens |= {"cache_write_tokens": usage.cache_write - long}
+            surcharge = long and listed_price(usage.tier, input_tokens=usage.input) * long / usage.input
+        if usage.media:
+            # A part that is not reported must be named as nothing. Parts that exceed their total are ignored.
+            with contextlib.suppress(ValueError):
+                return listed_price(usage.tier, **tokens, **_NO_CACHED_MEDIA | dict(usage.media)) + surcharge
+        return listed_price(usage.tier, **tokens) + surcharge
 
     # An entry without token prices is as good as none: it would report a paid model as free.
     return price if price(Usage(input=1000, output=1000)) > 0 else None

@@ -25,8 +25,9 @@ _CONNECTION_HEADERS = frozenset(
 # Besides credentials: what would choose another account, route or method, or hide the usage.
 _REQUEST_HEADERS_DROPPED = _CONNECTION_HEADERS | frozenset(
     b"host expect accept-encoding content-type authorization x-api-key x-goog-api-key api-key cookie "
-    b"openai-organization openai-project anthropic-workspace-id x-goog-user-project x-goog-fieldmask forwarded "
-    b"x-forwarded-host x-original-url x-rewrite-url x-http-method-override x-http-method x-method-override".split()
+    b"openai-organization openai-project anthropic-workspace-id anthropic-user-profile-id x-goog-user-project "
+    b"x-goog-fieldmask forwarded x-forwarded-host x-original-url x-rewrite-url x-http-method-override x-http-method "
+    b"x-method-override".split()
 )
 _RESPONSE_HEADERS_DROPPED = _CONNECTION_HEADERS | {b"set-cookie", b"location", b"alt-svc", b"www-authenticate"}
 

@@ -1,12 +1,20 @@
 """Reading the usage and the outcome of an answer while its bytes pass by."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from terret.gateway.apis import Api
 from terret.gateway.shapes import Json, count, mapping, member, objects
+from terret.gateway.sse import MAX_EVENT_BYTES, EventReader
 
-_MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
+_GEMINI_DETAILS = {
+    "promptTokensDetails": "input_{}_tokens",
+    "toolUsePromptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
+}
 
 
 @dataclass(frozen=True)
@@ -17,14 +25,16 @@ class Usage:
     """All output, with reasoning."""
     cache_read: int = 0
     cache_write: int = 0
-    cache_write_1h: int = 0
-    """The part of `cache_write` that is kept for an hour, at a higher price."""
+    cache_write_long: int = 0
+    """The part of `cache_write` that is kept longer, at a higher price: an hour at Anthropic, twelve at OpenAI."""
     tier: str = ""
     """The speed or service tier, which may have prices of its own."""
+    media: tuple[tuple[str, int], ...] = ()
+    """The parts of these figures that are audio, images or video, under genai-prices' names for them."""
 
 
 class Meter:
-    """Feed it an answer's bytes, in pieces of any size. It holds one event of a stream at a time."""
+    """Feed it an answer's bytes, in pieces of any size."""
 
     def __init__(self, api: Api, event_stream: bool) -> None:
         self.finished = False
@@ -33,12 +43,13 @@ class Meter:
         self.size = 0
         self.events = 0
         self._api = api
-        self._event_stream = event_stream
-        self._pending = bytearray()
-        self._data = bytearray()
+        self._reader = EventReader() if event_stream else None
+        self._body = bytearray()
         self._usage: Json = {}
         self._tier = ""
         self._stopped = False
+        self._ended: dict[int, bool] = {}
+        """For each of the answers that the request asked for."""
 
     @property
     def usage(self) -> Usage | None:
@@ -49,30 +60,26 @@ class Meter:
 
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        if self._event_stream and b"\n" in chunk:
-            *lines, chunk = (bytes(self._pending) + chunk).split(b"\n")
-            self._pending.clear()
-            for line in lines:
-                self._line(line.removesuffix(b"\r"))
-        if len(self._pending) <= _MAX_DOCUMENT_BYTES:
-            self._pending += chunk
+        if self._reader:
+            self._read(self._reader.feed(chunk))
+        elif len(self._body) <= MAX_EVENT_BYTES:
+            self._body += chunk
 
     def close(self) -> None:
         """The body has ended in good order."""
-        if self._event_stream:
-            self.feed(b"\n\n")
+        if self._reader:
+            self._read(self._reader.close())
             self.finished |= self._stopped
         else:
-            self.finished = self._document(self._pending)
+            self.finished = self._document(self._body)
 
-    def _line(self, line: bytes) -> None:
-        if line.startswith(b"data:") and len(self._data) <= _MAX_DOCUMENT_BYTES:
-            self._data += line[5:] + b"\n"
-        elif not line and self._data:
+    def _read(self, events: Iterable[tuple[bytes, bytearray]]) -> None:
+        for name, data in events:
             self.events += 1
-            if not self._document(self._data) and self._data.strip() == b"[DONE]" and self._api == "openai-chat":
+            if not self._document(data) and self._api == "openai-chat" and data.strip() == b"[DONE]":
                 self.finished = True
-            self._data.clear()
+            if name == b"error" and self.error is None:
+                self.error = {"message": data.decode(errors="replace")}
 
     def _document(self, data: bytearray) -> bool:
         try:
@@ -96,11 +103,18 @@ class Meter:
         if kind in ("message_stop", "response.completed", "response.incomplete", "response.failed"):
             self.finished = True
         elif self._api == "google":
-            reasons = [candidate.get("finishReason") for candidate in objects(event.get("candidates"))]
-            self.finished |= any(reasons) or bool(member(event.get("promptFeedback"), "blockReason"))
+            blocked = bool(member(event.get("promptFeedback"), "blockReason"))
+            ended = self._all_ended(event.get("candidates"), "finishReason")
+            self.finished = ended if self._ended else self.finished or blocked
         elif self._api == "openai-chat":
-            self._stopped |= any(choice.get("finish_reason") for choice in objects(event.get("choices")))
-            self.finished |= self._stopped and bool(usage)
+            self.finished = self._all_ended(event.get("choices"), "finish_reason") and (self.finished or bool(usage))
+
+    def _all_ended(self, answers: object, field: str) -> bool:
+        for answer in objects(answers):
+            index, reason = count(answer.get("index")), answer.get(field)
+            self._stopped |= bool(reason)
+            self._ended[index] = self._ended.get(index) or bool(reason and reason != "FINISH_REASON_UNSPECIFIED")
+        return bool(self._ended) and all(self._ended.values())
 
 
 def _anthropic_usage(usage: Json, tier: str) -> Usage:
@@ -121,11 +135,25 @@ def _openai_usage(usage: Json, tier: str) -> Usage:
     details = mapping(usage.get("input_tokens_details") or usage.get("prompt_tokens_details"))
     read = min(sent, count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")))
     written = min(sent - read, count(details.get("cache_write_tokens")))
+    long = min(written, count(member(details, "cache_write_tokens_details", "ttl_12h_tokens")))
+    media = {
+        "input_audio_tokens": count(details.get("audio_tokens")),
+        "output_audio_tokens": count(mapping(usage.get("completion_tokens_details")).get("audio_tokens")),
+    }
     # Some compatible servers count reasoning in the total alone.
-    return Usage(sent, max(output, count(usage.get("total_tokens")) - sent), read, written, tier=tier)
+    return Usage(sent, max(output, count(usage.get("total_tokens")) - sent), read, written, long, tier, _media(media))
 
 
 def _gemini_usage(usage: Json, tier: str) -> Usage:
     sent = count(usage.get("promptTokenCount")) + count(usage.get("toolUsePromptTokenCount"))
     output = count(usage.get("candidatesTokenCount")) + count(usage.get("thoughtsTokenCount"))
-    return Usage(sent, output, min(sent, count(usage.get("cachedContentTokenCount"))), tier=tier)
+    media: Counter[str] = Counter()
+    for field, name in _GEMINI_DETAILS.items():
+        for part in objects(usage.get(field)):
+            if (kind := part.get("modality")) in ("AUDIO", "IMAGE", "VIDEO"):
+                media[name.format(kind.lower())] += count(part.get("tokenCount"))
+    return Usage(sent, output, min(sent, count(usage.get("cachedContentTokenCount"))), tier=tier, media=_media(media))
+
+
+def _media(counts: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+    return tuple((name, tokens) for name, tokens in counts.items() if tokens)
