@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from terret.browser import world
 from terret.browser.chromium import launch, new_context
-from terret.browser.ledger import Outcome, open_ledger
 from terret.browser.origins import origin_of
 from terret.browser.tabs import Tab
 from terret.browser.tool import Addon, Need, Owner, Refusal
@@ -86,13 +85,6 @@ class Browser:
         """Says in the ledger what the call is about. Never give it what may be a secret."""
         if self.call:
             self.call.describe(origin, detail)
-
-    def record_apart(self, tool: str, origin: str, detail: str, outcome: Outcome) -> None:
-        """Writes a row for what happens outside any call."""
-        with open_ledger(self.folder) as ledger:
-            row = ledger.begin(self.task, tool, irreversible=True)
-            ledger.describe(row, origin, detail)
-            ledger.end(row, outcome)
 
     def tab(self, id: int | None = None) -> Tab:
         """That tab, or the one last used."""

@@ -1,6 +1,5 @@
 """`terret skill`."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -12,13 +11,14 @@ from terret.cli import skill_text as text
 from terret.cli import suggestions
 from terret.cli.findings_text import print_findings
 from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
+from terret.cli.skill_reports import ask_about, report, report_arrival, report_switch, warn
 from terret.skills import installing, quarantine, status, switching
-from terret.skills.candidates import at_hand, shelf_with, to_review, to_trust
+from terret.skills.candidates import shelf_with, to_review, to_trust
 from terret.skills.changes import changes
 from terret.skills.documents import record_document, review_document, status_document
 from terret.skills.mcp_servers import server_from_file, server_from_words
-from terret.skills.records import TRUST_LEVELS, Activation, McpServerRecord, Record
-from terret.skills.review import DISCLAIMER, review
+from terret.skills.records import TRUST_LEVELS, Activation, McpServerRecord
+from terret.skills.review import review
 from terret.skills.shelf import Shelf, global_shelf, shelves_at
 
 _global_option = click.option("--global", "is_global", is_flag=True, help="Your own skills, for every project.")
@@ -102,8 +102,8 @@ def add(
         arrival = quarantine.add_server(shelf, *defined, conditions)
     else:
         arrival = quarantine.add_skill(shelf, source, name=name, ref=ref or "", conditions=conditions)
-    _warn(f"There is no runtime `{runtime}` yet. See `terret runtime list`." for runtime in _unknown(runtimes))
-    _report_arrival(arrival, as_json)
+    warn(f"There is no runtime `{runtime}` yet. See `terret runtime list`." for runtime in _unknown(runtimes))
+    report_arrival(arrival, as_json)
 
 
 @command.command("review")
@@ -166,7 +166,7 @@ def trust(
         outcome = "`terret sync` gives it to agents."
     else:
         outcome = f"It is installed in {shelf.folder(name)}"
-    _report(f"Trusted {name}. {outcome}", record_document(record), [*notes, *_obstacles(shelf, name)], as_json)
+    report(f"Trusted {name}. {outcome}", record_document(record), [*notes, *_obstacles(shelf, name)], as_json)
 
 
 @command.command("install")
@@ -178,10 +178,10 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
     """Install exactly what the lock names. Asks once about all that is new to this machine."""
     shelf = _shelf(is_global)
     if asked := installing.untrusted(shelf):
-        _ask_about(shelf, asked, yes)
+        ask_about(shelf, asked, yes)
     outcome = installing.install(shelf, asked, force=force)
     _refresh()
-    _warn(outcome.notes)
+    warn(outcome.notes)
     if as_json:
         failed = [{"name": n, **error_json(e)} for n, e in outcome.failed.items()]
         print_json(vars(outcome) | {"failed": failed})
@@ -201,7 +201,7 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
 @json_option
 def update(name: str, ref: str | None, is_global: bool, as_json: bool) -> None:
     """Quarantine the source's newest version, and show the diff."""
-    _report_arrival(quarantine.update(shelf_with(name, _shelves(is_global)), name, ref), as_json)
+    report_arrival(quarantine.update(shelf_with(name, _shelves(is_global)), name, ref), as_json)
 
 
 @command.command("enable")
@@ -213,7 +213,7 @@ def enable(name: str, is_global: bool, as_json: bool) -> None:
     shelf = shelf_with(name, _shelves(is_global))
     notes = switching.enable(shelf, name)
     _refresh()
-    _report(f"Enabled {name}.", {"name": name, "enabled": True}, [*notes, *_obstacles(shelf, name)], as_json)
+    report(f"Enabled {name}.", {"name": name, "enabled": True}, [*notes, *_obstacles(shelf, name)], as_json)
 
 
 @command.command("disable")
@@ -225,7 +225,7 @@ def disable(name: str, is_global: bool, as_json: bool) -> None:
     shelf = shelf_with(name, _shelves(is_global))
     switch = switching.disable(shelf, name, _shelves(False))
     _refresh()
-    _report_switch(f"Disabled {name}.", {"name": name, "enabled": False}, switch, shelf, shelf.records()[name], as_json)
+    report_switch(f"Disabled {name}.", {"name": name, "enabled": False}, switch, shelf, shelf.records()[name], as_json)
 
 
 @command.command("remove")
@@ -242,7 +242,7 @@ def remove(name: str, is_global: bool, yes: bool, as_json: bool) -> None:
     record = shelf.records().get(name)
     switch = switching.remove(shelf, name, _shelves(False), _refresh)
     _refresh()
-    _report_switch(f"Removed {name}.", {"name": name, "removed": True}, switch, shelf, record, as_json)
+    report_switch(f"Removed {name}.", {"name": name, "removed": True}, switch, shelf, record, as_json)
 
 
 @command.command("list")
@@ -296,57 +296,8 @@ def _refresh() -> None:
     from terret.hub.sync import refresh_skills
 
     if (shelf := _shelves(False)[0]).scope == "project":
-        _warn(refresh_skills(shelf.root))
-
-
-def _ask_about(shelf: Shelf, records: list[Record], yes: bool) -> None:
-    note("These are new to this machine. What the lock says comes from the repository, and proves nothing.")
-    for record in records:
-        content = at_hand(shelf, record)
-        found = review(record, content) if content or isinstance(record, McpServerRecord) else None
-        note(text.shown(["", *text.claim_lines(record, found)]))
-    note(f"\n{DISCLAIMER} {shelf.command('review NAME')} shows more.")
-    if not confirm(f"Trust and install {', '.join(record.name for record in records)}?", yes=yes):
-        raise RefusedError(
-            "declined", "Nothing was installed.", f"Choose single ones with {shelf.command('trust NAME')}."
-        )
+        warn(refresh_skills(shelf.root))
 
 
 def _obstacles(shelf: Shelf, name: str) -> list[str]:
     return status.obstacles(shelf, name, _shelves(False))
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        note(text.shown([f"Warning: {warning}"]))
-
-
-def _report(line: str, document: dict[str, object], notes: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json(document | {"notes": notes})
-    else:
-        say(text.shown([line, *notes]))
-
-
-def _report_switch(
-    line: str, document: dict[str, object], switch: switching.Switch, shelf: Shelf, record: Record | None, as_json: bool
-) -> None:
-    notes = [*switch.notes, *status.aftermath(shelf, record, switch.dependants)]
-    _report(line, document | {"dependants": switch.dependants}, notes, as_json)
-
-
-def _report_arrival(arrival: quarantine.Arrival, as_json: bool) -> None:
-    candidate, name = arrival.candidate, arrival.candidate.record.name
-    found = review(candidate.record, candidate.content)
-    changed = changes(candidate, found)
-    _warn(arrival.warnings)
-    if as_json:
-        return print_json(review_document(candidate, found, changed))
-    if candidate.stage == "locked":
-        return say(f"{name} is up to date.")
-    if changed:
-        say(f"A new version of {name} is in quarantine. The locked one stays in use until you trust this one.")
-        say(text.shown([*text.change_lines(changed, with_diff=True), ""]))
-    else:
-        say(f"{name} is in quarantine: {text.summary(found)}.")
-    return note(f"Next: {candidate.shelf.command(f'review {name}')}, then {candidate.shelf.command(f'trust {name}')}.")

@@ -36,11 +36,6 @@ def bridge_kind(path: Path) -> Bridge:
     return "import" if imports_rules(text) else "separate"
 
 
-def leads_to_rules(path: Path) -> bool:
-    """Whether a vendor that reads `path` gets the AGENTS.md beside it."""
-    return bridge_kind(path) in ("symlink", "import")
-
-
 def imports_rules(text: str) -> bool:
     """Whether Markdown holds an `@AGENTS.md` import. Vendors ignore one in code or in a comment."""
     prose, fence = [], ""
