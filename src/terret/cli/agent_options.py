@@ -9,24 +9,37 @@ from terret.cli import suggestions
 from terret.cli.running import AMOUNT
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+model_option = click.option(
+    "--model", metavar="PROVIDER:NAME", help="The provider is anthropic, openai, openai-chat or google. Or script:FILE."
+)
+runtime_option = click.option(
+    "--runtime",
+    metavar="NAME",
+    help="The coding agent, such as claude or codex. See `terret runtime list`.",
+    shell_complete=suggestions.runtimes,
+)
+agent_option = click.option(
+    "--agent",
+    metavar="NAME",
+    help="Take the runtime, model, policy and memory of this Agent resource.",
+    shell_complete=suggestions.agents,
+)
 _OPTIONS = (
-    click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE."),
-    click.option(
-        "--runtime",
-        metavar="NAME",
-        help="The agent to run. See `terret runtime list`.",
-        shell_complete=suggestions.runtimes,
-    ),
-    click.option(
-        "--agent",
-        metavar="NAME",
-        help="Take an Agent's runtime, model, policy and memory.",
-        shell_complete=suggestions.agents,
-    ),
+    model_option,
+    runtime_option,
+    agent_option,
     click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For all steps together. Default 3600."),
     click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent."),
-    click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out."),
-    click.option("--no-sandbox", "sandboxed", flag_value=False, default=True, help="Run agents with your own rights."),
+    click.option(
+        "--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens, in and out."
+    ),
+    click.option(
+        "--no-sandbox",
+        "sandboxed",
+        flag_value=False,
+        default=True,
+        help="Run the agents with your own rights, still on a copy.",
+    ),
 )
 
 

@@ -6,6 +6,7 @@ import click
 
 from terret.base.errors import TerretError
 from terret.base.wording import counted
+from terret.cli import suggestions
 from terret.cli.output import json_option, one_line, print_json, say
 
 if TYPE_CHECKING:
@@ -13,10 +14,8 @@ if TYPE_CHECKING:
 
 
 @click.command("ledger")
-@click.argument("holder", metavar="[RUN]", required=False)
-@click.option(
-    "--limit", type=click.IntRange(min=0), default=50, metavar="N", help="The latest 50 by default; 0 is all."
-)
+@click.argument("holder", metavar="[RUN]", required=False, shell_complete=suggestions.runs_and_sessions)
+@click.option("--limit", type=click.IntRange(min=0), default=50, metavar="N", help="How many; 0 for all. Default 50.")
 @click.option("--clear", is_flag=True, help="Delete the rows and their screenshots.")
 @click.option("--origin", metavar="ORIGIN", help="Only the rows of this site.")
 @json_option

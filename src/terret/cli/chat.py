@@ -6,14 +6,17 @@ import click
 
 from terret.base.errors import TerretError
 from terret.base.text import input_lines
+from terret.cli import suggestions
 from terret.cli.output import json_option, print_json, say, yes_option
 from terret.cli.running import backend_option
 
 
 @click.command("chat")
-@click.argument("agent", required=False)
+@click.argument("agent", required=False, shell_complete=suggestions.chats)
 @click.option("--model", metavar="PROVIDER:NAME", help="As for `terret run`. The session keeps it.")
-@click.option("--runtime", metavar="NAME", help="As for `terret run`. The session keeps it.")
+@click.option(
+    "--runtime", metavar="NAME", help="As for `terret run`. The session keeps it.", shell_complete=suggestions.runtimes
+)
 @click.option("--browser/--no-browser", default=None, help="As for `terret run`. The session keeps it.")
 @click.option("--stop", is_flag=True, help="Stop the session. Its conversation and changes are kept.")
 @backend_option

@@ -15,7 +15,7 @@ def command() -> None:
 
 @command.command()
 @click.option("--image", required=True, metavar="NAME@DIGEST", help="Terret's image, as the cluster can pull it.")
-@click.option("--namespace", help="The namespace to serve, which must exist. By default, kubectl's own.")
+@click.option("--namespace", metavar="NAME", help="The namespace to serve, which must exist. Default: kubectl's own.")
 @json_option
 def manifests(image: str, namespace: str | None, as_json: bool) -> None:
     """Print the CRDs, the roles, the gateway and the controller, for `kubectl apply -f -`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, print_json, say
 from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
@@ -12,23 +13,60 @@ from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 @click.command("compare")
 @click.argument("manifest", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
-    "--without", multiple=True, metavar="SKILL", help="The baseline is the candidate less this skill or file."
+    "--without",
+    multiple=True,
+    metavar="SKILL",
+    help="The baseline is the candidate less this skill or file. Repeatable.",
+    shell_complete=suggestions.offered_skills,
 )
 @click.option("--base", metavar="REV", help="For a suite: the baseline has this commit's AGENTS.md and skills.")
-@click.option("--baseline", multiple=True, metavar="KEY=VALUE", help="Its harness, deployment, runtime or model.")
-@click.option("--candidate", multiple=True, metavar="KEY=VALUE", help="The same, for the candidate.")
-@click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="For a suite.")
-@click.option("--runtime", metavar="NAME", help="For each variant that names none of its own.")
-@click.option("--model", metavar="PROVIDER:NAME", help="For each variant that names none of its own.")
-@click.option("--pairs", type=click.IntRange(1, 10_000), metavar="N", help="Default 20, or one for each task.")
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="For the order of the trials.")
-@click.option("--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="Trials at once. Default 1.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write or resume here.")
-@click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For each agent.")
-@click.option("--max-cost", type=AMOUNT, metavar="USD", help="For the whole comparison, resumed parts included.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The same, in tokens.")
 @click.option(
-    "--max-cost-ratio", type=AMOUNT, default=1.25, metavar="X", help="Accept no dearer candidate. Default 1.25."
+    "--baseline",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Set the baseline's harness, deployment, runtime or model. Repeatable.",
+)
+@click.option("--candidate", multiple=True, metavar="KEY=VALUE", help="The same, for the candidate. Repeatable.")
+@click.option(
+    "--harness",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For a suite: the .harness file that holds the variants.",
+)
+@click.option(
+    "--runtime",
+    metavar="NAME",
+    help="For each variant that names none of its own.",
+    shell_complete=suggestions.runtimes,
+)
+@click.option("--model", metavar="PROVIDER:NAME", help="For each variant that names none of its own.")
+@click.option(
+    "--pairs",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="Pairs of trials. Default 20, or one for each task of a larger suite.",
+)
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Sets the order of the trials.")
+@click.option("--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="Trials at once. Default 1.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write or resume here. Default: a folder in comparisons/.",
+)
+@click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For each trial's agent.")
+@click.option(
+    "--max-cost",
+    type=AMOUNT,
+    metavar="USD",
+    help="Stop when the comparison has spent this much, resumed parts included.",
+)
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop when it has used this many tokens.")
+@click.option(
+    "--max-cost-ratio",
+    type=AMOUNT,
+    default=1.25,
+    metavar="X",
+    help="Accept no candidate that costs over X times the baseline. Default 1.25.",
 )
 @backend_option
 @json_option
@@ -44,8 +82,9 @@ def command(
 ) -> int:
     """Measure whether a change to the harness helped.
 
-    MANIFEST is a harness-compare.v1 file or a suite of tasks. Given a suite alone, it compares your edits to AGENTS.md
-    and skills with the last commit. The same command resumes a comparison that was stopped.
+    MANIFEST is a suite of tasks, as from `terret suite from-history`, or a harness-compare.v1 file. Given a suite
+    alone, it compares your edits to AGENTS.md and skills with the last commit. The same command resumes a comparison
+    that was stopped.
     """
     from terret.experiments.compare import REPORT, default_folder, run_comparison
     from terret.experiments.designs import Choices, axes, load_design

@@ -19,7 +19,7 @@ def command() -> None:
 
     \b
     model              PROVIDER:NAME
-    runtime            the agent that runs use
+    runtime            the coding agent that runs use
     verify             the check that follows each run
     sandbox.include    further paths that a sandbox may read
     sandbox.memory     a sandbox's memory, in MiB
@@ -29,7 +29,7 @@ def command() -> None:
 
 @command.command("set")
 @click.argument("key", shell_complete=suggestions.settings)
-@click.argument("words", metavar="VALUE...", nargs=-1, required=True)
+@click.argument("words", metavar="VALUE...", nargs=-1, required=True, shell_complete=suggestions.values)
 @_project_option
 @json_option
 def set_(key: str, words: tuple[str, ...], project: bool, as_json: bool) -> None:

@@ -15,14 +15,19 @@ from terret.cli.output import json_option, print_json, say
 @click.argument("name", required=False, shell_complete=suggestions.contexts)
 @click.option("--query", metavar="TEXT", help="The task or question, in your own words.")
 @click.option(
-    "--path", "paths", multiple=True, metavar="PATH[:LINE]", help="A file or folder that matters. Repeatable."
+    "--path",
+    "paths",
+    multiple=True,
+    metavar="PATH[:LINE]",
+    help="A file or folder that matters. Repeatable.",
+    shell_complete=suggestions.files,
 )
-@click.option("--task", metavar="ID", help="A task to include and search for.")
-@click.option("--base", metavar="REV", help="Where changes start. Default: where this branch left the main one.")
+@click.option("--task", metavar="ID", help="A task to include and search for.", shell_complete=suggestions.tasks)
+@click.option("--base", metavar="REV", help="Where the change began. Default: the merge base with the default branch.")
 @click.option(
     "--budget", type=click.IntRange(1, 10**7), metavar="TOKENS", help="A hard ceiling. Default: the context's own."
 )
-@click.option("--format", type=click.Choice(["markdown", "xml"]), default="markdown", help="Default: markdown.")
+@click.option("--format", type=click.Choice(["markdown", "xml"]), default="markdown", help="Default markdown.")
 @click.option("--list", "listing", is_flag=True, help="List the contexts and the collectors.")
 @click.option("--stats", is_flag=True, help="Show each context's uses, and how its runs ended.")
 @json_option

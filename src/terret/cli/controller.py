@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 30
 @click.command("controller")
 @click.option("--local", is_flag=True, help="Run it on this machine, until it is stopped.")
 @click.option("--detach", is_flag=True, help="With --local: run it in the background, unless one runs.")
-@click.option("--status", is_flag=True, help="Say whether one runs, and what it is doing. Exits 1 if none does.")
+@click.option("--status", is_flag=True, help="Say whether one runs, and what it is doing. Exits with 1 if none does.")
 @click.option("--stop", is_flag=True, help="End it. Its runs are cancelled, and keep their work.")
 @json_option
 def command(local: bool, detach: bool, status: bool, stop: bool, as_json: bool) -> int:

@@ -6,14 +6,18 @@ from typing import Any
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.agent_options import agent_options
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
 
+_draft_id = click.argument("draft_id", metavar="ID", shell_complete=suggestions.drafts)
 _tasks_option = click.option("--tasks", is_flag=True, help="Once a plan is saved, load its milestones as tasks.")
 
 
 def _loop_options(command: Callable[..., int]) -> Callable[..., int]:
-    roles = click.option("--role", "roles", multiple=True, metavar="NAME=RUNTIME[,MODEL]", help="author or reviewer.")
+    roles = click.option(
+        "--role", "roles", multiple=True, metavar="NAME=RUNTIME[,MODEL]", help="NAME is author or reviewer. Repeatable."
+    )
     rounds = click.option("--rounds", type=click.IntRange(1, 20), metavar="N", help="Reviews at most. Default 3.")
     return agent_options(roles(rounds(yes_option(json_option(command)))))
 
@@ -39,7 +43,12 @@ def design(topic: str, **options: Any) -> int:
 
 @command.command()
 @click.argument("topic")
-@click.option("--design", metavar="FILE", help="The design to follow: its path, or a part of its name.")
+@click.option(
+    "--design",
+    metavar="FILE",
+    help="The design to follow: its path, or a part of its name.",
+    shell_complete=suggestions.files,
+)
 @click.option("--no-design", is_flag=True, help="Follow no design, as for a small job.")
 @_tasks_option
 @_loop_options
@@ -58,7 +67,7 @@ def plan(topic: str, design: str | None, no_design: bool, **options: Any) -> int
 
 
 @command.command()
-@click.argument("draft_id", metavar="ID")
+@_draft_id
 @click.argument("feedback", default="")
 @_tasks_option
 @_loop_options
@@ -70,7 +79,7 @@ def revise(draft_id: str, feedback: str, **options: Any) -> int:
 
 
 @command.command()
-@click.argument("draft_id", metavar="ID")
+@_draft_id
 @click.option("--force", is_flag=True, help="Even with an open blocker, or with changes that were not reviewed.")
 @_tasks_option
 @yes_option
@@ -83,7 +92,7 @@ def approve(draft_id: str, force: bool, **options: Any) -> int:
 
 
 @command.command("list")
-@click.option("--all", "everywhere", is_flag=True, help="Those of every repository.")
+@click.option("--all", "everywhere", is_flag=True, help="Include other repositories.")
 @json_option
 def list_(everywhere: bool, as_json: bool) -> None:
     """List the drafts that wait for you."""
@@ -100,7 +109,7 @@ def list_(everywhere: bool, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("draft_id", metavar="ID")
+@_draft_id
 @json_option
 def show(draft_id: str, as_json: bool) -> None:
     """Print a draft, and the findings of its last review."""
@@ -116,7 +125,7 @@ def show(draft_id: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("draft_id", metavar="ID")
+@_draft_id
 @yes_option
 @json_option
 def discard(draft_id: str, yes: bool, as_json: bool) -> None:
@@ -133,7 +142,7 @@ def discard(draft_id: str, yes: bool, as_json: bool) -> None:
 def tasks(file: Path, as_json: bool) -> None:
     """Load a plan's milestones into the task graph, in order.
 
-    Loading it again adds only what is new. On a terminal, you can approve the milestones' checks.
+    Loading it again adds only what is new. On a terminal, you can approve the milestones' conditions.
     """
     from terret.cli.doc_dialogue import load_tasks
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from terret.cli.agent_options import model_option, runtime_option
 from terret.cli.output import json_option, note, print_json, say
 from terret.cli.running import AMOUNT, cancel_on_signals
 
@@ -18,13 +19,18 @@ _STOPS = {"ceiling": "The ceiling on spending was reached.", "interrupted": "It 
 
 @click.command("eval")
 @click.argument("suite", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--model", metavar="PROVIDER:NAME", help="Default: the setting.")
-@click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
+@model_option
+@runtime_option
 @click.option("--only", default="", metavar="TEXT", help="Run the tests whose description holds this.")
 @click.option("--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="Runs at once. Default 1.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Keep each run's files.")
-@click.option("--max-cost", type=AMOUNT, metavar="USD", help="For the whole suite.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The same, in tokens.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep each run's patch and receipt here.",
+)
+@click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when the whole suite has spent this much.")
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop when it has used this many tokens.")
 @json_option
 def command(
     suite: Path,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from terret.base.errors import TerretError
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, one_line, print_json, say
 from terret.cli.running import cancel_on_signals
 
@@ -25,11 +26,11 @@ _MAX_INDIRECT = 10
 
 
 @click.command("falsify", context_settings={"allow_interspersed_args": False})
-@click.argument("test_command", nargs=-1, required=True, metavar="-- TEST_CMD...")
+@click.argument("test_command", nargs=-1, required=True, metavar="-- TEST_CMD...", shell_complete=suggestions.files)
 @click.option("--base", metavar="REV", help="Where the change began. Default: the merge base with the default branch.")
 @click.option("--allow-load-errors", is_flag=True, help="Count an import or build error on the base as red.")
-@click.option("--as-test", multiple=True, metavar="GLOB", help="Treat these paths as tests.")
-@click.option("--as-source", multiple=True, metavar="GLOB", help="Treat these paths as source.")
+@click.option("--as-test", multiple=True, metavar="GLOB", help="Treat these paths as tests. Repeatable.")
+@click.option("--as-source", multiple=True, metavar="GLOB", help="Treat these paths as source. Repeatable.")
 @click.option("--timeout", type=click.IntRange(1), metavar="SECONDS", help="For each side. Default 1800.")
 @click.option("--no-sandbox", is_flag=True, help="Run the tests with your own rights, still on copies.")
 @json_option

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from terret.base.errors import RefusedError, TerretError
+from terret.cli import suggestions
 from terret.cli.card_text import card_text, grant_text, permission_text
 from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
 from terret.control import cards, grants
@@ -21,7 +22,12 @@ def command() -> None:
 
 @command.command("add")
 @click.argument("target", metavar="[ORIGIN | CARD]", required=False)
-@click.option("--task", metavar="ID", help="Only for runs of this task. Without an origin, on any site.")
+@click.option(
+    "--task",
+    metavar="ID",
+    help="Only for runs of this task. Without an origin, on any site.",
+    shell_complete=suggestions.tasks,
+)
 @click.option("--for", "duration", default="1h", metavar="TIME", help="Such as 10m, 8h or 7d. Default 1h, at most 30d.")
 @click.option("--enrol", is_flag=True, help="Also let it see and call the site's own tools (WebMCP).")
 @yes_option

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from terret.base.errors import TerretError
+from terret.cli.agent_options import model_option, runtime_option
 from terret.cli.output import json_option, note, one_line, print_json, say, yes_option
 from terret.cli.running import AMOUNT, cancel_on_signals
 
@@ -21,10 +22,14 @@ _STOPS = {
 
 @click.command("improve")
 @click.argument("spec", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--model", metavar="PROVIDER:NAME", help="Default: the setting.")
-@click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
-@click.option("--max-cost", type=AMOUNT, metavar="USD", help="For all rounds, those before a resume included.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The same, in tokens.")
+@model_option
+@runtime_option
+@click.option(
+    "--max-cost", type=AMOUNT, metavar="USD", help="Stop when all rounds have spent this much, resumed ones included."
+)
+@click.option(
+    "--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop when they have used this many tokens."
+)
 @click.option("--apply", is_flag=True, help="Run nothing, and apply the winner so far.")
 @click.option("--discard", is_flag=True, help="Run nothing, and delete the log and the winner.")
 @yes_option

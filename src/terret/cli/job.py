@@ -11,7 +11,9 @@ from terret.jobs.summary import Summary
 
 _STILL_RUNNING = 124
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
-_argv = click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...")
+_argv = click.argument(
+    "argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...", shell_complete=suggestions.files
+)
 _job_id = click.argument("job_id", metavar="ID", shell_complete=suggestions.jobs)
 
 
@@ -68,7 +70,7 @@ def wait(job_id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @command.command("list")
-@click.option("--limit", type=click.IntRange(0), default=20, metavar="N", help="0 means all. Default 20.")
+@click.option("--limit", type=click.IntRange(0), default=20, metavar="N", help="How many; 0 for all. Default 20.")
 @json_option
 def list_(limit: int, as_json: bool) -> None:
     """List jobs, newest first."""
@@ -147,7 +149,7 @@ def inbox(as_json: bool) -> None:
 @click.option("--exit-code", type=click.IntRange(-64, 2**32), required=True, metavar="N", help="What it exited with.")
 @json_option
 def summarize(log_file: str, text: str, exit_code: int, as_json: bool) -> None:
-    """Summarise a saved log or report. LOG may be - for stdin."""
+    """Summarize a saved log or report. LOG may be - for standard input."""
     from terret.jobs.summarize import summarize_log
 
     if log_file == "-":

@@ -3,6 +3,7 @@
 import click
 
 from terret.base.errors import TerretError
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, print_json, say
 from terret.control.memory import capacity, clear_notes, memory_document, read_notes, size_of
 from terret.control.store import require_resource
@@ -14,7 +15,7 @@ def command() -> None:
 
 
 @command.command("show")
-@click.argument("name", metavar="AGENT")
+@click.argument("name", metavar="AGENT", shell_complete=suggestions.agents)
 @json_option
 def show(name: str, as_json: bool) -> None:
     """List an Agent's notes, oldest first."""
@@ -32,7 +33,7 @@ def show(name: str, as_json: bool) -> None:
 
 
 @command.command("clear")
-@click.argument("name", metavar="AGENT")
+@click.argument("name", metavar="AGENT", shell_complete=suggestions.agents)
 @click.argument("ids", metavar="[NOTE]...", nargs=-1)
 @json_option
 def clear(name: str, ids: tuple[str, ...], as_json: bool) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from terret.base.errors import TerretError
+from terret.cli import suggestions
 from terret.cli.output import json_option, note, one_line, print_json, say
 from terret.control.durations import DURATION, seconds
 from terret.control.schema import kind_named, schema_of
@@ -33,7 +34,16 @@ def command() -> None:
 
 
 @command.command("apply")
-@click.option("-f", "--file", "files", metavar="FILE", multiple=True, required=True, help="Or - for standard input.")
+@click.option(
+    "-f",
+    "--file",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    required=True,
+    help="A YAML file, or - for standard input. Repeatable.",
+    shell_complete=suggestions.files,
+)
 @json_option
 def apply(files: tuple[str, ...], as_json: bool) -> None:
     """Store all the resources of a file, or none.
@@ -61,8 +71,8 @@ def apply(files: tuple[str, ...], as_json: bool) -> None:
 
 
 @command.command("get")
-@click.argument("kind")
-@click.argument("name", required=False)
+@click.argument("kind", shell_complete=suggestions.kinds)
+@click.argument("name", required=False, shell_complete=suggestions.resources)
 @json_option
 def get(kind: str, name: str | None, as_json: bool) -> None:
     """List the resources of a kind, or print one as a manifest."""
@@ -86,8 +96,8 @@ def get(kind: str, name: str | None, as_json: bool) -> None:
 
 
 @command.command("delete")
-@click.argument("kind")
-@click.argument("name", required=False)
+@click.argument("kind", shell_complete=suggestions.kinds)
+@click.argument("name", required=False, shell_complete=suggestions.resources)
 @json_option
 def delete(kind: str, name: str | None, as_json: bool) -> None:
     """Delete a resource. A run or session that is going on is stopped; receipts stay."""
@@ -105,14 +115,14 @@ def delete(kind: str, name: str | None, as_json: bool) -> None:
 
 
 @command.command("wait")
-@click.argument("target", metavar="KIND/NAME")
-@click.argument("name", required=False, metavar="")
-@click.option("--timeout", metavar="SECONDS", help="Give up after this long, such as 90 or 2m. By default, never.")
+@click.argument("target", metavar="KIND/NAME", shell_complete=suggestions.kinds)
+@click.argument("name", required=False, metavar="", shell_complete=suggestions.resources)
+@click.option("--timeout", metavar="SECONDS", help="Give up after this long, such as 90 or 2m. Default: never.")
 @json_option
 def wait(target: str, name: str | None, timeout: str | None, as_json: bool) -> int:
     """Wait until a run has ended, or a session or runtime is ready.
 
-    Exits 1 if it failed or was cancelled, or the time ran out.
+    Exits with 1 if it failed or was cancelled, or the time ran out.
     """
     from terret.control.manifests import as_manifest
     from terret.control.resources import DRIVEN, has_settled, label, state_of, wait_for
@@ -135,7 +145,7 @@ def wait(target: str, name: str | None, timeout: str | None, as_json: bool) -> i
 
 
 @command.command("schema")
-@click.argument("kind")
+@click.argument("kind", shell_complete=suggestions.kinds)
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
 def schema(kind: str) -> None:
     """Print the JSON Schema by which a kind is validated."""

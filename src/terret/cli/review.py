@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.agent_options import agent_options
 from terret.cli.output import json_option, note, print_json
 from terret.cli.running import cancel_on_signals
@@ -14,13 +15,26 @@ _DEFAULT_ROUNDS = 3
 
 @click.command("review")
 @click.option("--base", metavar="REV", help="Where the change began. Default: the merge base with the default branch.")
-@click.option("--run", metavar="ID", help="Review this run's unapplied patch, and not your files.")
+@click.option(
+    "--run",
+    metavar="ID",
+    help="Review this run's unapplied patch, and not your files.",
+    shell_complete=suggestions.runs,
+)
 @click.option("--fix", is_flag=True, help="Fix and re-review until the findings are resolved. Gives a patch.")
-@click.option("--rounds", type=click.IntRange(1, 20), metavar="N", help=f"Of --fix. Default {_DEFAULT_ROUNDS}.")
+@click.option(
+    "--rounds", type=click.IntRange(1, 20), metavar="N", help=f"With --fix: fixes at most. Default {_DEFAULT_ROUNDS}."
+)
 @click.option("--fixer", metavar="[RUNTIME,]MODEL", help="Who fixes. Default: the reviewer's runtime and model.")
 @click.option("--verify", metavar="CMD", help="The test command, for the suite and for falsify.")
 @click.option("--allow-load-errors", is_flag=True, help="In falsify, count an import or build error as red.")
-@click.option("--part-tokens", type=click.IntRange(500), default=20_000, metavar="N", help="Of diff. Default 20000.")
+@click.option(
+    "--part-tokens",
+    type=click.IntRange(500),
+    default=20_000,
+    metavar="N",
+    help="Tokens of diff for one reviewer. Default 20000.",
+)
 @agent_options
 @click.option("--sarif", is_flag=True, help="Print SARIF 2.1.0.")
 @json_option

@@ -8,6 +8,7 @@ import click
 
 from terret.base.errors import RefusedError
 from terret.base.text import MAX_INPUT_BYTES, input_name, read_input
+from terret.cli import suggestions
 from terret.cli.agent_options import agent_options
 from terret.cli.output import confirm, has_terminal, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.running import cancel_on_signals
@@ -54,11 +55,14 @@ def propose(file: str, yes: bool, as_json: bool, **choices: Any) -> int:
 
 
 @command.command()
-@click.argument("run_id", metavar="ID")
+@click.argument("run_id", metavar="ID", shell_complete=suggestions.runs)
 @yes_option
 @json_option
 def accept(run_id: str, yes: bool, as_json: bool) -> int:
-    """Accept an earlier proposal. No model is called."""
+    """Accept an earlier proposal.
+
+    ID is that of the run that made it. No model is called.
+    """
     from terret.reviews.rules.proposing import proposal_of
     from terret.runs.manage import find_run
 

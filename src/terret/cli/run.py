@@ -8,29 +8,61 @@ import click
 
 from terret.base.errors import TerretError
 from terret.base.text import MAX_INPUT_BYTES, read_input
+from terret.cli import suggestions
+from terret.cli.agent_options import agent_option, model_option, runtime_option
 from terret.cli.output import json_option, note, print_json, yes_option
 from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
 
 @click.command("run")
 @click.argument("prompt", default="")
-@click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE.")
-@click.option("--runtime", metavar="NAME", help="The agent to run. See `terret runtime list`.")
-@click.option("--agent", metavar="NAME", help="Take an Agent's runtime, model, policy and memory.")
-@click.option("--persona", metavar="NAME", help="Adopt one of the hub's personas, with its limits on tools.")
-@click.option("--task", metavar="ID", help="Claim this task and do it. It closes when the patch is applied.")
+@model_option
+@runtime_option
+@agent_option
+@click.option(
+    "--persona",
+    metavar="NAME",
+    help="Adopt one of the hub's personas, with its limits on tools.",
+    shell_complete=suggestions.personas,
+)
+@click.option(
+    "--task",
+    metavar="ID",
+    help="Claim this task and do it. It closes when the patch is applied.",
+    shell_complete=suggestions.tasks,
+)
 @click.option("--verify", metavar="CMD", help="Run this check afterwards, in a fresh sandbox. It must pass.")
-@click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A .harness file.")
+@click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Run this .harness file.")
 @click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
-@click.option("--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where its skill sources start.")
-@click.option("--role", "roles", multiple=True, metavar="NAME=RUNTIME[,MODEL]", help="For one agent of the harness.")
-@click.option("--max-steps", type=click.IntRange(1, 200), metavar="N", help="Of a workflow. Default 20.")
-@click.option("--continue", "continues", metavar="ID", help="Go on from a run's workspace and conversation.")
+@click.option(
+    "--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where the harness's skill sources start."
+)
+@click.option(
+    "--role",
+    "roles",
+    multiple=True,
+    metavar="NAME=RUNTIME[,MODEL]",
+    help="Set these for one role of the harness. Repeatable.",
+)
+@click.option(
+    "--max-steps", type=click.IntRange(1, 200), metavar="N", help="Stop a workflow after this many steps. Default 20."
+)
+@click.option(
+    "--continue",
+    "continues",
+    metavar="ID",
+    help="Go on from a run's files and conversation.",
+    shell_complete=suggestions.runs,
+)
 @click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600.")
 @click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many, in and out.")
-@click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let it reach this host.")
-@click.option("--browser", is_flag=True, help="Give it the guarded browser. To act on a site, it needs your grant.")
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens, in and out.")
+@click.option(
+    "--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let the agent reach this host. Repeatable."
+)
+@click.option(
+    "--browser", is_flag=True, help="Give the agent the guarded browser. To act on a site, it needs your grant."
+)
 @click.option("--apply", is_flag=True, help="Apply the patch if the run succeeds.")
 @click.option("--no-context", is_flag=True, help="Send the task alone, without the files that seem to matter.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent with your own rights, still on a copy.")

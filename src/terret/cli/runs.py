@@ -11,6 +11,7 @@ from typing import IO
 import click
 
 from terret.base.git import find_project
+from terret.cli import suggestions
 from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.receipt_text import confirm_sensitive, print_run
 from terret.runs import by_name, manage
@@ -18,7 +19,7 @@ from terret.runs.sessions import work
 from terret.runs.store import Run
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_run_id = click.argument("run_id", metavar="ID")
+_run_id = click.argument("run_id", metavar="ID", shell_complete=suggestions.runs_and_sessions)
 
 
 @click.group("runs")

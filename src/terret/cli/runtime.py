@@ -15,7 +15,7 @@ from terret.runtimes.registered import SESSION, Registered
 
 @click.group("runtime")
 def command() -> None:
-    """Install and approve the agents that runs can use."""
+    """Install and approve the coding agents that runs can use."""
 
 
 @command.command()
@@ -28,7 +28,7 @@ def command() -> None:
 def add(name: str, alias: str | None, subscription: bool, force: bool, yes: bool, as_json: bool) -> None:
     """Install an agent, check it against a scripted model, and approve it.
 
-    NAME is an agent of the catalogue, or an AgentRuntime that you have applied.
+    NAME is one that `terret runtime list` shows, such as claude or codex, or an AgentRuntime that you have applied.
     """
     shown = []
 
@@ -70,7 +70,7 @@ def list_(as_json: bool) -> None:
 @click.argument("name", shell_complete=suggestions.runtimes)
 @json_option
 def check(name: str, as_json: bool) -> int:
-    """Compare every file with the approved digest, and run the conformance checks again."""
+    """Check an agent's files against the approved digest, and test it again."""
     runtime = check_runtime(name, note)
     failed = runtime.conformance == "non-conformant"
     if as_json:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from terret.base.errors import TerretError
+from terret.cli.agent_options import model_option
 from terret.cli.output import note, say
 
 _USUAL_PORT = 7421
@@ -12,11 +13,15 @@ _USUAL_PORT = 7421
 
 @click.command("serve")
 @click.argument("harness", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default {_USUAL_PORT}; 0 is any free one.")
-@click.option("--model", metavar="PROVIDER:NAME", help="anthropic:, openai:, openai-chat:, google: or script:FILE.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default {_USUAL_PORT}. 0 takes a free one.")
+@model_option
 @click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
-@click.option("--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where its skill sources start.")
-@click.option("--allow-origin", "origins", multiple=True, metavar="ORIGIN", help="Let pages of this origin call it.")
+@click.option(
+    "--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where the harness's skill sources start."
+)
+@click.option(
+    "--allow-origin", "origins", multiple=True, metavar="ORIGIN", help="Let pages of this origin call it. Repeatable."
+)
 def command(
     harness: Path,
     port: int | None,

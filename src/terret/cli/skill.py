@@ -41,7 +41,7 @@ def command() -> None:
 
 
 @command.command("discover")
-@click.argument("source")
+@click.argument("source", shell_complete=suggestions.files)
 @_ref_option
 @json_option
 def discover(source: str, ref: str | None, as_json: bool) -> None:
@@ -55,16 +55,29 @@ def discover(source: str, ref: str | None, as_json: bool) -> None:
 
 
 @command.command("add")
-@click.argument("source")
+@click.argument("source", shell_complete=suggestions.files)
 @click.argument("server", nargs=-1, metavar="[-- COMMAND... | URL]")
-@click.option("--name", help="Which skill or server of the source, or another name for its only one.")
+@click.option("--name", metavar="NAME", help="Which skill or server of the source, or another name for its only one.")
 @_ref_option
 @_global_option
-@click.option("--runtime", "runtimes", multiple=True, metavar="NAME", help="Only for this runtime.")
+@click.option(
+    "--runtime",
+    "runtimes",
+    multiple=True,
+    metavar="NAME",
+    help="Only for this runtime.",
+    shell_complete=suggestions.runtimes,
+)
 @click.option("--when-folder", multiple=True, metavar="GLOB", help="Only for runs that start in or below this folder.")
 @click.option("--when-file", multiple=True, metavar="GLOB", help="Only while such a file exists.")
 @click.option("--when-word", multiple=True, metavar="TEXT", help="Only for tasks that say this.")
-@click.option("--needs", multiple=True, metavar="NAME", help="Only together with this skill or MCP server.")
+@click.option(
+    "--needs",
+    multiple=True,
+    metavar="NAME",
+    help="Only together with this skill or MCP server.",
+    shell_complete=suggestions.skills,
+)
 @click.option("--mcp", is_flag=True, help="Add an MCP server. SOURCE is a JSON file, or the server's name.")
 @click.option("--env", "variables", multiple=True, metavar="VARIABLE", help="Pass this variable to the MCP server.")
 @json_option

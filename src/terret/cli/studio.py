@@ -15,8 +15,12 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.command("studio")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default {_USUAL_PORT}. 0 takes a free one.")
 @click.option("--model", metavar="PROVIDER:NAME", help="For runs and chats that name none.")
-@click.option("--harness", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="The harness to run.")
-@click.option("--source-root", type=_FOLDER, metavar="DIR", help="Where its skills are. Default: the harness's folder.")
+@click.option(
+    "--harness", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Run this .harness file."
+)
+@click.option(
+    "--source-root", type=_FOLDER, metavar="DIR", help="Where the harness's skill sources start. Default: its folder."
+)
 @click.option("--evidence", type=_FOLDER, metavar="DIR", help="A folder of comparisons to show.")
 @click.option(
     "--backend",

@@ -16,7 +16,9 @@ def command() -> None:
 
 
 @command.command("from-history")
-@click.option("--verify", metavar="CMD", help="Runs the tests; {tests} is a commit's test files. Default: the setting.")
+@click.option(
+    "--verify", metavar="CMD", help="Runs the tests; {tests} is a commit's test files. Default: the setting `verify`."
+)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -24,8 +26,12 @@ def command() -> None:
     show_default=True,
     help="It is added to if it exists.",
 )
-@click.option("--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="Of tasks. Default 20.")
-@click.option("--max-commits", type=click.IntRange(1, 10**6), default=1000, metavar="N", help="Default 1000.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="Tasks in the file, at most. Default 20."
+)
+@click.option(
+    "--max-commits", type=click.IntRange(1, 10**6), default=1000, metavar="N", help="How far to go back. Default 1000."
+)
 @click.option("--rev", default="HEAD", metavar="REV", help="Go back from here. Default HEAD.")
 @click.option(
     "--timeout", type=click.IntRange(1), default=600, metavar="SECONDS", help="For each test run. Default 600."

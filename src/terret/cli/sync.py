@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     "runtimes",
     multiple=True,
     type=click.Choice([*VENDORS, "all"]),
-    help="Sync only for this agent. Repeat it for more. The choice is remembered.",
+    help="Sync only for this runtime. Repeatable. The choice is remembered.",
 )
 @click.option("--clear", is_flag=True, help="Remove all that sync wrote.")
 @json_option

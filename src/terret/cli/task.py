@@ -78,7 +78,7 @@ def ready(limit: int, as_json: bool) -> None:
 def claim(task_id: str | None, holder: str, minutes: float, as_json: bool) -> None:
     """Claim a task, or the first ready one.
 
-    Nobody else gets it until the claim lapses. Exits 1 if there is nothing to claim.
+    Nobody else gets it until the claim lapses. Exits with 1 if there is nothing to claim.
     """
     with project_tasks() as (_, graph):
         task = graph.claim(task_id, holder, minutes * 60)

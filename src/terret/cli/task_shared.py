@@ -8,20 +8,42 @@ from typing import Any
 import click
 
 from terret.base.git import Repository, find_repository
+from terret.cli import suggestions
 from terret.cli.output import note, one_line, say
 from terret.tasks.graph import TaskGraph
 from terret.tasks.project import open_tasks
 from terret.tasks.task import Task
 
 _FIELD_OPTIONS = (
-    click.option("--after", "blockers", multiple=True, metavar="ID", help="A task that must close first. Repeatable."),
-    click.option("--parent", "parents", multiple=True, metavar="ID", help="A task that this is part of. Repeatable."),
+    click.option(
+        "--after",
+        "blockers",
+        multiple=True,
+        metavar="ID",
+        help="A task that must close first. Repeatable.",
+        shell_complete=suggestions.tasks,
+    ),
+    click.option(
+        "--parent",
+        "parents",
+        multiple=True,
+        metavar="ID",
+        help="A task that this is part of. Repeatable.",
+        shell_complete=suggestions.tasks,
+    ),
     click.option("--priority", "-p", type=click.IntRange(0, 4), metavar="N", help="From 0, the highest, to 4."),
     click.option("--done-when", metavar="CMD", help="A shell command that must exit 0 before the task closes."),
     click.option("--description", metavar="TEXT", help="What is to be done."),
     click.option("--notes", metavar="TEXT", help="Where the work stands."),
     click.option("--defer-until", metavar="DATE", help="Do not offer it before this date, such as 2030-01-31."),
-    click.option("--file", "files", multiple=True, metavar="PATH", help="A file that it touches. Repeatable."),
+    click.option(
+        "--file",
+        "files",
+        multiple=True,
+        metavar="PATH",
+        help="A file that it touches. Repeatable.",
+        shell_complete=suggestions.files,
+    ),
     click.option("--decision", "decisions", multiple=True, metavar="TEXT", help="A decision made. Repeatable."),
 )
 

@@ -76,9 +76,15 @@ def drop(task_id: str, holder: str | None, reason: str, as_json: bool) -> None:
 @click.option("--title", metavar="TEXT", help="A new title.")
 @click.option("--status", type=click.Choice(SETTABLE_STATUSES), help="`open` also reopens a closed task.")
 @field_options
-@click.option("--no-after", "no_blockers", multiple=True, metavar="ID", help="Remove a blocker.")
-@click.option("--no-parent", "no_parents", multiple=True, metavar="ID", help="Remove a parent.")
-@click.option("--no-file", "no_files", multiple=True, metavar="PATH", help="Remove a file.")
+@click.option(
+    "--no-after", "no_blockers", multiple=True, metavar="ID", help="Remove a blocker.", shell_complete=suggestions.tasks
+)
+@click.option(
+    "--no-parent", "no_parents", multiple=True, metavar="ID", help="Remove a parent.", shell_complete=suggestions.tasks
+)
+@click.option(
+    "--no-file", "no_files", multiple=True, metavar="PATH", help="Remove a file.", shell_complete=suggestions.files
+)
 @click.option("--no-decision", "no_decisions", multiple=True, metavar="TEXT", help="Remove a decision.")
 @json_option
 def update(task_id: str, as_json: bool, **fields: Any) -> None:
@@ -130,7 +136,9 @@ def show(task_id: str, as_json: bool) -> None:
 
 @group.command("list")
 @_with_closed
-@click.option("--limit", type=click.IntRange(min=0), default=0, metavar="N", help="How many. Default all.")
+@click.option(
+    "--limit", type=click.IntRange(min=0), default=0, metavar="N", help="How many; 0 for all, which is the default."
+)
 @json_option
 def list_(closed: bool, limit: int, as_json: bool) -> None:
     """List the tasks that are not closed, most urgent first."""
