@@ -1,4 +1,4 @@
-"""The way to a cluster's API server: the pod's own service account, or else the user's kubeconfig."""
+"""The way to a cluster's API server: the user's kubeconfig, or else the pod's own service account."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,16 +14,23 @@ GROUP = "terret.dev"
 _MANAGER = "terret"
 
 
-def load_config() -> "SingleConfig":
-    """Its namespace is the one that Terret works in."""
+def load_config(context: str | None = None) -> "SingleConfig":
+    """Its namespace is the one that Terret works in. A `context` that is gone gives way to the current one."""
     try:
-        from lightkube import ConfigError, KubeConfig
+        from lightkube import ConfigError
     except ImportError:
         advice = "Install Terret with its extra: `uv tool install '.[kubernetes]'` in its clone."
         raise TerretError("missing-extra", "The Kubernetes backend is not installed.", advice) from None
+    from yaml import YAMLError
+
+    from terret.backends.kubernetes.kubeconfig import read_kubeconfig
+
     try:
-        config = KubeConfig.from_env().get()
-    except (ConfigError, OSError, KeyError, TypeError, AttributeError) as error:
+        contexts = read_kubeconfig()
+        config = contexts.get(context if context in contexts.contexts else None)
+    except YAMLError:  # its own message would quote the file, and so perhaps a token
+        config, reason = None, ": the kubeconfig is not YAML."
+    except (ConfigError, OSError, KeyError, TypeError, AttributeError, ValueError) as error:
         config, reason = None, f": {error}"
     else:
         reason = "."

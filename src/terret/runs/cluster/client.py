@@ -30,6 +30,7 @@ from terret.runs.watch import CancelledRunError
 if TYPE_CHECKING:
     from terret.runs.preview import Preview
 
+_ATTEMPTS = 4
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 
 
@@ -129,16 +130,27 @@ def _submit(run: Run, plan: Plan, remote: Remote, cancel: threading.Event) -> No
         try:
             if cancel.is_set() or run.cancel_request.exists():
                 raise CancelledRunError
-            resource = {"apiVersion": "terret.dev/v1alpha1", "kind": "AgentRun", "metadata": {"name": name}}
-            with contextlib.suppress(UnreachableError):  # it may have arrived, which following it will show
-                remote.kubernetes(
-                    "POST", remote.resources("agentruns"), json=resource | {"spec": spec_of(plan, run.id)}
-                )
+            _create(remote, name, spec_of(plan, run.id), cancel)
         except TerretError:
             with contextlib.suppress(TerretError):
                 remote.ask("DELETE", f"/uploads/{run.id}")
             raise
     remove_tree(run.scratch)
+
+
+def _create(remote: Remote, name: str, spec: dict[str, Any], cancel: threading.Event) -> None:
+    """Its name makes a repeat harmless. If no attempt is answered, following the run shows whether one arrived."""
+    resource = {"apiVersion": "terret.dev/v1alpha1", "kind": "AgentRun", "metadata": {"name": name}, "spec": spec}
+    for attempt in range(_ATTEMPTS):
+        try:
+            remote.kubernetes("POST", remote.resources("agentruns"), json=resource)
+        except UnreachableError:
+            if not cancel.wait(attempt + 1):
+                continue
+        except TerretError as error:
+            if error.code != "conflict" or not attempt:
+                raise
+        return
 
 
 def _may_exist(remote: Remote, name: str) -> bool:

@@ -125,6 +125,8 @@ class Remote:
             if error.code != "not-found":
                 raise
             secret = {}
+        except (OSError, ValueError, KeyError, TypeError) as error:  # of the kubeconfig's sign-in program
+            raise _not_signed_in(f"its program gave no token ({type(error).__name__}: {error})") from None
         if token := (secret.get("data") or {}).get(TOKEN_KEY):
             return base64.b64decode(token).decode().strip()
         raise TerretError("not-installed", f"Terret is not running in namespace {self.namespace}.", _INSTALL)
@@ -142,16 +144,12 @@ class Remote:
         except (httpx2.HTTPError, httpx2.StreamError) as error:
             raise UnreachableError(str(error) or type(error).__name__) from None
         except ConfigError as error:
-            raise TerretError("no-cluster", f"You could not be signed in: {error}", "Try `kubectl version`.") from None
+            raise _not_signed_in(error) from None
 
 
 def _config_of(place: "ClusterPlace") -> "SingleConfig":
     """The user may have chosen another context since."""
-    config = load_config()
-    from lightkube import ConfigError, KubeConfig
-
-    with contextlib.suppress(ConfigError):
-        config = KubeConfig.from_env().get(place["context"]) or config
+    config = load_config(place["context"])
     if config.cluster.server != place["server"]:
         message = f"Your kubeconfig has no context {place['context']} for {place['server']}."
         raise RefusedError("no-cluster", message, "Set KUBECONFIG to the one with which the run was started.")
@@ -196,6 +194,10 @@ def _own_error(answer: Mapping[str, Any], status: int) -> TerretError | None:
         return None
     kind = TerretError if status in (400, 404, 413, 422) else RefusedError
     return kind(*(str(error.get(key, "")) for key in ("code", "message", "next")))
+
+
+def _not_signed_in(reason: object) -> TerretError:
+    return TerretError("no-cluster", f"You could not be signed in: {reason}", "Try `kubectl version`.")
 
 
 def _garbled() -> RefusedError:

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from terret.language.revision import Revision
 
 _MAX_PROMPT_BYTES = 512 * 1024
+_UNPACKING_SECONDS = 600
+"""The gateway answers only once it has made a repository of the upload."""
 _LOCAL_SETTINGS = ("sandbox.include", "sandbox.memory", "sandbox.processes")
 
 
@@ -105,7 +107,7 @@ def upload(remote: Remote, upload_id: str, file: Path) -> None:
     if file.stat().st_size > archive.MAX_BYTES:
         raise archive.too_large()
     with open(file, "rb") as content:
-        remote.ask("PUT", f"/uploads/{upload_id}", content=content)
+        remote.ask("PUT", f"/uploads/{upload_id}", content=content, timeout=_UNPACKING_SECONDS)
 
 
 class _Draft(Run):
