@@ -1,5 +1,6 @@
 """The pipeline on the Kubernetes backend, as the gateway's pod runs it. The cases of a group run at once."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -10,6 +11,9 @@ import pytest
 import yaml
 
 from terret.backends.kubernetes.backend import Kubernetes
+from terret.backends.kubernetes.isolation import doubt_about_policies
+from terret.backends.kubernetes.objects import Objects
+from terret.backends.kubernetes.pods import AGENT_LABELS, PodPlan, network_policy
 from tests.support.backend_checks import CHECKS, plain_launch
 from tests.support.cluster import busybox_image, eventually, node_address, terret_image
 from tests.support.user import User
@@ -68,6 +72,30 @@ def test_the_backend_conforms(check, checked):
     checked[check].result()
 
 
+def test_other_policies_that_open_a_pods_network_are_named(namespace, variables):
+    plan = PodPlan(name="own", launch=None, views=(), own_image="", address=("10.0.0.1", 4000), tickets={})
+    part, dns = "app.kubernetes.io/component", [{"ports": [{"protocol": "UDP", "port": 53}]}]
+
+    def by(operator, key=part, *values):
+        return {"matchExpressions": [{"key": key, "operator": operator, "values": values}]}
+
+    specs = {
+        "opens-all": {"podSelector": {}, "egress": dns},
+        "opens-in": {"podSelector": by("In", part, "agent"), "ingress": [{}]},
+        "opens-unlabelled": {"podSelector": by("DoesNotExist", "team"), "egress": [{}]},
+        "denies": {"podSelector": {"matchLabels": AGENT_LABELS}, "policyTypes": ["Ingress", "Egress"]},
+        "idle-rule": {"podSelector": {}, "policyTypes": ["Ingress"], "egress": dns},
+        "others": {"podSelector": {"matchLabels": {part: "gateway"}}, "egress": dns},
+        "spares": {"podSelector": by("NotIn", part, "agent"), "egress": dns},
+        "as-a-session": network_policy(plan)["spec"] | {"podSelector": {}},
+    }
+    namespace.apply(*(network_policy(plan) | {"metadata": {"name": name}, "spec": s} for name, s in specs.items()))
+    with mock.patch.dict(os.environ, variables), contextlib.closing(Objects()) as objects:
+        doubt = doubt_about_policies(objects, plan, {})
+    namespace.kubectl("delete", "networkpolicies", *specs)
+    assert "NetworkPolicy opens-all, opens-in, opens-unlabelled also" in doubt
+
+
 class Gateway:
     """Starts runs as the gateway's workers do."""
 
@@ -109,6 +137,11 @@ class Gateway:
 
         return eventually(find, f"a pod to print {text}")
 
+    def some_pod_has(self, name):
+        pods = self.namespace.kubectl("get", "pods", "-o", "name").split()
+        test = ("-c", "agent", "--", "test", "-s", self.repo / name)
+        return any(self.namespace.kubectl("exec", pod, *test, check=False).returncode == 0 for pod in pods)
+
     def added(self, receipt):
         patch = self.user.terret("runs", "diff", receipt["id"], cwd=self.repo).stdout
         return [line[1:] for line in patch.split("\n") if line.startswith("+") and not line.startswith("+++")]
@@ -146,6 +179,13 @@ def test_runs_checks_workflows_and_a_strangers_image(gateway, variables):
     )
     workflow = gateway.start("Go", "--harness", "loop.harness", model=model)
     stranger = gateway.start_image(GOOD)
+    resumed = when({"say": "Resumed."}, last="Go on", contains="sleep 600")
+    busy = gateway.start("Work", model=user.script(resumed, {"shell": "echo half >partial; sleep 600"}))
+    eventually(lambda: gateway.some_pod_has("partial"), "the agent to be at work")
+    busy.terminate()
+    receipt = receipt_of(busy)
+    assert (receipt["phase"], receipt["changedFiles"]) == ("Cancelled", ["partial"])
+    continued = gateway.start("Go on", "--continue", receipt["id"], model=receipt["resolved"]["model"])
 
     receipt = receipt_of(plain)
     assert (receipt["failure"], receipt["result"], receipt["verification"]["tail"]) == (None, "Seen.", "JOB-42")
@@ -169,13 +209,16 @@ def test_runs_checks_workflows_and_a_strangers_image(gateway, variables):
     assert "chat.completion" in added[0] and added[1] == "1000:1000 /workspace /home/agent /bin v1alpha1"
     assert "    # $(API_KEY) $$ stays text" in added and added[-1] == "/home/agent /tmp /ipc/output"
 
+    receipt = receipt_of(continued)
+    assert (receipt["result"], receipt["changedFiles"]) == ("Resumed.", ["partial"])
+
 
 def test_each_fault_has_its_category_and_leaves_nothing_behind(gateway):
     namespace, runs = gateway.namespace, {}
     runs["absent"] = gateway.start_image("true", "absent")
     runs["memory"] = gateway.start_image("echo half >partial; exec tail /dev/zero", "small")
     runs["unplaced"] = gateway.start_image("true", "huge", "--timeout", "15")
-    runs["silent"] = gateway.start_image("echo no result")
+    runs["silent"] = gateway.start_image("echo something else")
     runs["invalid"] = gateway.start_image("result '{'")
     for name in ("evicted", "deadline", "cancelled", "orphaned"):
         runs[name] = gateway.start_image(WAITS.replace("waiting", name))
@@ -197,8 +240,8 @@ def test_each_fault_has_its_category_and_leaves_nothing_behind(gateway):
         ("absent", "startup", "cannot be pulled", "test.invalid/absent", []),
         ("memory", "budget", "more than 24Mi of memory", "OOMKilled (exit code 137)", ["partial"]),
         ("unplaced", "startup", "No node", "Insufficient memory", []),
-        ("silent", "contract", "printed no result", "", []),
-        ("invalid", "contract", "not JSON", "", []),
+        ("silent", "contract", "printed no result", "(exit code 0):\nsomething else", []),
+        ("invalid", "contract", "not JSON", "__SYMPOZIUM_RESULT__\n{\n", []),
         ("evicted", "integration", "was evicted", "EvictionByEvictionAPI", ["partial"]),
         ("deadline", "timeout", "its deadline", "DeadlineExceeded", None),
         ("cancelled", "timeout", "was cancelled", "", ["partial"]),

@@ -8,9 +8,10 @@ import subprocess
 import threading
 from pathlib import Path
 
+import httpx2
 import pytest
 
-from terret.backends.kubernetes import faults, pods, process
+from terret.backends.kubernetes import faults, objects, pods, process
 from terret.backends.kubernetes.backend import Kubernetes
 from terret.backends.kubernetes.inside import files, trees, wire
 from terret.backends.kubernetes.layout import lay_out
@@ -117,6 +118,13 @@ class FakeCluster:
 
     def __init__(self, refuses=None):
         self.made, self.removed, self._refuses, self._gone = [], [], refuses, threading.Event()
+        self.policies = []
+
+    def matching(self, *_):
+        return [*self.policies, self.made[0]]
+
+    def events_of(self, _):
+        return []
 
     def create(self, document):
         if document["kind"] == self._refuses:
@@ -146,25 +154,45 @@ def _start(monkeypatch, cluster, folder, observer=print):
     return Kubernetes("run", 60).start(launch, (subprocess.DEVNULL,) * 3)
 
 
-@pytest.mark.parametrize("enforces", [True, False])
-def test_the_receipt_has_what_was_shown_for_the_pod(in_gateway, monkeypatch, tmp_path, enforces):
+_OPEN = {"metadata": {"name": "dns"}, "spec": {"podSelector": {}, "policyTypes": ["Egress"], "egress": [{}]}}
+
+
+@pytest.mark.parametrize(
+    ("network", "warning"),
+    [
+        ("closed", None),
+        ("open", "the pod reached a port"),
+        ("slow", "the pod reached a port"),
+        ("opened before", "NetworkPolicy dns also applies"),
+        ("opened meanwhile", "NetworkPolicy dns also applies"),
+    ],
+)
+def test_the_receipt_has_what_was_shown_for_the_pod(in_gateway, monkeypatch, tmp_path, network, warning):
     run, cluster, seen = Run(new_receipt("run", "Go", "/", "m", None), {}, tmp_path), FakeCluster(), []
+    cluster.policies, reached = [_OPEN] * (network == "opened before"), threading.Event()
     pod = _start(monkeypatch, cluster, tmp_path, lambda findings: (note_findings(run, findings), seen.append(findings)))
     policy, job = cluster.made
     allowed, connect = policy["spec"]["egress"][0]["ports"][0]["port"], socket.create_connection
 
     def through_policy(address, timeout):
-        if enforces and address[1] != allowed:
+        if address[1] == allowed:
+            return connect(address, timeout)
+        if network != "open" and not (network == "slow" and timeout > 1):
             raise TimeoutError
-        return connect(address, timeout)
+        try:
+            return connect(address, timeout)
+        finally:
+            reached.set()
 
     monkeypatch.setattr(socket, "create_connection", through_policy)
     monkeypatch.setenv("TERRET_TICKET", job["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"])
     channel, _ = files.get_ready(("127.0.0.1", allowed))
     with channel.connection:
-        wait_for(lambda: len(seen) == 2)
+        wait_for(lambda: len(seen) >= 2 and (network != "slow" or reached.is_set()))
+        cluster.policies = [_OPEN] * (network == "opened meanwhile")
         pod.kill()
-    assert (run.receipt["enforced"], len(run.receipt["warnings"])) == ((["network"], 0) if enforces else ([], 1))
+    assert run.receipt["enforced"] == ([] if warning else ["network"])
+    assert [warning in each for each in run.receipt["warnings"]] == [True] * bool(warning)
     assert (run.receipt["recorded"]["digest"], cluster.removed) == (STARTED, ["Job", "Pod"])
 
 
@@ -172,6 +200,33 @@ def test_a_refused_job_leaves_no_policy_behind(in_gateway, monkeypatch, tmp_path
     with pytest.raises(RunError):
         _start(monkeypatch, cluster := FakeCluster(refuses="Job"), tmp_path)
     assert cluster.removed == ["NetworkPolicy"]
+
+
+def test_only_what_the_api_server_has_not_taken_up_is_repeated(monkeypatch):
+    answers = [429, httpx2.ConnectError("refused"), 201, 500, 503, 200]
+
+    def answer(_):
+        if isinstance(status := answers.pop(0), Exception):
+            raise status
+        return httpx2.Response(status, json={"message": "Trouble", "items": []})
+
+    monkeypatch.setattr(objects, "_PAUSES", (0, 0))
+    cluster, job = object.__new__(objects.Objects), {"apiVersion": "batch/v1", "kind": "Job"}
+    cluster._namespace = "team"
+    with httpx2.Client(base_url="https://cluster.invalid", transport=httpx2.MockTransport(answer)) as cluster._http:
+        cluster.create(job)
+        with pytest.raises(RunError, match="could not make a Job: Trouble"):
+            cluster.create(job)
+        assert cluster.events_of("pod") == answers == []
+
+
+def test_a_pod_that_is_given_up_says_what_it_waited_for():
+    agent = {"type": "Normal", "involvedObject": {"fieldPath": "spec.containers{agent}"}}
+    pulling, started = agent | {"reason": "Pulling", "message": "large"}, agent | {"reason": "Started"}
+    no_address = {"type": "Warning", "involvedObject": {}, "reason": "FailedCreatePodSandBox"}
+    assert faults.never_started([]) is faults.never_started([no_address, pulling, started]) is None
+    fault = faults.never_started([no_address, pulling])
+    assert (fault.category, fault.detail) == ("startup", "FailedCreatePodSandBox\nPulling: large")
 
 
 def _agent(**state):
@@ -187,6 +242,7 @@ def _agent(**state):
         (_agent(terminated={"reason": "OOMKilled", "exitCode": 0}), None, None),
         (_agent(terminated={"reason": "Error", "exitCode": 1}), None, None),
         (_agent(waiting={"reason": "ContainerCreating"}), None, None),
+        (_agent(waiting={"reason": "ErrImagePull", "message": "pull QPS exceeded"}), None, None),
     ],
 )
 def test_statuses_that_the_test_cluster_does_not_show(status, category, detail):

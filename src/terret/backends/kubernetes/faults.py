@@ -10,6 +10,8 @@ from terret.base.terminal import strip_escapes
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable")
 _NO_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError")
+_THROTTLED = re.compile(r"QPS exceeded|toomanyrequests|Too Many Requests")
+"""Of a pull that the kubelet will try again with success, as when many trials start on a new node."""
 _AGAIN = "Start the run again, or go on with `terret run --continue`."
 
 
@@ -37,7 +39,7 @@ def _container_faults(pod: Document) -> Iterator[RunError]:
         name, ended = container["name"], _ending(container)
         state, image = ended or container.get("state", {}).get("waiting", {}), specs[name]["image"]
         reason, detail = state.get("reason"), f"Container {name}: {_reason(state)}"
-        if reason in _NO_IMAGE:
+        if reason in _NO_IMAGE and not _THROTTLED.search(detail):
             advice = "Check its name and digest, and that the namespace's default service account may pull it."
             yield fault("startup", f"The image {image} cannot be pulled.", advice, detail)
         elif reason in _NO_START:
@@ -65,6 +67,16 @@ def no_pod(events: list[Document]) -> RunError | None:
     if not (detail := "\n".join(_reason(event) for event in events if event.get("type") == "Warning")):
         return None
     return fault("startup", "The cluster made no pod for the run.", "Check the namespace's quotas and rules.", detail)
+
+
+def never_started(events: list[Document]) -> RunError | None:
+    """For a pod that is given up: whether its events say that it still waited for an image, a volume or an address."""
+    agents = [event for event in events if event["involvedObject"].get("fieldPath") == f"spec.containers{{{AGENT}}}"]
+    waits = [event for event in events if event.get("type") == "Warning" or event.get("reason") == "Pulling"]
+    if not waits or any(event.get("reason") == "Started" for event in agents):
+        return None
+    advice = "Check the node with `kubectl get events`. If the image is large, pull it there first."
+    return fault("startup", "The pod did not start in time.", advice, "\n".join(map(_reason, waits)))
 
 
 def lost_link(pod: Document) -> RunError:

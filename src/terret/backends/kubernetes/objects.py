@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from terret.backends.kubernetes.pods import Document
 
 _PLURALS = {"NetworkPolicy": "networkpolicies"}
 _WATCH_SECONDS = 60
+_PAUSES = (0.5, 1, 2, 4, 8, 15)
 _LOG_LINES = 20_000
 _LOG_BYTES = 8 * 1024 * 1024
 
@@ -45,6 +47,11 @@ class Objects:
         params = {"propagationPolicy": "Background", "labelSelector": _selector(labels)}
         self._call("remove Jobs", "DELETE", self._path({"apiVersion": "batch/v1", "kind": "Job"}), params=params)
 
+    def matching(self, version: str, kind: str, selector: str) -> list[Document]:
+        head = {"apiVersion": version, "kind": kind}
+        found = self._call(f"list each {kind}", "GET", self._path(head), params={"labelSelector": selector})
+        return [item | head for item in found["items"]]
+
     def events_of(self, name: str) -> list[Document]:
         params = {"fieldSelector": f"involvedObject.name={name}"}
         return list(self._call("list events", "GET", self._core("events"), params=params)["items"])
@@ -75,12 +82,26 @@ class Objects:
 
     def _call(self, what: str, method: str, path: str, **options: Any) -> Document:
         with asking(what):
-            return dict(_checked(self._http.request(method, path, **options)).json())
+            return dict(_checked(self._send(method, path, **options)).json())
 
     @contextlib.contextmanager
     def _stream(self, what: str, path: str, params: Mapping[str, str]) -> Iterator[Iterator[bytes]]:
-        with asking(what), self._http.stream("GET", path, params=params) as response:
+        with asking(what), contextlib.closing(self._send("GET", path, stream=True, params=params)) as response:
             yield _checked(response).iter_bytes()
+
+    def _send(self, method: str, path: str, stream: bool = False, **options: Any) -> Any:
+        """It repeats what the API server has not taken up, as when that is busy or restarts, and any failed GET."""
+        import httpx2
+
+        request = self._http.build_request(method, path, **options)
+        for pause in _PAUSES:
+            with contextlib.suppress(httpx2.ConnectError):
+                response = self._http.send(request, stream=stream)
+                if response.status_code != 429 and not (response.is_server_error and method == "GET"):
+                    return response
+                response.close()
+            time.sleep(pause)
+        return self._http.send(request, stream=stream)
 
     def _core(self, rest: str) -> str:
         return f"api/v1/namespaces/{self._namespace}/{rest}"

@@ -77,7 +77,8 @@ def pod_template(plan: PodPlan) -> Document:
         "containers": [{"imagePullPolicy": "IfNotPresent", "securityContext": _CONFINED} | c for c in containers],
         "volumes": volumes,
     }
-    return {"metadata": {"labels": plan.all_labels}, "spec": spec}
+    annotations = {"kubectl.kubernetes.io/default-container": AGENT}
+    return {"metadata": {"labels": plan.all_labels, "annotations": annotations}, "spec": spec}
 
 
 def job(plan: PodPlan, deadline: int) -> Document:

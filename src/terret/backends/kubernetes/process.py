@@ -6,10 +6,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from terret.backends.kubernetes import faults
 from terret.backends.kubernetes.inside import trees
 from terret.backends.kubernetes.inside.wire import Channel, in_background, splice
+from terret.backends.kubernetes.isolation import doubt_about_policies
 from terret.backends.kubernetes.layout import lay_out
 from terret.backends.kubernetes.link import MAX_LINE_BYTES, Handler, Link
 from terret.backends.kubernetes.objects import Objects
@@ -59,7 +61,7 @@ class PodProcess:
         tickets = {FILES: self._link.admit(self._serve_files)}
         if launch.image is None or launch.image.shells:
             tickets[TOOLS if launch.image else AGENT] = self._link.admit(self._serve_runner)
-        plan = PodPlan(
+        self._plan = PodPlan(
             name=name,
             launch=launch,
             views=self._views,
@@ -71,7 +73,7 @@ class PodProcess:
         )
         try:
             with self._using_files:  # no container but `files` starts until all is made
-                workload.create(self._objects, plan)
+                workload.create(self._objects, self._plan)
         except BaseException:
             with self.popen, contextlib.closing(self._objects):
                 self._clear_away()
@@ -119,7 +121,7 @@ class PodProcess:
             message += f"{trees.MAX_ENTRIES:,} files, and did not come back."
             if view.target != Path(self._launch.env.get("HOME", "")):
                 raise RunError("budget", message, advice)
-            self._report(warning=message)
+            self._report(message)
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:
@@ -131,13 +133,16 @@ class PodProcess:
         with self._changed:
             return bool(self._changed.wait_for(condition, seconds))
 
-    def _report(self, digest: str | None = None, isolated: bool | None = None, warning: str = "") -> None:
+    def _report(self, warning: str = "", **found: Any) -> None:
         with self._changed:
             old = self._findings
-            new = replace(old, digest=old.digest or digest, warnings=(*old.warnings, *filter(None, [warning])))
-            self._findings = new if isolated is None else replace(new, isolated=isolated)
+            self._findings = replace(old, warnings=(*old.warnings, *filter(None, [warning])), **found)
             if self._findings != old and not self._over:
                 self._launch.observer(self._findings)
+
+    def _judge_network(self, blocked: bool) -> None:
+        doubt = doubt_about_policies(self._objects, self._plan, self._pod) if blocked else ""
+        self._report(doubt, isolated=None if doubt else blocked)
 
     def _watch_pod(self) -> None:
         while not self._over:
@@ -155,7 +160,7 @@ class PodProcess:
             return  # a replacement, whose tickets are spent
         if not self._pod:
             self._workload.adopt(self._objects, pod)
-        self._report(digest=faults.image_digest(pod))
+        self._report(digest=self._findings.digest or faults.image_digest(pod))
         with self._changing():
             self._pod = pod
 
@@ -169,7 +174,7 @@ class PodProcess:
             channel.send({"door": door, "canaryPort": link.canary_port, "blocked": blocked})
             send_folders(channel, self._views)
             channel.receive()
-            self._report(isolated=not link.canary_was_reached() and said_blocked.wait(_ANSWER_SECONDS))
+            self._judge_network(not link.canary_was_reached() and said_blocked.wait(_ANSWER_SECONDS))
             with self._using_files:
                 channel.send({"start": True})
                 with self._changing():
@@ -210,6 +215,8 @@ class PodProcess:
         try:
             self._await_end()
             self._stop_runner()
+            if self._findings.isolated:
+                self._judge_network(not self._link.canary_was_reached())
             code = self._conclude()
             self.popen.end(code)
             self.collect()
@@ -217,7 +224,7 @@ class PodProcess:
                 self._await(lambda: self._findings.digest or faults.pod_fault(self._pod))
         except RunError as error:
             if self._fault:
-                self._report(warning=error.message)
+                self._report(error.message)
             self._fault = self._fault or error
         finally:
             self._clear_away(code)
@@ -233,6 +240,8 @@ class PodProcess:
             self._fault = self._fault or self._unplaced()
         if self._stopping and not self._fault:
             self._fault = self._unplaced()
+            if not self._fault and self._pod and not self._runner and not self._findings.digest:
+                self._fault = faults.never_started(self._objects.events_of(self._pod["metadata"]["name"]))
 
     def _unplaced(self) -> RunError | None:
         if self._pod or self._files:

@@ -53,7 +53,8 @@ class JobWorkload:
     def adopt(self, objects: Objects, pod: Document) -> None:
         """A pod lives on for a moment after its Job, and the policy must hold until then."""
         self._pod = pod
-        objects.set_owners(self._policy, self._job, pod)
+        with contextlib.suppress(RunError):  # or the pod's status would never be read
+            objects.set_owners(self._policy, self._job, pod)
 
     def remove(self, objects: Objects) -> None:
         for document in filter(None, [self._job, self._pod, None if self._owned else self._policy]):

@@ -97,14 +97,15 @@ def _result(execution: Execution, outcome: Outcome, output: bytes, last_lines: s
     """Raises RunError unless the adapter succeeded or skipped, and exited accordingly."""
     run, runtime, code = execution.run, execution.resolution.runtime, outcome.exit_code
     title, advice = runtime.entry.title, f"Read {RUNTIME_LOG} and {_OUTPUT_LOG} in {run.folder}"
-    recheck = f"{advice}, and run `terret runtime check {runtime.name}`."
+    recheck = f"{advice}." if runtime.image else f"{advice}, and run `terret runtime check {runtime.name}`."
     try:
         result = printed_result(output)
     except BadResultError as fault:
-        detail = f": {last_lines}" if last_lines else "."
+        detail = f"Container agent (exit code {code}):\n{last_lines}".strip() if runtime.image else None
+        end = f": {last_lines}" if last_lines and not detail else "."
         if not outcome.prompted or (code in _CANNOT_EXECUTE and not outcome.evidence.requests):
-            raise RunError("startup", f"{title} could not start{detail}", recheck) from None
-        raise RunError("contract", f"{title} {fault} (exit code {code}){detail}", recheck) from None
+            raise RunError("startup", f"{title} could not start{end}", recheck, detail) from None
+        raise RunError("contract", f"{title} {fault} (exit code {code}){end}", recheck, detail) from None
     if result.status == "error":
         raise RunError("contract", f"{title} reported an error: {result.text[:3000]}", f"{advice}.")
     if code:

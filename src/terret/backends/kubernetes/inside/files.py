@@ -10,12 +10,14 @@ import shutil
 import signal
 import socket
 import sys
+import time
 
 from terret.backends.kubernetes.inside import trees, wire
 from terret.backends.kubernetes.inside.changes import Changes, make_git_dir
 from terret.backends.kubernetes.inside.wire import Channel, dial, in_background
 
 _CANARY_SECONDS = 0.5
+_AGAIN_SECONDS = 10
 
 Address = tuple[str, int]
 
@@ -49,12 +51,23 @@ def _fill(channel: Channel, place: str, is_file: bool) -> None:
         pass
 
 
-def try_canary(link: Address, port: int, secret: str) -> None:
+def try_canary(link: Address, port: int, secret: str, channel: Channel) -> None:
     """Tells the gateway if a port that the policy forbids cannot be reached, through the port that it allows."""
-    try:
-        socket.create_connection((link[0], port), _CANARY_SECONDS).close()
-    except OSError:
+
+    def keep_trying() -> None:
+        """One lost packet looks like a policy, and a policy can be dropped. The gateway looks again at the end."""
+        while channel.connection.fileno() >= 0 and not _reaches((link[0], port), _AGAIN_SECONDS):
+            time.sleep(_AGAIN_SECONDS)
+
+    if not _reaches((link[0], port), _CANARY_SECONDS):
         dial(link, secret).close()
+        in_background(keep_trying)
+
+
+def _reaches(address: Address, seconds: float) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection(address, seconds):
+        return True
+    return False
 
 
 def _serve_door(door: socket.socket, link: Address, secret: str) -> None:
@@ -76,7 +89,7 @@ def _show_life(listener: socket.socket) -> None:
 def get_ready(link: Address) -> tuple[Channel, list[Changes]]:
     channel = Channel(dial(link, os.environ["TERRET_TICKET"]))
     secrets = channel.receive()
-    canary = in_background(try_canary, link, secrets["canaryPort"], secrets["blocked"])
+    canary = in_background(try_canary, link, secrets["canaryPort"], secrets["blocked"], channel)
     if secrets["door"]:
         in_background(_serve_door, socket.create_server(("127.0.0.1", wire.DOOR_PORT)), link, secrets["door"])
     watched = receive_folders(channel, wire.VOLUMES)
