@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -20,6 +21,15 @@ HARNESS = """language 0.3
 skill style { source "./style" }
 workflow solo { session coder }
 harness team { workflow solo agent coder { use skill style } }
+"""
+# bubblewrap cannot start on the test cluster's node. The grader here is one grep, and tests/compare covers its sandbox.
+PLAIN_GRADING = """
+from terret.backends.unsandboxed import Unsandboxed
+from terret.cli.main import main
+from terret.experiments import grading
+
+grading.Bubblewrap = Unsandboxed
+main()
 """
 
 
@@ -65,7 +75,7 @@ def test_a_run_has_the_users_files_and_skills_and_its_patch_applies(user, instal
         {"when": {"last": "Go on", "contains": prompt}, "write": {"path": "more.txt", "content": "more\n"}},
         {
             "when": {"step": 0, "contains": prompt},
-            "shell": "{ cat a.txt new.txt; git log --format=%s; ls .env; } >seen.txt 2>/dev/null",
+            "shell": "{ cat a.txt new.txt; git log --format=%s; ls .env || :; } >seen.txt 2>/dev/null",
         },
         {"say": "Done."},
     )
@@ -175,7 +185,7 @@ def watching_jobs(installation):
 
 
 def test_ten_trials_keep_to_their_cap_and_none_runs_twice_after_a_kill(user, installation):
-    manifest = write_manifest(user.folder / "experiment")
+    manifest, user.launcher = write_manifest(user.folder / "experiment"), [sys.executable, "-c", PLAIN_GRADING]
     arguments = ("compare", manifest, "--model", knowing_model(user), "--pairs", 5, "--jobs", 3, "--out", "out")
     with watching_jobs(installation) as history:
         with started(user, manifest.parent, *arguments):

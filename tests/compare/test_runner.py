@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from terret import TerretError
+from terret.backends import support
 from terret.base.errors import RunError
 from terret.base.records import write_record
-from terret.experiments import runner
+from terret.experiments import designs, runner
 from terret.experiments.command_grader import CommandGrader
 from terret.experiments.compare import run_comparison
 from terret.experiments.tasks import Task, Variant
@@ -17,6 +18,8 @@ from terret.experiments.trial import RECORD, Trial, _failed
 from terret.gateway.evidence import Evidence
 from terret.language.revision import resolve_harness
 from terret.runs.outcome import Outcome, failure_of
+from terret.runs.record import KILLED
+from terret.runs.watch import CancelledRunError
 from tests.support.comparing import SKILL, write_manifest
 from tests.support.user import write_files
 
@@ -119,6 +122,20 @@ def test_a_timeout_is_no_loss_while_the_provider_is_failing(last_error, score):
     error = failure_of(SimpleNamespace(resolution=None, ready=None), outcome, "")
     receipt = {"failure": {"category": error.category, "message": error.message}, "usage": {}}
     assert _failed(receipt, acted=True).score == score
+
+
+@pytest.mark.parametrize("message", [KILLED, CancelledRunError().message])
+def test_a_trial_that_the_cluster_ended_is_no_loss(message):
+    assert _failed({"failure": {"category": "timeout", "message": message}, "usage": {}}, acted=True).score is None
+
+
+def test_no_trial_goes_to_a_cluster_unless_it_can_be_graded_here(user, monkeypatch):
+    manifest = write_manifest(user.folder / "experiment")
+    monkeypatch.setattr(support, "_try", lambda _: "not permitted")
+    monkeypatch.setenv("KUBECONFIG", str(user.folder / "none"))
+    choices = designs.Choices(folder=manifest.parent, on_cluster=True)
+    with pytest.raises(TerretError, match=r"graded on this machine.*not permitted"):
+        designs.load_design(manifest, choices)
 
 
 def test_a_better_candidate_that_costs_too_much_needs_more_work(compare):

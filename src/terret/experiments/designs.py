@@ -21,6 +21,7 @@ from terret.experiments.formats import (
     relative,
     validate,
 )
+from terret.experiments.grading import require_sandbox
 from terret.experiments.guidance import read_guidance, skill_names
 from terret.experiments.runner import Design
 from terret.experiments.suite import Suite, grader_paths, load_grader, load_suite, refuse_visible
@@ -189,6 +190,8 @@ def _finish(design: Design, choices: Choices) -> Design:
         max_cost_ratio=choices.max_cost_ratio,
         on_cluster=choices.on_cluster,
     )
+    if design.on_cluster:
+        require_sandbox()
     baseline, candidate = (_admitted(design, variant, choices.ceiling) for variant in design.variants.values())
     design = replace(design, baseline=baseline, candidate=candidate)
     if not axes(design):

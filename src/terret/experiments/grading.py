@@ -17,7 +17,7 @@ from terret.backends.dependencies import Dependency
 from terret.backends.snapshot import make_raw_git_dir
 from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish, restore_copy
-from terret.base.errors import TerretError
+from terret.base.errors import RunError, TerretError
 from terret.base.files import crosses_link, remove_tree
 from terret.base.git import find_repository, git
 from terret.base.terminal import strip_escapes
@@ -175,6 +175,15 @@ class Submission:
         """The same task, with these files in place of the agent's work."""
         workspace = workspace_of(self.task, files, self.scratch / os.urandom(4).hex())
         return replace(self, workspace=workspace, patch=None, receipt=None)
+
+
+def require_sandbox() -> None:
+    """For trials that run elsewhere, and would otherwise be paid for before it shows that none can be graded."""
+    try:
+        Bubblewrap()
+    except RunError as error:
+        message = f"Trials are graded on this machine. {error.message}"
+        raise TerretError(error.code, message, "`terret doctor` says how to mend that.") from None
 
 
 def workspace_of(task: GradedTask, files: Files, folder: Path) -> Workspace:

@@ -27,9 +27,11 @@ from terret.runs.outcome import PROVIDER_FAILING, STOP_REASONS
 from terret.runs.placement import foresee, perform
 from terret.runs.preview import Preview
 from terret.runs.receipt import Receipt
+from terret.runs.record import KILLED
 from terret.runs.request import RunRequest
 from terret.runs.stand_in import StandIn
 from terret.runs.store import Run
+from terret.runs.watch import CancelledRunError
 
 RECORD, PATCH, RECEIPT = "trial.json", "patch.diff", "receipt.json"
 _SPENDING = "spending.jsonl"
@@ -95,7 +97,7 @@ def run_trial(
         seconds = sent.ended(run) if sent else time.monotonic() - started
         receipt = run.receipt
         _keep(run, folder)
-        if receipt["phase"] == "Cancelled" or (cancel.is_set() and receipt["failure"]):
+        if (receipt["phase"] == "Cancelled" and not on_cluster) or (cancel.is_set() and receipt["failure"]):
             raise Stopped
         if _ran_dry(run, limits):
             raise CeilingReached
@@ -207,6 +209,8 @@ def _failed(receipt: Receipt, acted: bool) -> Trial | None:
     if not (failure := receipt["failure"]):
         return None
     category, message, usage = failure["category"], failure["message"], receipt["usage"]
+    if message in (KILLED, CancelledRunError().message):  # in a cluster, as when its gateway was restarted
+        return Trial(score=None, error="integration: The cluster ended the run before the agent had finished.")
     if category == "timeout" and PROVIDER_FAILING in message:
         return Trial(score=None, error=f"timeout: {message}")
     answered = acted or (usage["state"] == "metered" and usage["outputTokens"])

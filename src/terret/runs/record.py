@@ -17,6 +17,8 @@ from terret.runs.store import Run, ownership, read_run, runs_folder, unfinished_
 from terret.runs.tasking import changed_tasks, release_task
 from terret.runs.wiping import recover_login
 
+KILLED = "Terret was killed before the run finished."
+
 
 def keep_work(run: Run, backend: Backend | None = None) -> None:
     """Stores the patch and the conversation, if an agent may have worked. A failure is recorded, not raised."""
@@ -95,7 +97,7 @@ def recover_runs() -> None:
             with ownership(listed) as abandoned:
                 if abandoned and not (run := read_run(listed.id)).finished:
                     advice = "Go on with `terret run --continue`, or start again."
-                    run.fail(RunError("timeout", "Terret was killed before the run finished.", advice))
+                    run.fail(RunError("timeout", KILLED, advice))
                     if run.receipt["recorded"]["digest"] or run.receipt["steps"]:
                         run.warn("The usage leaves out any model request that was under way when Terret was killed.")
                     recover_login(run)
