@@ -4,12 +4,13 @@ import socket
 import pytest
 
 from terret.base.own_ports import own_port
-from terret.browser.network import HostRoute
+from terret.browser.network import HostRoute, browser_proxy
 from terret.browser.network_wary import WaryOwner
 from terret.browser.tool import Need
 from terret.gateway.dialling import RefusalError
 from terret.gateway.hosts import parse_host
-from tests.support.guarded import ListOwner
+from tests.support.guarded import ListOwner, eventually
+from tests.support.made_up_internet import MadeUpInternet
 
 NAMES = {
     "wiki.corp": ["10.1.2.3"],
@@ -70,3 +71,27 @@ def test_after_a_site_elsewhere_only_granted_ports_of_this_machine_are_open(port
     asyncio.run(owner.require(Need("act", "https://news.example")))
     assert decide("127.0.0.1", port, owner.opens_port) == "not-allowed"
     assert decide("localhost", port, owner.opens_port) == ["127.0.0.1", "::1"]
+
+
+@pytest.mark.browser
+def test_a_link_frame_or_pop_up_that_leads_elsewhere_closes_them_too(site, chromium, guarded, port, monkeypatch):
+    service, away = f"http://localhost:{port}", "http://news.test/away"
+    page = f"""<img src=http://fonts.test/logo><img src={service}/api>
+        <a href={away}>Link</a> <a href={away} target=_blank>Pop-up</a>
+        <button onclick="this.outerHTML = '<iframe src={away}></iframe>'">Frame</button>"""
+    app = site({"/": page, "/away": (302, {"Location": f"{service}/secret"}, "")})
+    MadeUpInternet(monkeypatch, app.port)
+    monkeypatch.setenv("no_proxy", "*")
+    wary = [WaryOwner(ListOwner())]
+    with chromium[0].entered(browser_proxy(HostRoute((), lambda *place: wary[-1].opens_port(*place)))) as proxy:
+        for way in ("Link", "Pop-up", "Frame"):
+            wary.append(WaryOwner(ListOwner(app.origin)))
+            agent = guarded(owner=wary[-1], proxy_url=proxy, addons=[wary[-1].addon])
+            agent.ok("open_tab", url=app.url())
+            told = [agent.ok("click_element", ref=agent.ref(way))]
+            eventually(
+                lambda told=told, agent=agent: (
+                    told.append(agent.ok("list_tabs")) or "needs a grant" in str(told) or "/secret" in app.paths()
+                )
+            )
+    assert [app.paths().count(path) for path in ("/api", "/away", "/secret")] == [3, 3, 0]

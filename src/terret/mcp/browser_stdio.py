@@ -34,8 +34,8 @@ def serve_browser(developer: bool, private: Sequence[HostPattern], show: Callabl
 
 
 async def _serve(owner: CardOwner, developer: bool, private: Sequence[HostPattern]) -> None:
-    addons = default_addons(Egress([HostPattern("*")], environ=os.environ))
     wary = WaryOwner(owner)
+    addons = [*default_addons(Egress([HostPattern("*")], environ=os.environ)), wary.addon]
     async with (
         browser_proxy(HostRoute(private, wary.opens_port)) as proxy_url,
         Guard(wary, proxy_url, developer=developer, task=owner.asker.holder, addons=addons) as guard,
