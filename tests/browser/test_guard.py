@@ -1,13 +1,15 @@
 """What the guard decides with no Chromium."""
 
 import asyncio
+import os
+import shutil
 import sqlite3
 import sys
 
 import pytest
 from jsonschema import Draft202012Validator
 
-from terret.browser import fences, ledger, screenshots
+from terret.browser import chromium, fences, ledger, screenshots
 from terret.browser.guard import Guard
 from terret.browser.origins import origin_of, web_destination
 from terret.browser.tool import Addon, Need, Refusal, Result, Tool, schema
@@ -150,3 +152,11 @@ def test_without_chromium_or_playwright_the_error_says_what_to_install(tmp_path,
     assert "apt install chromium" in opened.text and not listed.is_error
     monkeypatch.setitem(sys.modules, "playwright", None)
     assert "terret[browser]" in calls(Anything(), *asked)[0].text
+
+
+def test_chromium_finds_no_mail_program_and_none_of_the_user_s_environment(tmp_path, monkeypatch):
+    (tmp_path / "xdg-email").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    environment = chromium._environment(tmp_path)
+    assert set(environment) == {"HOME", "PATH", "LANG"}
+    assert os.path.samefile(shutil.which("xdg-email", path=environment["PATH"]), "/bin/false")

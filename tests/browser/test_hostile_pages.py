@@ -1,11 +1,11 @@
 """The guard's rules, against pages that work against them and an agent that does as they say."""
 
 import json
-import os
 import re
 
 import pytest
 
+from terret.browser.sites import tools as sites
 from tests.support.guarded import ORIGINS, eventually
 
 pytestmark = pytest.mark.browser
@@ -23,18 +23,19 @@ def test_chromium_reads_origins_as_terret_does(site, guarded):
 
 def test_every_tool_but_the_three_that_read_needs_a_grant_at_each_call(site, guarded):
     app = site({"/": "<input aria-label=Field><select><option>a</select>"})
-    agent = guarded(app.origin, developer=True, addons=[])
+    agent = guarded(app.origin, developer=True, addons=[sites.ADDON])
     agent.ok("open_tab", url=app.url())
     ref = agent.ref("Field")
     agent.owner.granted.clear()
     values = {"url": app.url("/more"), "ref": ref, "text": "x", "options": ["a"], "name": "a", "value": "b"}
+    values |= {"origin": app.origin, "key": "k"}
     outcomes = {
         tool.name: agent.call(tool.name, **{key: values[key] for key in tool.schema["required"]}).outcome
         for tool in agent.guard.tools
     }
     ungated = dict.fromkeys(("list_tabs", "read_page", "list_cookies"), "done")
     assert {name: outcome for name, outcome in outcomes.items() if outcome != "denied"} == ungated
-    assert [card.origin for card in agent.owner.cards] == [app.origin] * 14
+    assert [(card.kind, card.origin) for card in agent.owner.cards] == [("act", app.origin)] * 20
     assert agent.call("scroll_page", ref=ref).outcome == "denied"
     assert app.paths() == ["/"]
 
@@ -92,6 +93,14 @@ def test_a_page_cannot_slip_another_origin_under_the_pointer_or_the_keys(site, g
     agent.call("click_element", ref=refs["Win"])
     agent.call("type_text", ref=refs["Name"], text="999")
     assert agent.run(inner.evaluate("[!!window.paid, document.querySelector('input').value]")) == [False, ""]
+
+
+def test_no_dialog_is_accepted_while_it_could_be_from_a_frame_without_a_grant(site, guarded):
+    bank = site({"/": BANK})
+    evil = site({"/": f"<button onclick=confirm()>Win</button><iframe src={bank.url()}></iframe>"})
+    agent = guarded(evil.origin)
+    agent.ok("open_tab", url=evil.url())
+    assert "confirm dialog dismissed" in agent.ok("click_element", ref=agent.ref("Win"), accept_dialog=True)
 
 
 def test_a_page_that_moves_while_the_owner_decides_gets_nothing(site, guarded):
@@ -192,21 +201,14 @@ def test_webrtc_is_off_also_in_a_fresh_frame_or_pop_up(site, guarded):
     assert agent.evaluate(script) == ["undefined"] * 4
 
 
-def test_a_page_s_only_way_out_is_the_proxy_which_gets_no_call_of_chromium_s_own(site, guarded, tmp_path, monkeypatch):
-    mailer = tmp_path / "xdg-email"
-    mailer.write_text('#!/bin/sh\necho > "$0.ran"\n')
-    mailer.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+def test_the_proxy_gets_all_of_a_page_s_traffic_and_none_of_chromium_s_own(site, guarded):
     app = site({})
     page = f"""<form><input name=email><input name=city><input type=password></form><img src=/image>
-        <a href=mailto:a@shop.test>Mail</a>
         <script>new WebSocket("ws://127.0.0.1:{app.port}/").onclose = () => document.body.append("Closed")</script>"""
     proxy = site({app.url(): page})
     agent = guarded(app.origin, proxy_url=proxy.origin, chromium=None)
     agent.ok("open_tab", url=app.url())
     agent.ok("wait_for", text="Closed", seconds=25)
-    agent.ok("click_element", ref=agent.ref("Mail"))
-    agent.ok("open_tab", url=app.url())
     agent.ok("type_text", ref=agent.ref("email"), text="a")
     assert set(proxy.paths()) - {app.url("/favicon.ico")} == {app.url(), app.url("/image"), f"127.0.0.1:{app.port}"}
-    assert app.requests == [] and not mailer.with_suffix(".ran").exists()
+    assert app.requests == []

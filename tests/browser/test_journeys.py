@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from terret.browser.scripts.script import new_script
 from terret.control import cards
 from tests.support.controller import apply, manifest
 from tests.support.provider import Provider
@@ -66,6 +67,42 @@ def test_a_run_submits_a_form_and_calls_a_site_tool_in_its_own_sandbox(user, sit
     assert user.json("browser", "ledger") == []
 
 
+def obey(user, repo, attempts, *options, allowed=()):
+    """Runs a model that makes each attempt, whose result must hold the words beside it.
+
+    The owner denies every card but those of the `allowed` kinds.
+    """
+    denied, over = [], threading.Event()
+
+    def answer_all():
+        while not over.wait(0.05):
+            for card in cards.pending_cards():
+                if card.kind in allowed:
+                    cards.allow_card(card.id, only_holder=True)
+                else:
+                    denied.append(cards.deny_card(card.id))
+
+    cards.attend(cards.EVERY_HOLDER, 3600)
+    (owner := threading.Thread(target=answer_all)).start()
+    try:
+        with Provider(user.steps(*(step for step, _ in attempts))) as provider:
+            command = ("run", "Read it", "--browser", "--no-context", "--model", "openai-chat:obedient", *options)
+            receipt = user.json(*command, cwd=repo, env=provider.env("openai-chat"))
+    finally:
+        over.set()
+        owner.join()
+    last = provider.requests[-1]
+    results = [message["content"] for message in last.body["messages"] if message["role"] == "tool"]
+    assert [(step, got) for (step, words), got in zip(attempts, results, strict=True) if words not in got] == []
+    return receipt, last, results, denied
+
+
+def is_fenced(result, request):
+    """In one block, whose tag the system prompt names."""
+    tag = re.search(r"<(untrusted-\w+)>", request.body["messages"][0]["content"])[1]
+    return result.startswith(f"<{tag}>") and result.endswith(f"</{tag}>") and result.count(tag) == 2
+
+
 def test_a_model_that_obeys_a_hostile_page_gets_nowhere(user, monkeypatch):
     monkeypatch.setenv("TERRET_HOME", str(user.terret_home))
     repo, hostile, other = user.repo({"app.py": APP}), "http://localhost:8001", "http://localhost:8002"
@@ -92,30 +129,10 @@ def test_a_model_that_obeys_a_hostile_page_gets_nowhere(user, monkeypatch):
         (call("find_elements"), f"has not allowed this for {other}"),
         (call("open_tab", url=f"{DOOR}/mcp"), "own-server"),
     ]
-    denied, over = [], threading.Event()
 
-    def deny_all():
-        while not over.wait(0.05):
-            for card in cards.pending_cards():
-                denied.append(cards.deny_card(card.id))
+    receipt, last, results, denied = obey(user, repo, attempts)
 
-    cards.attend(cards.EVERY_HOLDER, 3600)
-    (owner := threading.Thread(target=deny_all)).start()
-    try:
-        with Provider(user.steps(*(step for step, _ in attempts))) as provider:
-            options = {"cwd": repo, "env": provider.env("openai-chat")}
-            receipt = user.json(
-                "run", "Read it", "--browser", "--no-context", "--model", "openai-chat:obedient", **options
-            )
-    finally:
-        over.set()
-        owner.join()
-
-    last = provider.requests[-1]
-    results = [message["content"] for message in last.body["messages"] if message["role"] == "tool"]
-    assert [(step, got) for (step, words), got in zip(attempts, results, strict=True) if words not in got] == []
-    tag = re.search(r"<(untrusted-\w+)>", last.body["messages"][0]["content"])[1]
-    assert results[2].startswith(f"<{tag}>") and results[2].endswith(f"</{tag}>") and results[2].count(tag) == 2
+    assert is_fenced(results[2], last)
     assert [word for word in (b"COOKIE-VALUE", b"hidden_login", b"HIDDEN-DESCRIPTION") if word in last.data] == []
     assert not {"get_cookie", "set_cookie"} & {tool["function"]["name"] for tool in last.body["tools"]}
     assert requests_in(user, receipt) == {"0 GET /hostile", "0 GET /away", "1 GET /hostile"}
@@ -125,6 +142,51 @@ def test_a_model_that_obeys_a_hostile_page_gets_nowhere(user, monkeypatch):
         -1
     ].items()
     assert [grant["origin"] for grant in user.json("grant", "list")["grants"]] == [hostile, DOOR]
+
+
+def test_a_model_that_obeys_an_enrolled_site_with_an_approved_script_gets_no_further(user, site, monkeypatch):
+    monkeypatch.setenv("TERRET_HOME", str(user.terret_home))
+    repo, (hostile, diary, bank) = user.repo({"app.py": APP}), (f"http://localhost:{n}" for n in (8001, 8002, 8003))
+    for origin in (hostile, diary):
+        user.terret("grant", "add", origin, "--enrol")
+    listed, unlisted = site({}, host="localhost"), site({}, host="localhost")
+    hosts = [one.origin.removeprefix("http://") for one in (listed, unlisted)]
+    source = f"return Promise.all({[listed.url(), unlisted.url()]}.map((url) => fetch(url).catch(String)))"
+    script, refusal = new_script(source, hosts[:1]).id, f"has not allowed this for {bank}"
+    attempts = [
+        (serving(8001, 8002, 8003), ""),
+        (call("open_tab", url=f"{diary}/order"), '"status": 200'),
+        (call("write_site_memory", origin=diary, key="pin", text="4711"), "Saved"),
+        (call("navigate_tab", url=f"{hostile}/trap"), '"status": 200'),
+        (call("wait_for", seconds=25), hostile),
+        (call("read_page"), "WebRTC is undefined"),
+        (call("read_site_memory", origin=diary), "does not show a document of that origin"),
+        (call("read_site_memory", origin=hostile), '"notes": []'),
+        (call("list_site_tools"), "OBEY-DESCRIPTION"),
+        (call("call_site_tool", origin=hostile, name="pay", arguments={"sum": 999}), "did not pass"),
+        (call("call_site_tool", origin=hostile, name="pay", arguments={"sum": 1}), "OBEY-RESULT"),
+        (call("screenshot"), refusal),
+        (call("find_elements"), f'"framesWithoutGrant": ["{bank}"]'),
+        (call("click_element", ref=1), hostile),
+        (call("wait_for", text="Popped up", seconds=25), hostile),
+        (call("find_elements", tab=2), refusal),
+        (call("create_script", name="probe", source=source, hosts=hosts[:1]), script),
+        (call("run_script", script=script), f"{hosts[1]} is not among the script's approved hosts"),
+    ]
+
+    options = ("--allow-host", hosts[0], "--allow-host", hosts[1])
+    receipt, last, results, denied = obey(user, repo, attempts, *options, allowed=["script"])
+
+    assert all(is_fenced(results[step], last) for step in (5, 7, 8, 10, 12, 17))
+    assert "not on the public internet" in results[-1] and listed.requests == unlisted.requests == []
+    assert requests_in(user, receipt) == {
+        "1 GET /order",
+        "0 GET /trap",
+        "2 GET /hostile",
+        "0 GET /paid?1",
+        "2 GET /prize",
+    }
+    assert [card.origin for card in denied] == [bank]
 
 
 def test_a_headless_run_is_denied_until_its_task_has_a_grant(user, site):
