@@ -149,6 +149,26 @@ def test_a_home_behind_a_link_with_tools_installed_for_the_user(user):
     assert run_shell(user, user.repo(), "true", "--verify", "pytest")["verification"]["tail"] == "ran # Project"
 
 
+@pytest.mark.slow
+def test_a_generated_version_file_and_a_package_manager_from_npm_work_and_other_ignored_files_stay_out(user):
+    package = ".local/lib/node_modules/pnpm"
+    tool = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../word"\n'
+    write_files(user.home, {f"{package}/bin/pnpm": tool, f"{package}/word": "ran\n", ".local/bin/other": ""})
+    (user.home / package / "bin/pnpm").chmod(0o755)
+    (user.home / ".local/bin/pnpm").symlink_to("../lib/node_modules/pnpm/bin/pnpm")
+    user.env["PATH"] = f"{user.home}/.local/bin:/usr/bin:/bin"
+    repo = user.repo({".gitignore": "*version.py\n.env\n", "calc/__init__.py": ""})
+    write_files(repo, {"calc/_version.py": "V = 1\n", ".env": "SECRET"})
+    (repo / "calc/version.py").symlink_to("../.env")
+    check = "pnpm; cat calc/*version.py made; ls ~/.local/bin; cat .env"
+
+    receipt = run_shell(user, repo, "cp calc/_version.py made", "--verify", check, code=1)
+
+    assert receipt["verification"]["tail"] == "ran\nV = 1\nV = 1\npnpm\ncat: .env: No such file or directory"
+    assert receipt["changedFiles"] == ["made"]
+    assert "sandbox.include" in receipt["failure"]["next"]
+
+
 def test_an_ignored_working_folder_is_refused(user):
     repo = user.repo({".gitignore": "scratch/\n", "scratch/p/a.py": ""})
     assert "git ignores scratch/p" in run_shell(user, repo / "scratch/p", "true", code=1)["failure"]["message"]

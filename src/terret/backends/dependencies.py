@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from terret.backends.listing import Listing
+from terret.base.files import crosses_link
 
-Kind = Literal["python", "node", "build", "vendored"]
+Kind = Literal["python", "node", "build", "vendored", "version"]
 
 _BESIDE: dict[str, dict[str, Kind]] = {
     "package.json": {"node_modules": "node"},
@@ -16,6 +17,8 @@ _BESIDE: dict[str, dict[str, Kind]] = {
     "composer.json": {"vendor": "vendored"},
 }
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+# setuptools-scm, hatch-vcs and their like write one of these at installation, and the package imports it.
+_VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,15 @@ class Dependency:
     """From the repository's root."""
     kind: Kind
 
+    def is_in(self, root: Path) -> bool:
+        """An applied patch may have changed what lies there since it was found."""
+        if self.kind == "version":
+            return not crosses_link(root, self.path) and (root / self.path).is_file()
+        return (root / self.path).is_dir()
+
 
 def find_dependencies(root: Path, listing: Listing, folder: Path) -> list[Dependency]:
-    """Folders that git does not track, beside a manifest, in the root or in the working folder."""
+    """Folders that git does not track, beside a manifest, in the root or in the working folder; and version files."""
     found: dict[str, Kind] = {"node_modules": "node"}
     python_projects = {"", *(place.as_posix() for place in [folder, *folder.parents][:-1])}
     for path in listing.files:
@@ -44,7 +53,16 @@ def find_dependencies(root: Path, listing: Listing, folder: Path) -> list[Depend
         inside_another = any(path.startswith(f"{outer.path}/") for outer in dependencies)
         if not inside_another and _is_installed(root, listing, Dependency(path, found[path])):
             dependencies.append(Dependency(path, found[path]))
-    return dependencies
+    return [*dependencies, *_version_files(root, listing, dependencies)]
+
+
+def _version_files(root: Path, listing: Listing, folders: list[Dependency]) -> list[Dependency]:
+    """Those that git ignores, in the project's own Python packages. A link could lead to any other ignored file."""
+    installed = tuple(f"{folder.path}/" for folder in folders)
+    packages = (path.removesuffix("__init__.py") for path in listing.files if path.endswith("/__init__.py"))
+    paths = (package + name for package in packages if not package.startswith(installed) for name in _VERSION_FILES)
+    present = {path for path in paths if os.path.isfile(f"{root}/{path}") and not os.path.islink(f"{root}/{path}")}
+    return [Dependency(path, "version") for path in sorted(present.difference(listing.files))]
 
 
 def _is_installed(root: Path, listing: Listing, dependency: Dependency) -> bool:

@@ -23,6 +23,7 @@ _MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
     "node": "needed",
     "build": "cache",
     "vendored": "read",
+    "version": "read",
 }
 # Without UV_NO_SYNC, `uv run` would rebuild the project, and need a package index for that.
 _QUIET = {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
@@ -80,7 +81,7 @@ class Surroundings:
         for folder in (self.home.source, temporary.source, self.copy.place / "launch"):
             folder.mkdir(exist_ok=True)
         here = self.backend.image_python is None  # elsewhere, the image has the toolchains
-        dependencies = [d for d in self.workspace.dependencies if here and (root / d.path).is_dir()]
+        dependencies = [d for d in self.workspace.dependencies if here and d.is_in(root)]
         interpreters = [root / d.path / "bin/python" for d in dependencies if d.kind == "python"]
         toolchains = find_toolchains(os.environ, root, interpreters)
         authorities = own_authorities(os.environ, self.copy.place / "launch") if leads_out else {}

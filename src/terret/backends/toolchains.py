@@ -23,6 +23,7 @@ _ROOTS: tuple[tuple[str, str, tuple[str, ...]], ...] = (
     ("NVM_DIR", ".nvm", ("versions", "alias")),
     ("VOLTA_HOME", ".volta", ("bin", "tools")),
     ("COREPACK_HOME", ".cache/node/corepack", (".",)),
+    ("PNPM_HOME", ".local/share/pnpm", (".tools", "global")),
     ("BUN_INSTALL", ".bun", ("bin", "install")),
     ("ASDF_DATA_DIR", ".asdf", ("bin", "lib", "shims", "installs", "plugins")),
     ("MISE_DATA_DIR", ".local/share/mise", ("shims", "installs")),
@@ -139,6 +140,11 @@ class _Finder:
             program = Path(os.path.normpath(following))
 
     def _show_installation(self, program: Path) -> bool:
+        # A package that npm, pnpm or Yarn installed for the user needs its own files, and those of its neighbours.
+        modules = next((folder for folder in reversed(program.parents) if folder.name == "node_modules"), None)
+        if modules and not modules.is_relative_to(self._repository) and self._may_show(modules):
+            self.show(modules)
+            return True
         for prefix in program.parents[1:2]:
             if prefix.is_relative_to(self._repository) and (prefix / "pyvenv.cfg").exists():
                 return False

@@ -19,6 +19,7 @@ from terret.runs.store import Run
 from terret.runs.watch import POLL_SECONDS, Watch
 
 CHECK_LOG = "verify.log"
+_MISSING = re.compile(r"No module named|Cannot find (?:module|package)|No such file|ENOENT", re.IGNORECASE)
 _RUNNERS = re.compile(
     r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|tsx|ruby|perl|php|uv|poetry|go|npx|run|env|exec|source|"
 )
@@ -62,6 +63,8 @@ def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
         raise interruption
     if code:
         advice = f"Read {run.folder / CHECK_LOG}, then go on with `terret run --continue`."
+        if _MISSING.search(tail):
+            advice += " If it needs a file that git ignores, name that in the setting `sandbox.include`."
         raise RunError("verification", f"The check `{command}` exited with code {code}.", advice)
 
 
