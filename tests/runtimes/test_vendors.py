@@ -30,6 +30,22 @@ def call(tool, **arguments):
 
 
 @slow
+def test_claude_code_is_offered_each_of_many_skills_by_its_description(user):
+    give_runtime(user, "claude")
+    skills = {
+        f"s{n}": f"---\nname: s{n}\ndescription: Number {n}. {'Words. ' * 60}\n---\nBody {n}\n" for n in range(30)
+    }
+    repo = user.repo({f".claude/skills/{name}/SKILL.md": text for name, text in skills.items()})
+    write_files(repo, {f".agents/skills/{name}/SKILL.md": text for name, text in skills.items()})
+
+    receipt = user.json("run", "Go", "--runtime", "claude", "--no-context", "--model", user.steps(), cwd=repo)
+
+    assert {skill["name"]: skill["state"] for skill in receipt["observed"]["skills"]} == dict.fromkeys(
+        skills, "offered"
+    )
+
+
+@slow
 @each_vendor
 def test_a_synced_hub_reaches_it_once_and_it_goes_on_in_each_api(user, name):
     give_runtime(user, name)

@@ -29,6 +29,8 @@ def _setup(wiring: Wiring) -> Setup:
         "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
         # A run ends with its turn, which would cut a background task short.
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        # Past this it lists skills without their descriptions, and its own skills alone use up the default.
+        "SLASH_COMMAND_TOOL_CHAR_BUDGET": "1000000",
         "ENABLE_TOOL_SEARCH": "false",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
