@@ -18,9 +18,20 @@ from tests.support.user import write_files
         ),
         (NODE, ["The shop's pages.\n", "`pnpm run test`", "`pnpm run build`", "(../pnpm-lock.yaml)"], "ci.svg"),
         (GO, ["# stock\n", "`make test`", "`go vet ./...`", "count tallies the shelves.", "main.go"], "make install"),
+        (
+            {
+                "go.mod": "module example.com/units\n",
+                "README.markdown": "# Units\n",
+                "units.go": "/*\nPackage units rounds sizes.\n*/\npackage units\n",
+                "text/words.go": "// Package text spells numbers.\npackage text\n",
+                **{f"{name}.go": "package units\n" for name in "abcd"},
+            },
+            ["Package units rounds sizes.\n", "(README.markdown)", "text spells numbers.", "are [units.go]"],
+            "*/",
+        ),
         ({}, ["There is no code yet."], "## Commands"),
     ],
-    ids=["python", "node", "go", "empty"],
+    ids=["python", "node", "go", "go-library", "empty"],
 )
 def test_a_new_hub_tells_of_the_project_and_passes_the_strict_check(user, files, said, unsaid):
     repo = user.repo(files)

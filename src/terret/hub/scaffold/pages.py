@@ -86,10 +86,13 @@ def structure_page(survey: Survey, hub: Hub) -> str:
         return _fit(files, _STRUCTURE_BYTES, lambda kept: _page(["# Code structure", opening, _bullets(kept), *ending]))
     lines = {folder: _folder_line(survey, hub, folder) for folder in folders[:60]}
 
+    own = ", ".join(_path_link(file, path, hub.folder) for path in largest_modules(survey, hub.folder, hub.folder))
+    top = own and f"The top folder holds code too. Its largest files are {own}."
+
     def render(kept: list[str]) -> str:
         ordered = sorted(kept, key=lambda folder: folder.split("/"))
         rows = [f"{'  ' * any(is_within(posixpath.dirname(f), top) for top in kept)}- {lines[f]}" for f in ordered]
-        return _page(["# Code structure", "The main folders:", "\n".join(rows), *ending])
+        return _page(["# Code structure", top, "The main folders:", "\n".join(rows), *ending])
 
     return _fit(list(lines), _STRUCTURE_BYTES, render)
 

@@ -36,10 +36,12 @@ _ASIDE = re.compile(
     r"_*(?:tests?|specs?|e2e|testdata|fixtures|docs?|examples?|samples?|bench\w*|scripts?|vendor|third[-_]party"
     r"|migrations|static|assets|public|dist|build|templates?)_*"
 )
-_NOT_A_MODULE = re.compile(r"^test_|[_.](?:test|spec|mock|pb2?|min|gen|generated|d)\.")
+_NOT_A_MODULE = re.compile(r"^test_|[_.](?:test|spec|mock|pb2?|min|gen|generated|d|config)\.")
 _MAX_INNER_FOLDERS = 60
 _MAX_BARE_FOLDERS = 10
-_PAGE = r"(?:\.(?:md|mdx|rst|txt|adoc))?"
+_MAX_GO_FILES = 40
+_GO_COMMENT = re.compile(r"^// Package \w+ .*\n(?:// .*\n)*|^/\*\s*(Package \w+ (?s:.*?))\*/", re.MULTILINE)
+_PAGE = r"(?:\.(?:md|markdown|mdx|rst|txt|adoc))?"
 _GUIDES = {
     "Contributing": r"contributing|contribute",
     "Development": r"develop(?:ment|ing|ers?)(?:[-_]guide)?|hacking",
@@ -152,8 +154,15 @@ def _descriptions(survey: Survey, folder: str) -> Iterator[str]:
     python = survey.text(survey.find(folder, "__init__.py"))
     if docstring := re.match(r'(?:\s*#.*\n)*\s*r?"""((?s:.*?))"""', python):
         yield docstring[1]
-    go = survey.text(survey.find(folder, "doc.go", f"{_name(folder)}.go"))
-    if comment := re.search(r"^// Package \w+ .*\n(?:// .*\n)*", go, re.MULTILINE):
-        yield comment[0].replace("// ", "")
-    if (readme := readme_in(survey, folder)) and readme.endswith(".md"):
+    yield from _go_comments(survey, folder)
+    if (readme := readme_in(survey, folder)) and readme.lower().endswith((".md", ".markdown")):
         yield summary_of(survey.text(readme))
+
+
+def _go_comments(survey: Survey, folder: str) -> Iterator[str]:
+    """A package's comment may be in any of its files."""
+    files = [path for path in survey.files_in(folder) if path.endswith(".go") and not path.endswith("_test.go")]
+    files.sort(key=lambda path: _name(path) not in ("doc.go", f"{_name(folder)}.go"))
+    for path in files[:_MAX_GO_FILES]:
+        if comment := _GO_COMMENT.search(survey.text(path)[:20_000].partition("\npackage ")[0] + "\n"):
+            yield comment[1] or comment[0].replace("// ", "")
