@@ -170,6 +170,8 @@ def test_a_red_suite_and_a_vacuous_test_go_back_to_the_fixer_who_finishes_a_runs
     first = writes({"calc.py": RIGHT, "test_calc.py": unit_test("half(0) == 1")})
     author = user.script(reviews(), when(first, step=0), {"say": "Done."})
     run = user.json("run", "--task", task, "--no-context", "--model", author, cwd=repo, code=1)["id"]
+    plain = user.json("review", "--run", run, "--model", user.script(reviews()), cwd=repo)
+    assert plain["warnings"][0].startswith(f"Run {run} did not succeed. The check ")
     user.terret("config", "set", "verify", SUITE, cwd=repo)
     fixer = user.script(
         when(writes({"test_calc.py": unit_test("half(0) == 0")}), contains="Its output ends", step=0),
@@ -179,7 +181,7 @@ def test_a_red_suite_and_a_vacuous_test_go_back_to_the_fixer_who_finishes_a_runs
     report = user.json("review", "--fix", "--run", run, "--model", author, "--fixer", fixer, cwd=repo)
     assert (report["rounds"], report["falsify"]["verdict"]) == (2, "proven")
     assert [each["model"] for each in report["authors"]] == [author, fixer]
-    user.terret("runs", "apply", report["receipt"]["id"], cwd=repo)
+    assert f"Closed task {task}." in user.terret("runs", "apply", report["receipt"]["id"], cwd=repo).stdout
     assert ((repo / "calc.py").read_text(), "half(4)" in (repo / "test_calc.py").read_text()) == (RIGHT, True)
     assert user.json("runs", "show", run, cwd=repo)["patch"]["state"] == "superseded"
     assert user.json("task", "list", cwd=repo) == []

@@ -53,9 +53,8 @@ def find_chromium() -> str | None:
 def require_chromium() -> str:
     """The program's path. Raises an error that says what to install if it or Playwright is missing."""
     if importlib.util.find_spec("playwright") is None:
-        raise RefusedError(
-            "no-playwright", "The browser needs Playwright.", "Install Terret with its extra: terret[browser]."
-        )
+        advice = "Install the extra terret[browser]: run `uv tool install '.[browser]'` in Terret's clone."
+        raise RefusedError("no-playwright", "The browser needs Playwright.", advice)
     if not (program := find_chromium()):
         raise RefusedError(
             "no-chromium", "No Chromium is on PATH.", "Install it with your package manager: apt install chromium."

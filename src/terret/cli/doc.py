@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from terret.base.wording import in_brief
 from terret.cli import suggestions
 from terret.cli.agent_options import agent_options
 from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
@@ -104,7 +105,7 @@ def list_(everywhere: bool, as_json: bool) -> None:
         return print_json([draft.to_json() for draft in drafts])
     for draft in drafts:
         place = f"  ({draft.repository})" * everywhere
-        say(one_line(f"{draft.id}  {draft.kind:<6}  {draft.state():<10}  {' '.join(draft.topic.split())[:60]}{place}"))
+        say(one_line(f"{draft.id}  {draft.kind:<6}  {draft.state():<10}  {in_brief(draft.topic, 60)}{place}"))
     return None if drafts else say("No draft is waiting.")
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from terret.base.errors import RefusedError, TerretError
+from terret.base.wording import counted
 from terret.cli.output import confirm, has_terminal, note, one_line, print_json, say
 from terret.cli.running import cancel_on_signals
 from terret.reviews.documents.drafts import Draft, own_draft
@@ -59,12 +60,12 @@ class Dialogue:
             raise TerretError("usage", "A design has no milestones.", "Leave out --tasks.")
 
     def _work(self, draft: Draft, feedback: str) -> "Run":
-        from terret.cli.live import live_output
+        from terret.cli.live import live_output, without_answers
         from terret.cli.receipt_text import usage_text
         from terret.reviews.documents.loop import work_on
 
         with cancel_on_signals() as cancel, live_output() as listener:
-            run = work_on(draft, feedback, self._choices, self._rounds, listener, cancel)
+            run = work_on(draft, feedback, self._choices, self._rounds, without_answers(listener), cancel)
         for warning in run.receipt["warnings"]:
             note(f"Warning: {one_line(warning)}")
         if run.receipt["steps"]:
@@ -141,7 +142,7 @@ def load_tasks(plan: Path, *, as_json: bool, may_ask: bool) -> dict[str, Any]:
         for task in loaded.tasks:
             state = "ready" if task.ready else "waiting" if task.status == "open" else task.status
             say(f"{task.id}  {state:<7}  {one_line(task.title)}")
-        say(f"Milestones: {len(loaded.tasks)}, of which new: {loaded.added}.")
+        say(f"The plan has {counted(len(loaded.tasks), 'milestone')}. Added {counted(loaded.added, 'task')}.")
     commands = dict.fromkeys(task.done_when for task in loaded.tasks if task.status != "closed")
     waiting = [command for command in commands if command and not conditions.is_approved(repository, command)]
     if waiting and may_ask and has_terminal():
@@ -151,6 +152,8 @@ def load_tasks(plan: Path, *, as_json: bool, may_ask: bool) -> dict[str, Any]:
             waiting = [command for command in waiting if not conditions.approve(repository, command)]
     if waiting:
         show("Their conditions are not approved for this machine: `terret task done` shows each, and asks.")
+    if not as_json and (ready := next((task for task in loaded.tasks if task.ready), None)):
+        say(f"Next: terret run --task {ready.id}")
     tasks = [task.to_json() for task in loaded.tasks]
     return {"tasks": tasks, "added": loaded.added, "unapproved": waiting, "warnings": loaded.warnings}
 

@@ -136,6 +136,11 @@ class _Terminal(Lines):
         return Group(*[Text(printable(self.text))] * bool(self.text), *tools[-5:], self._spinner)
 
 
+def without_answers(listener: Listener) -> Listener:
+    """For agents whose answer is a result in JSON, which the command then shows in a better form."""
+    return lambda event: None if event.kind == "text" else listener(event)
+
+
 @contextlib.contextmanager
 def live_output(hint: str = "Ctrl-C stops and keeps the work") -> Iterator[Listener]:
     lines = _Terminal(hint) if sys.stderr.isatty() else Lines()

@@ -48,7 +48,7 @@ def command(fix: bool, rounds: int | None, sarif: bool, as_json: bool, **options
         raise click.UsageError("Choose one of --json and --sarif.")
     if not fix and (rounds or options["fixer"] is not None):
         raise click.UsageError("--rounds and --fixer need --fix.")
-    from terret.cli.live import live_output
+    from terret.cli.live import live_output, without_answers
     from terret.cli.review_text import print_review
     from terret.reviews.diff.report import review_sarif
     from terret.reviews.diff.review import ReviewRequest, review_change
@@ -58,8 +58,7 @@ def command(fix: bool, rounds: int | None, sarif: bool, as_json: bool, **options
     agent = RunRequest(prompt="", folder=Path.cwd(), **options)
     request = ReviewRequest(agent=agent, rounds=(rounds or _DEFAULT_ROUNDS) * fix, **own)
     with cancel_on_signals() as cancel, live_output() as listener:
-        # An agent's answer is its result as JSON, which the report shows in a better form.
-        review = review_change(request, lambda e: None if e.kind == "text" else listener(e), note, cancel)
+        review = review_change(request, without_answers(listener), note, cancel)
     if sarif:
         from importlib.metadata import version
 

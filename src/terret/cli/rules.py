@@ -33,7 +33,7 @@ def propose(file: str, yes: bool, as_json: bool, **choices: Any) -> int:
 
     FEEDBACK_FILE is plain text, SARIF or the JSON of `terret review`, or - for standard input.
     """
-    from terret.cli.live import live_output
+    from terret.cli.live import live_output, without_answers
     from terret.reviews.rules.feedback import feedback_text
     from terret.reviews.rules.proposal import Proposal
     from terret.reviews.rules.proposing import ask_for_rules, proposal_of
@@ -41,7 +41,7 @@ def propose(file: str, yes: bool, as_json: bool, **choices: Any) -> int:
     if not (feedback := feedback_text(read_input(file, MAX_INPUT_BYTES), input_name(file))):
         return _settle(Proposal(Path.cwd()), None, yes, as_json)
     with cancel_on_signals() as cancel, live_output("Ctrl-C stops") as listener:
-        run = ask_for_rules(feedback, Path.cwd(), choices, listener, cancel)
+        run = ask_for_rules(feedback, Path.cwd(), choices, without_answers(listener), cancel)
     for warning in run.receipt["warnings"]:
         note(f"Warning: {one_line(warning)}")
     if not (failure := run.receipt["failure"]):

@@ -11,6 +11,7 @@ from typing import IO
 import click
 
 from terret.base.git import find_project
+from terret.base.wording import counted, in_brief
 from terret.cli import suggestions
 from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
 from terret.cli.receipt_text import confirm_sensitive, print_run
@@ -48,7 +49,7 @@ def list_(everywhere: bool, limit: int, as_json: bool) -> None:
         started = datetime.fromisoformat(receipt["startedAt"]).astimezone()
         row = f"{receipt['id']}  {started:%Y-%m-%d %H:%M}  {receipt['phase']:<9}  "
         row += f"{receipt['resolved']['runtime'] or '-':<8}  {receipt['patch']['state']:<10}  "
-        say(row + " ".join(receipt["prompt"].split())[: max(20, shutil.get_terminal_size().columns - len(row))])
+        say(row + in_brief(receipt["prompt"], max(20, shutil.get_terminal_size().columns - len(row))))
     return None
 
 
@@ -100,14 +101,17 @@ def apply(run_id: str, yes: bool, as_json: bool) -> None:
     with by_name.at_rest(run_id) as found:
         known = found.receipt["warnings"]
         run = manage.apply_run(found.id, lambda changes: confirm_sensitive(changes, yes))
-    for warning in run.receipt["warnings"][len(known) :]:
+    for warning in (warnings := run.receipt["warnings"][len(known) :]):
         note(f"Warning: {warning}")
     if run.receipt["phase"] != "Succeeded" and not run.session:
         note(f"Warning: run {run.id} did not succeed, so its work may be unfinished.")
     if as_json:
         return print_json(run.receipt)
     count = len(run.receipt["changedFiles"])
-    return say(f"Applied {count:,} changed file{'s' * (count != 1)} to {run.receipt['repository']}. Nothing is staged.")
+    say(f"Applied {counted(count, 'changed file')} to {run.receipt['repository']}. Nothing is staged.")
+    if (task := run.receipt["task"]) and run.receipt["phase"] == "Succeeded" and not warnings:
+        say(f"Closed task {task}.\nNext: terret task ready")
+    return None
 
 
 @command.command()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from terret.base.wording import counted
+from terret.base.wording import counted, in_brief
 from terret.cli.output import one_line
 from terret.skills.candidates import Candidate
 from terret.skills.changes import Changes
@@ -31,7 +31,7 @@ def offer_document(offer: Offer) -> dict[str, object]:
 
 def offer_lines(offer: Offer) -> Iterator[str]:
     yield f"{offer.name}  {offer.source}"
-    yield f"  Refused: {offer.refusal.message}" if offer.refusal else f"  {_cut(offer.description, 116)}"
+    yield f"  Refused: {offer.refusal.message}" if offer.refusal else f"  {in_brief(offer.description, 116)}"
     yield from (f"  Warning: {warning}" for warning in offer.warnings)
 
 
@@ -43,7 +43,7 @@ def review_lines(candidate: Candidate, review: Review, changes: Changes | None, 
     if candidate.stage == "locked":
         yield from _claims(record)
     if review.description:
-        yield f"  Description: {_cut(review.description, 1024)}"
+        yield f"  Description: {in_brief(review.description, 1024)}"
     if folder := folder_to_read(candidate):
         yield f"  Read it in: {folder}"
     if changes:
@@ -93,7 +93,7 @@ def claim_lines(record: Record, review: Review | None) -> Iterator[str]:
 
 def summary(review: Review) -> str:
     counts: dict[str, Sequence[object]] = {"file": review.files, "script": review.scripts, "tool grant": review.grants}
-    counts |= {"risky command": review.risks, "hidden text": review.invisible, "URL": review.urls}
+    counts |= {"risky command": review.risks, "hidden text": review.invisible, "URL": _url_lines(review.urls)}
     return ", ".join(counted(len(found), noun) for noun, found in counts.items() if found)
 
 
@@ -103,7 +103,7 @@ def status_lines(statuses: Sequence[Status]) -> Iterator[str]:
         record = status.record
         kind = "skill" if isinstance(record, SkillRecord) else "mcp"
         source = command_line(record) if isinstance(record, McpServerRecord) else str(record.source)
-        rows.append((record.name, kind, record.scope, status.state, _cut(record.version, 20) or "-", source))
+        rows.append((record.name, kind, record.scope, status.state, in_brief(record.version, 20) or "-", source))
     widths = [max(len(row[column]) for row in rows) for column in range(5)]
     table = ["  ".join([*map(str.ljust, row, widths), row[5]]) for row in rows]
     yield table[0]
@@ -170,8 +170,3 @@ def _url_lines(urls: Sequence[Sighting]) -> list[str]:
 def _visible(text: str) -> str:
     """Python counts some characters as printable that show nothing, such as variation selectors."""
     return INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def _cut(text: str, width: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."

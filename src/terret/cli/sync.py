@@ -1,6 +1,7 @@
 """`terret sync`."""
 
 import sys
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,9 +51,9 @@ def command(check: bool, runtimes: tuple[str, ...], clear: bool, as_json: bool) 
 
 
 def _print(outcome: "Outcome", check: bool, clear: bool) -> None:
-    for change in outcome.changes:
-        entry = f" ({'.'.join(change.key)})" if change.key else ""
-        say(one_line(f"{change.action:<7}{change.path}{entry}"))
+    for (action, path, key), count in Counter((c.action, c.path, c.key) for c in outcome.changes).items():
+        entry = f" ({'.'.join(key)}{f', {count} entries' * (count > 1)})" if key else ""
+        say(one_line(f"{action:<7}{path}{entry}"))
     for finding in outcome.findings:
         place = "" if finding.file == "." else f"{finding.file}: "
         note(one_line(f"{finding.severity.capitalize()}: {place}{finding.message}"))

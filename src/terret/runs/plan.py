@@ -102,7 +102,8 @@ def make_plan(request: RunRequest, elsewhere: bool = False) -> Plan:
             "no-model",
             "No model is configured.",
             "Pass --model PROVIDER:NAME, or store one with `terret config set model PROVIDER:NAME`. The providers are "
-            "anthropic, openai, openai-chat (any compatible server) and google, each with its usual key variable.",
+            "anthropic, openai, openai-chat (any compatible server) and google, each with its usual key variable. "
+            "To try Terret without a key, use script:FILE.",
         )
     if request.verify is None:
         request = replace(request, verify=settings.get("verify"))

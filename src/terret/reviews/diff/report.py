@@ -38,6 +38,8 @@ def finished_review(course: Course, run: Run) -> Review:
     status, reason, advice = _verdict(course, run)
     label, why = course.label(run) if any(step["result"] for step in run.receipt["steps"]) else (None, None)
     authorship, warnings = course.authorship(run), list(run.receipt["warnings"])
+    if subject.run and not course.options.rounds and (failure := subject.run.receipt["failure"]):
+        warnings.insert(0, f"Run {subject.run.id} did not succeed. {failure['message']}")
     if course.blanked:
         names = _some(sorted(course.blanked))
         warnings.insert(0, f"Added text that looks like a secret was blanked in the diff, so read it yourself: {names}")
