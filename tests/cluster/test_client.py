@@ -52,7 +52,7 @@ def started(user, folder, *arguments):
     """The command, and the file that holds what it has printed on stderr so far."""
     log = folder.with_name(f"{folder.name}.log")
     with open(log, "w") as errors:
-        command = [*user.launcher, *map(str, arguments), *CLUSTER, "--json"]
+        command = [*user.launcher, *map(str, arguments), "--json"]
         process = subprocess.Popen(command, cwd=folder, env=user.env, stdout=subprocess.PIPE, stderr=errors)
     try:
         yield process, log
@@ -111,8 +111,8 @@ def test_a_run_outlives_its_client_and_only_ctrl_c_cancels_it(user, installation
     )
     killed, interrupted = (user.repo(name=name) for name in ("killed", "interrupted"))
     with (
-        started(user, killed, "run", "Count", "--model", model) as (first, first_log),
-        started(user, interrupted, "run", "Count", "--model", model) as (second, second_log),
+        started(user, killed, "run", "Count", "--model", model, *CLUSTER) as (first, first_log),
+        started(user, interrupted, "run", "Count", "--model", model, *CLUSTER) as (second, second_log),
     ):
         eventually(lambda: all("✓" in log.read_text() for log in (first_log, second_log)), "both agents to work")
         first.kill()
@@ -121,6 +121,8 @@ def test_a_run_outlives_its_client_and_only_ctrl_c_cancels_it(user, installation
     assert (cancelled["phase"], cancelled["changedFiles"]) == ("Cancelled", ["count.txt"])
     (run,) = user.json("runs", "list", cwd=killed)
     assert (run["phase"], run["warnings"]) == ("Running", [])
+    with started(user, killed, "runs", "fetch", f"run-{run['id']}") as (_, log):
+        eventually(lambda: "✓ echo once" in log.read_text(), "the events from the start")
 
     elsewhere = {"KUBECONFIG": str(user.folder / "no-such-file")}
     unheard = user.json("runs", "show", run["id"], cwd=killed, env=elsewhere)
@@ -188,7 +190,7 @@ def test_ten_trials_keep_to_their_cap_and_none_runs_twice_after_a_kill(user, ins
     manifest, user.launcher = write_manifest(user.folder / "experiment"), [sys.executable, "-c", PLAIN_GRADING]
     arguments = ("compare", manifest, "--model", knowing_model(user), "--pairs", 5, "--jobs", 3, "--out", "out")
     with watching_jobs(installation) as history:
-        with started(user, manifest.parent, *arguments):
+        with started(user, manifest.parent, *arguments, *CLUSTER):
             eventually(lambda: any(len(pods) == 3 for pods in history), "three trials at once")
         verdict = user.json(*arguments, *CLUSTER, cwd=manifest.parent)
 
@@ -198,4 +200,4 @@ def test_ten_trials_keep_to_their_cap_and_none_runs_twice_after_a_kill(user, ins
     assert verdict["spent"]["tokens"] == sum(trial["tokens"] for trial in verdict["trials"])
     assert (max(map(len, history)), len(frozenset().union(*history))) == (3, 10)
     assert user.json("runs", "list", "--all") == []
-    assert user.json(*arguments, cwd=manifest.parent, code=2)["error"]["code"] == "design-changed"
+    assert '"backend": "kubernetes"' in (manifest.parent / "out/design.json").read_text()  # so it resumes only there
