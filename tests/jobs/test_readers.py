@@ -76,6 +76,7 @@ def test_the_way_a_log_was_saved_or_wrapped_makes_no_difference(case):
     prefixes = ["2026-01-02T03:04:05.1234567Z ", "#12 3.456 ", "[0] ", "@shop/web:test: ", "api-1  | "]
     forms = [text.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be")]
     forms += ["".join(prefix + line for line in text.splitlines(keepends=True)) for prefix in prefixes]
+    forms += ["\n".join(line.ljust(120) for line in text.split("\n"))]
     forms += [b"\xff\xc3( not UTF-8\n" + text.encode(), "x" * 3 * BLOCK + "\n" + text]
     forms += ["filler\n" * ((BLOCK - offset) // 7) + text + "filler\n" * BLOCK for offset in (300, len(text) // 2)]
     for form in forms:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from terret.base.errors import TerretError
-from terret.base.text import CONFLICT, MAX_DEPTH, has_conflict
+from terret.base.text import MAX_DEPTH, foreign_markup
 
 # These stay text until they are needed: the frequent commands import this module.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
@@ -44,6 +44,13 @@ def parse_commented_json(text: str, name: str, *, code: str = "bad-json", next: 
     return parse_json(without_trailing_commas(without_comments(text)), name, code=code, next=next)
 
 
+def refuse_list(text: str, name: str, code: str) -> None:
+    """For JSON Lines, in whose place a tool's `--json` output is easily given."""
+    if re.match(r"\s*\[\s*\{", text):
+        message = f"{name} is one JSON list, but must have one object on each line."
+        raise TerretError(code, message, "Convert it with `jq -c '.[]'`.")
+
+
 def without_comments(text: str) -> str:
     """Spaces take their place, so that positions still hold."""
     return re.sub(_COMMENT, _blank, text)
@@ -70,8 +77,8 @@ def _is_too_deep(value: object) -> bool:
 def _cause(error: json.JSONDecodeError) -> str:
     """Python says what it expected, which seldom tells what a person did."""
     text, found = error.doc, error.doc[error.pos : error.pos + 1]
-    if has_conflict(text):
-        return CONFLICT
+    if markup := foreign_markup(text):
+        return markup
     if not found:
         return "it ends too early" if text.strip() else "it is empty"
     if "\\" in error.msg:

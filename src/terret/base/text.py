@@ -15,7 +15,6 @@ MAX_INPUT_BYTES = 16 * 1024 * 1024
 """For a prompt or a report, which another program may have written."""
 MAX_DEPTH = 100
 """How deeply YAML and JSON may be nested."""
-CONFLICT = "it holds the markers of a git conflict"
 STANDARD_INPUT = "Standard input"
 
 # UTF-32 comes first because its little-endian mark starts with that of UTF-16.
@@ -55,8 +54,11 @@ def _zeroes(data: bytes, name: str) -> str | None:
     return f"{name} is binary, or UTF-16 with no byte order mark."
 
 
-def has_conflict(text: str) -> bool:
-    return re.search(r"(?m)^<{7} ", text) is not None
+def foreign_markup(text: str) -> str | None:
+    """Why no parser of data can read this text, as a clause, if git or a paste from a chat is the reason."""
+    if re.search(r"(?m)^<{7} ", text):
+        return "it holds the markers of a git conflict"
+    return "it starts with a Markdown code fence" if text.lstrip().startswith("```") else None
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:

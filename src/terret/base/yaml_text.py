@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import yaml
 
 from terret.base.errors import TerretError
-from terret.base.text import CONFLICT, MAX_DEPTH, has_conflict
+from terret.base.text import MAX_DEPTH, foreign_markup
 
 MAX_NODES = 1_000_000
 MAX_CHARACTERS = 16 * 1024 * 1024
@@ -86,8 +86,11 @@ def _bad_yaml(error: Exception, text: str, name: str) -> TerretError:
             f"it holds the invisible character U+{ord(found[0]):04X}",
         )
         advice = "Remove it."
-    elif has_conflict(text):
-        problem, advice = CONFLICT, "Resolve the conflict."
+    elif markup := foreign_markup(text):
+        problem, advice = markup, "Correct it."
+    elif found := re.search(r"(?m)^[ -]*+(?:[\w.-]++:)?\xa0", text):
+        line = text.count("\n", 0, found.start()) + 1
+        problem, advice = "a no-break space stands in the place of a space", "Type a plain space."
     elif line and re.match(r" *\t", "".join(text.split("\n", line)[line - 1 : line])):
         problem, advice = "the line is indented with a tab", "Indent with spaces."
     return TerretError("bad-yaml", f"{name}{f':{line}' if line else ''} is not valid YAML: {problem:.300}.", advice)

@@ -24,6 +24,7 @@ FOLDERS: dict[Kind, str] = {"design": DESIGNS_FOLDER, "plan": PLANS_FOLDER}
 _FILE_NAME = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)-[a-z0-9]+(?:-[a-z0-9]+)*-(?P<kind>design|plan)\.md")
 _NUMBER = re.compile(r"(\d+)[.)]?\s+")
 _MILESTONE = re.compile(r"\W*Milestone\s+(?P<number>\d[\w.]*?)[.:]?(?:[\s*:\u2013\u2014-]+(?P<title>.*))?", re.I)
+_NO_BREAK_HEADING = re.compile(r"^(#{1,6})\xa0", re.M)  # many Mac keyboards type it after a `#`
 _CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?^[ \t]*\1", re.M | re.S)
 _ITEM = re.compile(r"[*+-][ \t]")
 _LABEL = re.compile(r"^(?:[*+-][ \t]+|#+[ \t]+)?(?:\*\*(?P<bold>[^*\n]+)\*\*:?|(?P<plain>[\w &/]+)(?::|$))", re.M)
@@ -131,7 +132,7 @@ def with_fields(text: str, fields: Mapping[str, str]) -> str:
 def sections(text: str, level: int = 2) -> list[Section]:
     """The sections of a whole file, front matter included, whose headings are of this level."""
     matter = read_front_matter(text.encode(errors="replace"), "the document")
-    lines, tokens = matter.body.split("\n"), _tokens(matter.body)
+    lines, tokens = matter.body.split("\n"), _tokens(_NO_BREAK_HEADING.sub(r"\1 ", matter.body))
     headings = [
         (int(token.tag[1]), token.map, tokens[at + 1].content)
         for at, token in enumerate(tokens)

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -159,6 +160,8 @@ def _path_problem(tree: Tree, entry: Entry) -> ManifestProblem | None:
         return None
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(entry.manifest), entry.path))
     hint = f" Paths start at the repository's root: write {beside}." if tree.locate(beside) and tree.has(beside) else ""
+    if not hint and any(tree.has(unicodedata.normalize(form, entry.path)) for form in ("NFC", "NFD")):
+        hint = " A name that looks the same does, with its accents encoded another way: copy that name."
     return _error("missing-path", entry, f"{entry.path} does not exist.{hint}")
 
 

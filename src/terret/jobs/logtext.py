@@ -68,11 +68,11 @@ def _encoding(start: bytes) -> str:
 
 
 def _unify_line_ends(text: str) -> str:
-    """Each frame of a progress bar becomes a line. A last carriage return waits, since a line feed may follow."""
+    """Each frame of a progress bar becomes a line. The last carriage returns wait, since a line feed may follow."""
     if "\r" not in text:
         return text
-    waiting = "\r" * text.endswith("\r")
-    return text.removesuffix("\r").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") + waiting
+    waiting = "\r" * (text.endswith("\r") + text.endswith("\r\r"))
+    return text.removesuffix(waiting).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") + waiting
 
 
 def _clean(lines: str) -> str:
@@ -88,6 +88,10 @@ def _clean(lines: str) -> str:
 
 def without_prefixes(block: str) -> str:
     return _WRAPPER.sub("\n", block)
+
+
+def without_trailing_spaces(block: str) -> str:
+    return "\n".join([line.rstrip(" \t") for line in block.split("\n")])
 
 
 def _may_have_long_line(lines: str) -> bool:

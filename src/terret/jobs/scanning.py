@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from terret.jobs.logtext import MAX_LINE, shapes_in, without_prefixes
+from terret.jobs.logtext import MAX_LINE, shapes_in, without_prefixes, without_trailing_spaces
 from terret.jobs.results import Results
 
 Rule = tuple[str, Callable[..., None]]
@@ -135,6 +135,8 @@ def _with_lookahead(blocks: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         shapes = shapes_in(block)
         if (plain := without_prefixes(shapes)) != shapes:
             block, shapes = without_prefixes(block), plain
+        if " \n" in shapes or "\t\n" in shapes:  # consoles pad their lines
+            block, shapes = without_trailing_spaces(block), without_trailing_spaces(shapes)
         if len(block) < _AHEAD and len(held) < 8 * _AHEAD:
             held, held_shapes = held + block, held_shapes + shapes
             continue

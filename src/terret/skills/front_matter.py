@@ -56,7 +56,7 @@ class FrontMatter:
         inner = metadata.get("version") if isinstance(metadata, dict) else None
         if inner is not None and not isinstance(inner, str):
             inner = (match := _INNER_VERSION.search(self.written.get("metadata", ""))) and match[1]
-        return self.text("version") or inner or ""
+        return self.text("version") or (inner or "").encode(errors="replace").decode()
 
 
 def read_front_matter(data: bytes, name: str) -> FrontMatter:

@@ -9,6 +9,7 @@ from pathlib import Path
 from terret.base.database import transaction
 from terret.base.errors import TerretError
 from terret.base.files import crosses_link, write_atomic
+from terret.base.json_text import refuse_list
 from terret.base.text import read_text
 from terret.tasks import beads, links, store
 from terret.tasks.fields import LINKS, bad_field, seconds
@@ -63,6 +64,7 @@ def sync(graph: TaskGraph, root: Path) -> tuple[Intake, bool]:
 
 def import_text(graph: TaskGraph, text: str, name: str) -> Intake:
     """Imports an export of Beads or of Terret: every line, or none. Importing it again changes nothing."""
+    refuse_list(text, name, "bad-line")
     with transaction(graph.database):
         return _merge(graph, text, name, importing=True)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
-from terret.base.json_text import BadJsonError, parse_json
+from terret.base.json_text import BadJsonError, parse_json, refuse_list
 from terret.experiments.evals.assertions import Assertions, load_assertions
 from terret.experiments.evals.forms import REFERENCE, CaseForm, EvalFile, References, bad_suite, refuse_code
 from terret.experiments.evals.templates import as_text, render
@@ -109,6 +109,7 @@ def _tests(entry: Any, references: References) -> Iterator[Any]:
 
 
 def _json_lines(text: str, name: str) -> Iterator[Any]:
+    refuse_list(text, name, "bad-suite")
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
