@@ -17,7 +17,7 @@ from terret.runtimes.packages import files_folder, install_package, lock_file
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
 _APPROVAL = "runtime"
-_RECORD = "installation.json"
+RECORD = "installation.json"
 _VERSION = 1
 
 State = Literal[
@@ -54,7 +54,7 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         return Runtime(entry, "ready", tree_digest(folder, bytecode=False), folder)
     in_image = in_cluster()  # to choose the image was to approve it, and its files cannot change
     folder = (IMAGE_RUNTIMES if in_image else terret_home() / "runtimes") / entry.name
-    record = read_record(folder / _RECORD, _VERSION)
+    record = read_record(folder / RECORD, _VERSION)
     files = files_folder(entry.package, folder)
     if not record or not files.is_dir():
         return Runtime(entry, "not-installed")
@@ -66,7 +66,7 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         state = "node-missing"
     elif python and not python.is_file():
         state = "python-missing"
-    elif not in_image and not _intact(files.resolve(), folder / _RECORD, record, thorough):
+    elif not in_image and not _intact(files.resolve(), folder / RECORD, record, thorough):
         state = "changed"
     elif not in_image and record["digest"] not in approvals.approved(_APPROVAL):
         state = "not-approved"
@@ -112,7 +112,7 @@ def install_runtime(entry: Entry) -> Runtime:
             "fingerprint": tree_fingerprint(files),
             "digest": tree_digest(files),
         }
-        write_record(folder / _RECORD, _VERSION, record)
+        write_record(folder / RECORD, _VERSION, record)
     return inspect_runtime(entry)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import importlib.resources
 import importlib.util
 import marshal
 import struct
@@ -10,7 +11,6 @@ import sysconfig
 import warnings
 from pathlib import Path
 
-import terret
 from terret.backends.own_python import interpreter
 from terret.base.errors import TerretError
 from terret.controller.cluster.image.archive import Content, Files, Link
@@ -18,6 +18,7 @@ from terret.controller.cluster.image.system import files_under, libraries
 
 ENVIRONMENT = "/opt/terret"
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+INTERPRETER = f"/usr/local/bin/{_PYTHON}"
 _PACKAGES = f"{ENVIRONMENT}/lib/{_PYTHON}/site-packages"
 _UNUSED = ("__pycache__", "site-packages", "dist-packages", "test", "idlelib", "tkinter", "turtledemo", "ensurepip")
 _COMMAND = f"#!{ENVIRONMENT}/bin/python\nfrom terret.cli.main import main\n\nif __name__ == '__main__':\n    main()\n"
@@ -32,18 +33,18 @@ def python_files() -> Files:
         f"/usr/local/{sys.platlibdir}/{_PYTHON}/{p.relative_to(standard)}": p for p in files_under(standard, without)
     }
     own = {name: path for name, path in own.items() if not path.name.startswith("_tkinter")}
-    own[program := f"/usr/local/bin/{_PYTHON}"] = interpreter()
+    own[INTERPRETER] = interpreter()
     for distribution in _dependencies():
         own |= _installed_files(distribution)
     files = _with_bytecode(own) | libraries([interpreter(), *(p for p in own.values() if ".so" in p.suffixes)])
     for folder in ("/usr/local", ENVIRONMENT):
-        files |= {f"{folder}/bin/{name}": Link(program) for name in ("python", "python3")}
+        files |= {f"{folder}/bin/{name}": Link(INTERPRETER) for name in ("python", "python3")}
     files[f"{ENVIRONMENT}/pyvenv.cfg"] = Content(b"home = /usr/local/bin\ninclude-system-site-packages = false\n")
     return files
 
 
 def terret_files() -> Files:
-    package = Path(terret.__file__).parent
+    package = Path(str(importlib.resources.files("terret")))
     own = {f"{_PACKAGES}/terret/{path.relative_to(package)}": path for path in files_under(package, ["__pycache__"])}
     installed = _installed_files(importlib.metadata.distribution("terret"))
     own |= {name: path for name, path in installed.items() if path.name in ("METADATA", "entry_points.txt")}

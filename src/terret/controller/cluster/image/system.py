@@ -47,20 +47,30 @@ def system_files() -> Files:
     return files
 
 
-def libraries(programs: Iterable[Path]) -> Files:
-    """What the loader finds for them here, at places where it finds them in the image."""
+def needed_libraries(programs: Iterable[Path]) -> list[Path]:
+    """What the loader finds for them here."""
     distinct = sorted({os.path.realpath(program) for program in programs})
     env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     # It fails if one of them is a script or is static, and still lists the libraries of the others.
     listed = subprocess.run([_find("ldd") or "ldd", *distinct], env=env, capture_output=True, text=True).stdout
+    return sorted({Path(os.path.normpath(path)) for path in _LIBRARY.findall(listed)})
+
+
+def libraries(programs: Iterable[Path]) -> Files:
+    """Those that they need, at places where the loader finds them in the image."""
     files: Files = {}
-    for library in sorted({Path(os.path.normpath(path)) for path in _LIBRARY.findall(listed)}):
-        if _merged(library).startswith("/usr/lib"):
-            files[_merged(library)] = library
+    for library in needed_libraries(programs):
+        if place := system_place(library):
+            files[place] = library
         elif not any(part.endswith("-packages") for part in library.parts):  # a wheel brings its own
             files[f"/usr/local/lib/{library.name}"] = library
             files[f"/usr/lib/{library.name}"] = Link(f"../local/lib/{library.name}")
     return files
+
+
+def system_place(library: Path) -> str | None:
+    """Its path in the image, if it is the operating system's."""
+    return _merged(library) if _merged(library).startswith("/usr/lib") else None
 
 
 def files_under(folder: Path, without: Iterable[str] = ()) -> Iterator[Path]:
