@@ -1,4 +1,4 @@
-"""The cluster's controller against an API server in memory, which can lag and forget as a real one cannot be made to."""
+"""The cluster's controller against an API server in memory, which can be made to lag and to forget."""
 
 import asyncio
 import contextlib
@@ -32,6 +32,8 @@ class Cluster(Kube):
 
     async def ask(self, method, path, json=None, params=None):
         self.calls += 1
+        if method == "POST":
+            raise ApiError(403, "exceeded quota")
         if len(path) == 1:
             items = [document for (kind, _), document in self.stored.items() if kind == path[0]]
             return copy.deepcopy({"items": items, "metadata": {"resourceVersion": str(self.version)}})
@@ -119,5 +121,18 @@ def test_each_run_costs_the_same_few_calls_and_old_ones_expire(monkeypatch):
             costs.append(cluster.calls - calls)
         assert costs == [4] * 10 + [5] * 10
         assert [name for kind, name in cluster.stored if kind == "AgentRun"] == [f"r{n}" for n in range(10, 20)]
+
+    controlling(scenario)
+
+
+def test_a_schedule_whose_run_is_refused_says_so_and_keeps_the_firing_due():
+    async def scenario(cluster):
+        cluster.put("Schedule", "s", {"schedule": "@daily", "agentRef": "a", "task": "Work."}, told=False)
+        schedule = cluster.stored["Schedule", "s"]
+        schedule["metadata"] |= {"generation": 1, "creationTimestamp": "2020-01-01T00:00:00Z"}
+        cluster.tell("Schedule", "s")
+        await until(lambda: schedule["status"])
+        assert "refuses its AgentRun" in schedule["status"]["failure"]["message"]
+        assert "progress" not in schedule["status"]
 
     controlling(scenario)

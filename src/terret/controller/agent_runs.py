@@ -80,6 +80,9 @@ class AgentRuns(Part):
             await asyncio.sleep(0.05)
             await asyncio.to_thread(self._reap)
 
+    def may_start(self) -> bool:
+        return True
+
     def start_worker(self, resource: Resource, output: IO[bytes]) -> Process:
         command = own_process("terret.controller.worker", resource.name, resource.uid)
         return subprocess.Popen(**command, stdin=subprocess.PIPE, stdout=output, stderr=output)
@@ -94,7 +97,7 @@ class AgentRuns(Part):
             try:
                 if resource.status.get("phase") == "Running":
                     self._settle_if_abandoned(resource)
-                elif resource.status.get("phase") == "Pending":
+                elif resource.status.get("phase") == "Pending" and self.may_start():
                     self._start_if_room(resource, queue)
             except Exception as error:
                 log_problem(f"AgentRun {resource.name}", error)

@@ -9,6 +9,8 @@ from terret.controller.cluster.kube import ApiError, Kube
 
 _PAGE = 200
 _GONE = 410
+_PAUSE_SECONDS = 0.5
+"""Between two watches, as a server that is shutting down ends each at once."""
 _CATCH_UP_SECONDS = 10
 _METADATA = ("name", "uid", "resourceVersion", "creationTimestamp", "ownerReferences", "deletionTimestamp")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -34,6 +36,7 @@ class Cache:
                     self.forget(document)
                 elif what != "BOOKMARK":
                     self._keep(document)
+            await asyncio.sleep(_PAUSE_SECONDS)
         except ApiError as error:
             if error.code == _GONE or "too large resource version" in str(error).lower():
                 self._version = None

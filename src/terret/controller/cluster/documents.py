@@ -37,7 +37,12 @@ def read_document(document: Document, scripts: Path) -> Resource:
     metadata = document["metadata"]
     own = {key: metadata[key] for key in ("name", "labels", "annotations") if key in metadata}
     manifest = {"apiVersion": API_VERSION, "kind": document["kind"], "metadata": own, "spec": document.get("spec", {})}
-    resource = checked_resource(document["kind"], manifest, scripts)
+    try:
+        resource = checked_resource(document["kind"], manifest, scripts)
+    except FieldError:
+        raise
+    except Exception as error:  # one resource must not hold up all that are handed over with it
+        raise FieldError(("spec",), f"cannot be read: {error!r}", "Please report this bug.") from None
     model = resource.spec.get("model", "")
     if model.startswith("script:") and not SCRIPT.fullmatch(model.replace(f"script:{scripts}/", "script:")):
         raise FieldError(("spec", "model"), "names a file, and a cluster has none", ADVICE)

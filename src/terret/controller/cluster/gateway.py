@@ -12,6 +12,8 @@ from collections.abc import Iterator
 import uvicorn
 
 from terret.backends.kubernetes.workload import remove_all_jobs
+from terret.base.files import locked
+from terret.controller.address import controller_folder
 from terret.controller.cluster.app import Tokens, gateway_app
 from terret.controller.cluster.housekeeping import Housekeeping
 from terret.controller.cluster.kube import MERGE_PATCH
@@ -35,7 +37,10 @@ class _Server(uvicorn.Server):
 
 def run_gateway() -> None:
     start_log()
-    asyncio.run(_serve())
+    # A pod that is deleted or evicted is replaced at once, while its gateway still brings back its runs' work.
+    _log.info("The gateway starts as soon as no earlier one holds its volume.")
+    with locked(controller_folder() / "gateway.lock"):
+        asyncio.run(_serve())
     _log.info("The gateway has stopped.")
 
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from terret.control.store import last_change
 from terret.controller.cluster.documents import Document, Key
@@ -25,9 +26,15 @@ async def _take(request: Request) -> Response:
     return JSONResponse({})
 
 
+class _Reports(StreamingResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with scope["app"].state.mirror.followed():
+            await super().__call__(scope, receive, send)
+
+
 async def _follow(request: Request) -> Response:
     lines = _changes(request.app.state.mirror, request.app.state.controller.stop_wanted)
-    return StreamingResponse(lines, media_type="application/x-ndjson")
+    return _Reports(lines, media_type="application/x-ndjson")
 
 
 async def _changes(mirror: Mirror, stopping: asyncio.Event) -> AsyncIterator[str]:

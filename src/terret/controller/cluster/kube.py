@@ -13,7 +13,8 @@ from terret.controller.cluster.documents import Document, plural
 
 MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 
-_WATCH_SECONDS = 1200
+_WATCH_SECONDS = 300
+"""Also how long a connection that died in silence can go unnoticed."""
 
 
 class ApiError(Exception):
@@ -39,7 +40,10 @@ class Kube:
 
     async def ask(self, method: str, path: str, **options: Any) -> Document:
         self.calls += 1
-        response = await self._http.request(method, path, headers=MERGE_PATCH if method == "PATCH" else {}, **options)
+        if "json" in options:  # httpx cannot encode half a surrogate pair, which an agent's result may hold
+            kind = MERGE_PATCH if method == "PATCH" else {"Content-Type": "application/json"}
+            options |= {"content": json.dumps(options.pop("json")), "headers": kind}
+        response = await self._http.request(method, path, **options)
         if not response.is_success:
             raise ApiError(response.status_code, response.text[:500])
         document: Document = response.json()

@@ -1,7 +1,8 @@
 """The gateway's copy of the custom resources: what the controller hands over, and what is reported back."""
 
+import contextlib
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from terret.base.errors import RefusedError
@@ -19,6 +20,8 @@ from terret.runs.supplies.scripts import scripts_folder
 WORKSPACES = "workspaces"
 HANDED_OVER = threading.Event()
 """Until it is set, the store may hold a Policy that has changed while the gateway was down."""
+UP_TO_DATE = threading.Event()
+"""While it is clear, no controller would tell of a changed Policy, and so nothing new is admitted."""
 
 _DENIES_ALL = {"models": ["nothing: the Policy is invalid, and its status says why"]}
 
@@ -27,6 +30,7 @@ class Mirror:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self.takes = 0
+        self._followers = 0
         self._invalid: dict[str, Document] = {}
         """Their reports, by uid."""
 
@@ -46,7 +50,20 @@ class Mirror:
                 self._put(store, document, outcome)
             self.takes += 1
         HANDED_OVER.set()
+        if kept is not None and self._followers:
+            UP_TO_DATE.set()
         remove_orphaned_memory()
+
+    @contextlib.contextmanager
+    def followed(self) -> Iterator[None]:
+        """For as long as a controller reads the reports. It begins with that, and then hands everything over."""
+        self._followers += 1
+        try:
+            yield
+        finally:
+            self._followers -= 1
+            if not self._followers:
+                UP_TO_DATE.clear()
 
     def reports(self) -> dict[Key, Document]:
         with self._lock:

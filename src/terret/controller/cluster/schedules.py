@@ -17,6 +17,8 @@ from terret.controller.cluster.documents import (
     read_document,
     valid_status,
 )
+from terret.controller.cluster.kube import ApiError
+from terret.controller.cluster.names import CONTROLLER
 from terret.controller.cluster.statuses import write_status
 from terret.controller.firing import decide, next_firing
 from terret.controller.schedules import DEFAULT_HISTORY, progress_json, read_progress, run_name, time_text
@@ -44,7 +46,11 @@ async def advance(schedules: Cache, runs: Cache, document: Document, now: dateti
         decision = decide(cron, progress, now, busy=busy, catch_up=spec["missedRuns"] == "once")
         progress, upcoming = decision.progress, next_firing(cron, decision.progress)
         if decision.fire:
-            name = await _fire(runs, document, schedule, decision.fire)
+            try:
+                name = await _fire(runs, document, schedule, decision.fire)
+            except ApiError as error:  # such as a quota; the firing stays due
+                await write_status(schedules, document, status | _refused_status(schedule.generation, error))
+                raise
             status |= {"lastScheduleTime": time_text(decision.fire), "lastRunName": name}
         if decision.skip:
             status["lastSkippedTime"] = time_text(decision.skip)
@@ -54,6 +60,15 @@ async def advance(schedules: Cache, runs: Cache, document: Document, now: dateti
     for old in finished[: -spec.get("historyLimit", DEFAULT_HISTORY)]:
         await runs.delete(old)
     return upcoming
+
+
+def _refused_status(generation: int, error: ApiError) -> Document:
+    """Without the API server's words, which may change with every try."""
+    message = f"The cluster refuses its AgentRun, with status {error.code}."
+    advice = f"Read `kubectl logs deployment/{CONTROLLER}`. It keeps trying."
+    ready = {"type": "Ready", "status": "False", "reason": "Refused", "message": f"{message} {advice}"}
+    failure = {"category": "integration", "message": message, "next": advice}
+    return {"observedGeneration": generation, "conditions": [ready], "failure": failure}
 
 
 async def _fire(runs: Cache, document: Document, schedule: Resource, firing: datetime) -> str:

@@ -26,7 +26,7 @@ ADVICE = {
 
 _ARRIVAL_SECONDS = 3
 """For what the user may have applied a moment ago."""
-_HANDOVER_SECONDS = 45
+HANDOVER_SECONDS = 45
 _T = TypeVar("_T")
 
 
@@ -114,7 +114,7 @@ def _create(name: str, agent: Resource | None, upload: str | None) -> Resource:
         except TerretError as error:
             if error.code != "conflict":
                 raise
-    if session := _awaited(lambda: get_resource("HarnessSession", name), _HANDOVER_SECONDS):
+    if session := _awaited(lambda: get_resource("HarnessSession", name), HANDOVER_SECONDS):
         return session
     advice = f"Check `kubectl get deployment terret-controller`, and `kubectl describe harnesssession {name}`."
     raise RefusedError("no-controller", f"The cluster's controller has not taken up session {name}.", advice)

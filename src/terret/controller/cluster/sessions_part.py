@@ -2,14 +2,17 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from terret.backends.kubernetes.session import SessionOwner, remove_abandoned
+from terret.base.errors import RefusedError
 from terret.control.store import Resource, list_resources
-from terret.controller.cluster.mirror import HANDED_OVER
-from terret.controller.cluster.sessions_opening import ADVICE
+from terret.controller.cluster.mirror import HANDED_OVER, UP_TO_DATE
+from terret.controller.cluster.names import CONTROLLER
+from terret.controller.cluster.sessions_opening import ADVICE, HANDOVER_SECONDS
 from terret.controller.part import Handler
 from terret.controller.sessions import Sessions
 from terret.controller.sessions_api import Replies, text_param
@@ -32,6 +35,12 @@ class ClusterSessions(Sessions):
 
     def handlers(self) -> dict[str, Handler]:
         return {**super().handlers(), "chat.patch": self._patch}
+
+    async def resume(self, resource: Resource, variables: Mapping[str, str]) -> Session | None:
+        session = await self.session(resource.name)
+        if not session or session.inbox.closed:
+            await _await_controller()
+        return await super().resume(resource, variables)
 
     async def _patch(self, params: dict[str, Any]) -> Replies:
         """Writes the session's changes to `file`, without disturbing it."""
@@ -71,3 +80,12 @@ class ClusterSessions(Sessions):
             status["failure"]["next"] = ADVICE[session.failure.code]
         name = SessionOwner(resource.name, resource.uid).object_name
         return status | {"serviceName": name if session.state == "Connected" else None}
+
+
+async def _await_controller() -> None:
+    deadline = time.monotonic() + HANDOVER_SECONDS
+    while not UP_TO_DATE.is_set():
+        if time.monotonic() > deadline:
+            message = "The cluster's controller is not running, and no session starts without it."
+            raise RefusedError("no-controller", message, f"Check `kubectl get deployment {CONTROLLER}`.")
+        await asyncio.sleep(0.1)

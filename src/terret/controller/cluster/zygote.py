@@ -11,7 +11,7 @@ from typing import IO
 
 from terret.control.store import Resource
 from terret.controller.agent_runs import AgentRuns, Process
-from terret.controller.cluster.mirror import HANDED_OVER
+from terret.controller.cluster.mirror import HANDED_OVER, UP_TO_DATE
 from terret.controller.cluster.worker import ClusterWorker
 
 # None of them may start a thread or open a connection as it is imported.
@@ -44,6 +44,9 @@ class ForkedRuns(AgentRuns):
     async def reconcile(self) -> None:
         if HANDED_OVER.is_set():
             await super().reconcile()
+
+    def may_start(self) -> bool:
+        return UP_TO_DATE.is_set()
 
     def start_worker(self, resource: Resource, output: IO[bytes]) -> Process:
         return _Forked(resource, output)

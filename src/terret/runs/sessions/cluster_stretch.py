@@ -1,7 +1,7 @@
 """A live stretch in a pod, which can be lost at any time."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 from terret.base.errors import RunError
 from terret.runs.outcome import Outcome
@@ -9,8 +9,9 @@ from terret.runs.sessions.drivers import Driver, Opener
 from terret.runs.sessions.stretch import Stretch
 from terret.runs.watch import POLL_SECONDS
 
-if TYPE_CHECKING:
-    from terret.runs.sessions.cluster_session import ClusterSession
+
+class _Collector(Protocol):
+    def collect(self) -> None: ...
 
 
 class PodStretch(Stretch):
@@ -30,7 +31,7 @@ class PodStretch(Stretch):
                 outcome.interruption = outcome.interruption or _in_turn(fault)
             return
         try:
-            await asyncio.to_thread(cast("ClusterSession", self._holder).collect)
+            await asyncio.to_thread(cast(_Collector, self._holder).collect)
         except RunError as error:
             self._execution.run.warn(error.message)
 
