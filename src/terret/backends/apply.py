@@ -15,11 +15,13 @@ from pathlib import Path
 from terret.backends.patch import Change, read_changes
 from terret.backends.snapshot import make_raw_git_dir
 from terret.base.digests import digest_file
-from terret.base.errors import RefusedError
+from terret.base.errors import NO_ROOM, DiskFullError, RefusedError
 from terret.base.files import crosses_link, remove_tree
 from terret.base.git import GitError, git
 from terret.base.locations import terret_home
 from terret.base.state import STATE_FOLDER
+
+_DRAFT = ".terret-draft"
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,21 @@ class Application:
         """Works out the result, and returns the paths involved. Raises RefusedError if it is unsafe or conflicts."""
         changes = read_changes(self.patch)
         _refuse_unsafe(self.root, changes)
-        paths = list(dict.fromkeys(c.path for c in [*changes, *(read_changes(self.replaces) if self.replaces else [])]))
-        if not self._was_interrupted(paths):
+        paths = self._paths(changes)
+        if self._was_interrupted(paths):
+            return paths
+        cut_short = (self.stage / "started").exists()
+        try:
             try:
                 self._work_out(paths, self.replaces)
             except RefusedError:
                 if self.replaces is None:
                     raise
                 self._work_out(paths, None)  # the user may have undone the earlier patch
+        except RefusedError as error:
+            if cut_short and error.code == "conflict":
+                error.message += " An earlier apply was cut short, so part of the patch may be in your files."
+            raise
         return paths
 
     def apply(self) -> None:
@@ -52,15 +61,40 @@ class Application:
         try:
             _mirror(self.stage / "after", self.root, paths)
         except BaseException as error:
-            _mirror(self.stage / "before", self.root, paths)
-            (self.stage / "started").unlink()
+            self._undo(paths)
             if not isinstance(error, OSError):
                 raise
+            if error.errno in NO_ROOM:
+                raise DiskFullError(f"The disk that holds {self.root} is full. Nothing was changed.") from None
             raise RefusedError(
                 "apply-failed",
                 f"{error.filename2 or error.filename or self.root}: {error.strerror}. Nothing was changed.",
                 "Clear that path, or check its permissions and the disk, and apply again.",
             ) from None
+
+    def is_half_done(self) -> bool:
+        """Whether an `apply` that was cut short has changed files, and the next one would finish its work."""
+        paths = self._paths(read_changes(self.patch))
+        return self._was_interrupted(paths) and any(
+            _content(self.root, path) != _content(self.stage / "before", path)
+            or os.path.lexists((self.root / path).with_name(_DRAFT))
+            for path in paths
+        )
+
+    def _paths(self, changes: Sequence[Change]) -> list[str]:
+        return list(dict.fromkeys(c.path for c in [*changes, *(read_changes(self.replaces) if self.replaces else [])]))
+
+    def _undo(self, paths: Sequence[str]) -> None:
+        try:
+            _mirror(self.stage / "before", self.root, paths)
+        except OSError as error:
+            state = "so only part of the patch is in your files. Nothing is lost."
+            if error.errno in NO_ROOM:
+                advice = "Make room, then apply it again to finish."
+                raise DiskFullError(f"The disk that holds {self.root} is full, {state}", advice) from None
+            advice = "Check the permissions and the disk, then apply it again to finish."
+            raise RefusedError("apply-failed", f"{error.filename}: {error.strerror}, {state}", advice) from None
+        (self.stage / "started").unlink()
 
     def _was_interrupted(self, paths: Sequence[str]) -> bool:
         sides = (self.stage / "before", self.stage / "after")
@@ -69,6 +103,7 @@ class Application:
         )
 
     def _work_out(self, paths: Sequence[str], undone: Path | None) -> None:
+        (self.stage / "started").unlink(missing_ok=True)  # first, as it vouches for all the rest
         remove_tree(self.stage)
         before, after = self.stage / "before", self.stage / "after"
         for source, target in ((self.root, before), (before, after)):
@@ -143,7 +178,7 @@ def _mirror(source: Path, target: Path, paths: Sequence[str]) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         if file.is_dir() and not file.is_symlink():
             file.rmdir()
-        draft = file.with_name(".terret-draft")
+        draft = file.with_name(_DRAFT)
         try:
             draft.unlink(missing_ok=True)
             shutil.copy(source / path, draft, follow_symlinks=False)

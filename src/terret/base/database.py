@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from terret.base.errors import TerretError, newer_format
+from terret.base.errors import TerretError, disk_full, newer_format
 
 Migrations = Sequence[Sequence[str]]
 """One list of statements for each format version. Append only: released entries never change."""
@@ -14,11 +14,11 @@ Migrations = Sequence[Sequence[str]]
 @contextmanager
 def open_database(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
     """Yields a connection in autocommit mode. A store from a newer Terret is refused untouched."""
-    database = sqlite3.connect(path, timeout=60, isolation_level=None)
-    try:
+    with _telling_full_disk(path), closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
         database.row_factory = sqlite3.Row
         try:
-            _migrate(database, path, migrations)
+            with _telling_full_disk(path):
+                _migrate(database, path, migrations)
         except sqlite3.DatabaseError as error:
             raise TerretError(
                 "damaged-store",
@@ -26,8 +26,19 @@ def open_database(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connec
                 "Check the disk and the file's permissions. If the file is damaged, restore it or move it away.",
             ) from None
         yield database
-    finally:
-        database.close()
+
+
+@contextmanager
+def _telling_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        from terret.base.files import is_full
+
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_FULL" or (name.startswith(("SQLITE_CANTOPEN", "SQLITE_IOERR")) and is_full(path.parent)):
+            raise disk_full(path) from None
+        raise
 
 
 @contextmanager

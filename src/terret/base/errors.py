@@ -1,5 +1,7 @@
 """Errors meant for the user. Anything else that escapes is a bug, and shows a traceback."""
 
+import errno
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +46,33 @@ class RunError(RefusedError):
         super().__init__(category, message, next)
         self.detail = detail
         self.category: Category = category
+
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+MAKE_ROOM = "Make room, for example with `terret gc --older-than 7`, then try again."
+
+
+class DiskFullError(RefusedError, OSError):
+    """It is also an OSError, so code that survives a failed write needs to know no more."""
+
+    def __init__(self, message: str, next: str = MAKE_ROOM) -> None:
+        super().__init__("disk-full", message, next)
+        self.errno = errno.ENOSPC
+
+
+def disk_full(place: object = None) -> DiskFullError:
+    return DiskFullError(f"The disk is full, so {place} could not be written." if place else "The disk is full.")
+
+
+def system_error(error: OSError) -> TerretError:
+    """What the system refused, for the user."""
+    if isinstance(error, TerretError):
+        return error
+    place = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | os.PathLike) else None
+    if error.errno in NO_ROOM:
+        return disk_full(error.filename2 or place)
+    message = f"{error.strerror or error}{f' ({place})' if place else ''}."
+    return RefusedError("system", message, "Check the path, permissions and disk.")
 
 
 def error_json(error: TerretError) -> dict[str, str]:

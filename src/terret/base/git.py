@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import DiskFullError, RefusedError, TerretError
 
 # Set by git for its hooks, where they would point every command at the wrong repository.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX")
+_NO_ROOM = (": No space left on device", ": Disk quota exceeded", "Out of diskspace")
 
 
 class GitError(RefusedError):
@@ -48,7 +49,10 @@ def git(
     except FileNotFoundError:
         raise TerretError("git-missing", "git is not installed.", "Install git 2.31 or later.") from None
     if check and done.returncode:
-        raise GitError(args[0], done.stderr.decode(errors="replace").strip())
+        detail = done.stderr.decode(errors="replace").strip()
+        if full := next((line for line in detail.splitlines() if line.endswith(_NO_ROOM)), None):
+            raise DiskFullError(f"The disk is full, so git {args[0]} failed: {full}.")
+        raise GitError(args[0], detail)
     return done.stdout
 
 

@@ -1,5 +1,6 @@
 """The repository's `.terret/` folder. Agents can write there, so nothing in it is trusted for kill, delete or exec."""
 
+import os
 from pathlib import Path
 
 from terret.base.errors import TerretError
@@ -27,6 +28,12 @@ def state_folder(repository: Repository, name: str) -> Path:
     if folder.is_symlink():
         raise TerretError("bad-state-folder", f"{folder} is a link.", "Delete the link.")
     folder.mkdir(parents=True, exist_ok=True)
-    if not (top / ".gitignore").is_symlink() and not (top / ".gitignore").exists():
-        (top / ".gitignore").write_text("*\n")
+    ignore_itself(top)
     return folder
+
+
+def ignore_itself(folder: Path) -> None:
+    if not os.path.lexists(file := folder / ".gitignore"):
+        from terret.base.files import write_atomic
+
+        write_atomic(file, "*\n")

@@ -3,12 +3,11 @@
 import atexit
 import gc
 import importlib
-import os
 import sys
 
 import click
 
-from terret.base.errors import RefusedError, TerretError, error_json
+from terret.base.errors import TerretError, error_json, system_error
 from terret.cli.output import note, print_json
 
 # Each name is a module of this package that defines `command`.
@@ -74,8 +73,7 @@ def main() -> None:
     except TerretError as error:
         _fail(error)
     except OSError as error:
-        place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        _fail(RefusedError("system", f"{error.strerror or error}{place}.", "Check the path, permissions and disk."))
+        _fail(system_error(error))
 
 
 def _fail(error: TerretError) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_repository
 from terret.base.locations import home_folder, terret_home
-from terret.base.state import STATE_FOLDER, refuse_foreign_state, state_folder
+from terret.base.state import STATE_FOLDER, ignore_itself, refuse_foreign_state, state_folder
 
 _NAME = "jobs"
 
@@ -54,8 +54,8 @@ class Places(NamedTuple):
         )
 
     def _candidates(self) -> list[Path]:
-        first = self.repository.main_root / STATE_FOLDER if self.repository else terret_home()
-        return list(dict.fromkeys([first / _NAME, self.worktree / STATE_FOLDER / _NAME, self._temporary()]))
+        first = self.repository.main_root / STATE_FOLDER / _NAME if self.repository else home_store()
+        return list(dict.fromkeys([first, self.worktree / STATE_FOLDER / _NAME, self._temporary()]))
 
     def _temporary(self) -> Path:
         name = f"terret-{os.getuid()}-{zlib.crc32(os.fsencode(self.worktree)):08x}"
@@ -71,14 +71,18 @@ class Places(NamedTuple):
             # Seen as a repository of its own, a linked worktree gets its own state folder.
             alone = replace(self.repository, common_dir=self.repository.git_dir)
             state_folder(self.repository if folder.parent.parent == self.repository.main_root else alone, _NAME)
-        elif folder == terret_home() / _NAME:
+        elif folder == home_store():
             home_folder(_NAME)
         else:
             if folder.parent.is_symlink():
                 raise PermissionError(folder.parent)
             folder.mkdir(parents=True, exist_ok=True)
-            if not os.path.lexists(ignore := folder.parent / ".gitignore"):
-                ignore.write_text("*\n")
+            ignore_itself(folder.parent)
+
+
+def home_store() -> Path:
+    """For the jobs that were started outside any repository."""
+    return terret_home() / _NAME
 
 
 def _is_private(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """A run's one ordered stream of events. It is recorded in the run's folder, and every surface renders it."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,10 +57,17 @@ class EventStream:
         self.emit("step", {"name": name, "text": text})
 
     def _write(self, record: dict[str, Any]) -> None:
+        if self._file.closed:
+            return
         line = json.dumps(record) + "\n"
         self._room -= len(line)
         if self._room < 0:
             self._run.warn(f"The recording was cut at {_MAX_RECORDED_BYTES:,} bytes.")
             return
-        self._file.write(line)
-        self._file.flush()
+        try:
+            self._file.write(line)
+            self._file.flush()
+        except OSError as error:
+            self._run.warn(f"The recording was cut: {error.strerror}.")
+            with contextlib.suppress(OSError):  # it would try the same bytes again
+                self._file.close()

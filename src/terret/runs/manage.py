@@ -9,7 +9,7 @@ from terret.backends.apply import Application
 from terret.backends.patch import read_changes
 from terret.backends.workspace import load_workspace
 from terret.base.digests import digest_bytes, digest_file
-from terret.base.errors import RefusedError, TerretError
+from terret.base.errors import DiskFullError, RefusedError, TerretError
 from terret.base.files import locked, remove_tree
 from terret.runs.receipt import PatchState, SensitiveChange
 from terret.runs.record import give_up_claim, recover_runs, take_patch
@@ -84,14 +84,23 @@ def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool],
     with locked(runs_folder() / "patches.lock"):
         run = _with_pending_patch(read_run(run.id))
         application.apply()
-        settle_tasks(run)
-        run.receipt["patch"]["state"] = "applied"
-        run.save()
+        try:
+            _record_applied(run)
+        except DiskFullError as error:
+            advice = f"Make room, then run `terret runs apply {run.session or run.id}` again to finish."
+            raise DiskFullError(f"The files are applied, but that is not recorded. {error.message}", advice) from None
         remove_tree(application.stage)
-        for earlier in _included_runs(run, "pending"):
-            earlier.receipt["patch"]["state"] = "superseded"
-            earlier.save()
     return run
+
+
+def _record_applied(run: Run) -> None:
+    """The run's own state changes last, so that applying it again completes all this after a kill."""
+    settle_tasks(run)
+    for earlier in _included_runs(run, "pending"):
+        earlier.receipt["patch"]["state"] = "superseded"
+        earlier.save()
+    run.receipt["patch"]["state"] = "applied"
+    run.save()
 
 
 def _application(run: Run) -> Application:
@@ -123,6 +132,7 @@ def discard_run(prefix: str) -> Run:
         run = read_run(prefix)
         if (state := run.receipt["patch"]["state"]) in ("applied", "superseded"):
             raise RefusedError("no-patch", f"Run {run.id} {_NOT_PENDING[state]}.", "Undo the changes with git.")
+        _refuse_half_applied(run)
         give_up_claim(run)
         run.receipt["patch"]["state"] = "discarded"
         run.save()
@@ -130,6 +140,17 @@ def discard_run(prefix: str) -> Run:
         for folder in (run.workspace, run.conversation, run.scratch, run.applying, run.tasks):
             remove_tree(folder)
     return run
+
+
+def _refuse_half_applied(run: Run) -> None:
+    """Discarding it would leave the files between two states, with no way to reach either."""
+    half_done = False
+    with contextlib.suppress(TerretError, OSError):
+        half_done = run.applying.exists() and _application(run).is_half_done()
+    if half_done:
+        name = run.session or run.id
+        message = f"Applying {name} was cut short, and has changed some of your files."
+        raise RefusedError("half-applied", message, f"Finish with `terret runs apply {name}`, then undo it with git.")
 
 
 def cancel_run(prefix: str) -> Run:

@@ -1,11 +1,12 @@
 """The way of one run. Nothing else starts a runtime."""
 
+import contextlib
 import os
 import threading
 from typing import TYPE_CHECKING
 
 from terret.backends.surroundings import Surroundings
-from terret.base.errors import RunError
+from terret.base.errors import NO_ROOM, RunError, system_error
 from terret.gateway.models import Model, resolve_model
 from terret.runs.briefing import count_briefing
 from terret.runs.events import RECORDING, EventStream, Listener
@@ -65,7 +66,8 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
             close_run(run, phase)
     if run.briefing:
         count_briefing(run, plan.repository, run.briefing)
-    remove_expired()
+    with contextlib.suppress(OSError):  # the next run tries again
+        remove_expired()
     run.receipt = redact(run.receipt, run.secrets)
     return run
 
@@ -140,7 +142,10 @@ def _record_failure(run: Run, error: RunError | OSError, watch: Watch) -> Phase:
     if isinstance(error, CancelledRunError) or (watch.cancelled() and run.receipt["failure"] is None):
         run.fail(CancelledRunError())
         return "Cancelled"
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        full = system_error(error)
+        error = RunError("integration", full.message, full.next)
+    elif isinstance(error, OSError):
         error = RunError("integration", f"The system refused: {error}.", "Check the disk and the permissions.")
     run.fail(error)
     return "Failed"

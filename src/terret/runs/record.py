@@ -7,8 +7,8 @@ from terret.backends.choice import choose_backend
 from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
-from terret.base.errors import RunError, TerretError
-from terret.base.files import locked, remove_tree
+from terret.base.errors import MAKE_ROOM, DiskFullError, RunError, TerretError
+from terret.base.files import is_full, locked, remove_tree
 from terret.control.registry import find_entry
 from terret.runs.conversation import keep_conversation
 from terret.runs.receipt import UNFINISHED, Patch, Phase, timestamp
@@ -18,6 +18,7 @@ from terret.runs.tasking import changed_tasks, release_task
 from terret.runs.wiping import recover_login
 
 KILLED = "Terret was killed before the run finished."
+_NO_ROOM = "no-room"
 
 
 def keep_work(run: Run, backend: Backend | None = None) -> None:
@@ -67,6 +68,8 @@ def close_run(run: Run, phase: Phase) -> None:
     run.receipt["finishedAt"] = timestamp()
     for step in (step for step in run.receipt["steps"] if step["phase"] in UNFINISHED):
         step["phase"], step["failure"], step["finishedAt"] = phase, run.receipt["failure"], run.receipt["finishedAt"]
+    if (failure := run.receipt["failure"]) and failure["next"] != MAKE_ROOM and is_full(run.folder):
+        run.warn(f"The disk that holds {run.folder} is full, which may be why the run failed. {MAKE_ROOM}")
     if run.receipt["task"] and phase == "Succeeded":
         run.receipt["patch"]["state"] = "pending"  # even with no change, applying it is what closes the task
     if run.receipt["patch"]["state"] != "pending":
@@ -74,7 +77,13 @@ def close_run(run: Run, phase: Phase) -> None:
     # Without a patch, the copy is the only place that holds the agent's work.
     if run.patch.exists() or "mountPoints" not in run.details:
         remove_tree(run.scratch)
-    run.save()
+    try:
+        run.save()
+    except DiskFullError as error:
+        with contextlib.suppress(OSError):  # an empty file mostly still fits
+            (run.folder / _NO_ROOM).touch()
+        message = f"The receipt of run {run.id} is not stored, but the agent's work is kept. {error.message}"
+        raise DiskFullError(message, f"Make room, then see `terret runs show {run.id}`.") from None
     run.cancel_request.unlink(missing_ok=True)
 
 
@@ -97,7 +106,8 @@ def recover_runs() -> None:
             with ownership(listed) as abandoned:
                 if abandoned and not (run := read_run(listed.id)).finished:
                     advice = "Go on with `terret run --continue`, or start again."
-                    run.fail(RunError("timeout", KILLED, advice))
+                    no_room = RunError("integration", "The disk was full when the run ended.", advice)
+                    run.fail(no_room if (run.folder / _NO_ROOM).exists() else RunError("timeout", KILLED, advice))
                     if run.receipt["recorded"]["digest"] or run.receipt["steps"]:
                         run.warn("The usage leaves out any model request that was under way when Terret was killed.")
                     recover_login(run)

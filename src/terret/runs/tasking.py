@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from terret.base.errors import RunError, TerretError
+from terret.base.errors import DiskFullError, RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import find_repository
 from terret.runs.store import Run
@@ -34,6 +34,8 @@ def claim_task(run: Run, earlier: Run | None) -> None:
                 graph.hand_over(task, claim_name(earlier.id), claim_name(run.id))
             else:
                 graph.claim(task, claim_name(run.id), None)
+    except DiskFullError:
+        raise
     except TerretError as error:
         raise RunError("policy-denied", error.message, error.next) from None
 
@@ -103,6 +105,8 @@ def settle_tasks(run: Run) -> None:
                 files = [path for path in run.receipt["changedFiles"] if path.strip() and path.isprintable()]
                 graph.update(task, add={"files": files[:_MAX_FILES_NOTED]})
                 graph.close(task, reason=f"done by run {run.id}", passed=run.details["condition"], holder=holder)
+    except DiskFullError:
+        raise
     except TerretError as error:
         run.warn(f"The files are applied, but not all of the task changes. {error.message} {error.next}")
     release_task(run)

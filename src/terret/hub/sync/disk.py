@@ -3,16 +3,17 @@
 import contextlib
 import os
 import posixpath
+from collections.abc import Iterable
 from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.base.files import crosses_link, remove_tree, write_atomic
+from terret.base.files import clear_draft, crosses_link, remove_tree, write_atomic
 from terret.base.text import read_bytes
 from terret.hub.layout import folders_down_to
 from terret.hub.sync.record import Key, Owned
 from terret.hub.sync.shared_file import SharedFile
 from terret.hub.sync.wanted import LINK_TARGET, MARK, Item
-from terret.skills.folder import digest_content, read_skill_folder, write_skill_folder
+from terret.skills.folder import SkillFolder, digest_content, read_skill_folder, write_skill_folder
 
 _FOREIGN = "foreign"
 """The digest of what sync cannot have written."""
@@ -28,8 +29,9 @@ def is_intact(root: Path, owned: Owned) -> bool:
 
 
 class Disk:
-    def __init__(self, root: Path, created: set[Key]) -> None:
-        self._root, self._created = root, created
+    def __init__(self, root: Path, created: set[Key], *, write: bool = False) -> None:
+        """Without `write`, `put` and `delete` change nothing on the disk."""
+        self._root, self._created, self._write = root, created, write
 
     def digest(self, owned: Owned) -> str | None:
         """Of what is in the place of `owned`, or None if nothing is. Raises TerretError if sync cannot work there."""
@@ -55,7 +57,10 @@ class Disk:
         if item.owned.key:
             file = self._shared(item.owned)
             file.put(item.owned, item.content)
-            file.save()
+            if self._write:
+                file.save()
+            return
+        if not self._write:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         if item.owned.kind == "link":
@@ -63,23 +68,18 @@ class Disk:
         elif item.owned.kind == "file":
             write_atomic(path, item.content)
         else:
-            # Beside the skills folder, where no agent would find a draft that was left by a crash.
-            draft = path.parent.with_name(f".skill.{os.urandom(4).hex()}.tmp")
-            try:
-                write_skill_folder(item.content, draft)
-                remove_tree(path)
-                draft.rename(path)
-            finally:
-                remove_tree(draft)
+            _replace_skill(path, item.content)
 
     def delete(self, owned: Owned) -> None:
+        if not self._write:
+            return
         path = self._root / owned.path
         if owned.key:
             file = self._shared(owned)
             file.delete(owned)
             file.save()
         elif owned.kind == "skill":
-            remove_tree(path)
+            _replace_skill(path, None)
         else:
             path.unlink()
         # The vendor's own folders go once they are empty.
@@ -101,6 +101,35 @@ class Disk:
                 raise _linked(step)
             if os.path.lexists(self._root / step) and not os.path.isdir(self._root / step):
                 raise TerretError("not-a-folder", f"{step} is a file, where a folder is needed.", "Move it away.")
+
+
+def clear_drafts(root: Path, places: Iterable[Owned]) -> None:
+    """Removes what a killed sync left beside these."""
+    for kind, path in {(owned.kind, owned.path) for owned in places if owned.is_allowed}:
+        if not crosses_link(root, posixpath.dirname(path)):
+            if kind != "skill":
+                clear_draft(root / path)
+            elif os.path.lexists(stage := _stage(root / path)):
+                remove_tree(stage)
+
+
+def _stage(skill: Path) -> Path:
+    """Beside the skills folder, where no agent would find what a crash left."""
+    return skill.parent.with_name(".terret-sync.tmp")
+
+
+def _replace_skill(path: Path, content: SkillFolder | None) -> None:
+    """The folder goes and comes by one rename each. Half of one would pass for a person's edit."""
+    (stage := _stage(path)).mkdir()
+    try:
+        if content:
+            write_skill_folder(content, stage / "new")
+        if os.path.lexists(path):
+            path.rename(stage / "old")
+        if content:
+            (stage / "new").rename(path)
+    finally:
+        remove_tree(stage)
 
 
 def _linked(path: str) -> TerretError:

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from terret.base.files import clear_draft
 from terret.base.findings import Finding, fails
+from terret.hub.sync.disk import clear_drafts
 from terret.hub.sync.own_tools import want_own_tools
 from terret.hub.sync.personas import want_personas
 from terret.hub.sync.reconcile import Change, Reconciler
@@ -46,13 +48,19 @@ def sync(root: Path, *, check: bool = False, vendors: Sequence[str] | None = Non
         witness = Witness(root, before)
         wanted = _wanted(root, chosen, witness.claims)
         claims = replace(witness.claims, owned=tuple(o for o in witness.claims.owned if o.path not in wanted.originals))
-        reconciler = Reconciler(root, claims, witness, write=not check)
-        try:
-            reconciler.run(wanted.items)
-        finally:
-            after = reconciler.record(chosen)
-            if not check:
-                _save(root, before, after)
+        reconciler = Reconciler(root, claims, witness, write=False)
+        reconciler.run(wanted.items)
+        if not check:
+            clear_drafts(root, [*claims.owned, *(item.owned for item in wanted.items)])
+            clear_draft(root / RECORD_FILE)
+            if changing := bool(reconciler.changes):
+                witness.intend(reconciler.record(chosen))
+                reconciler = Reconciler(root, claims, witness, write=True)
+            try:
+                if changing:
+                    reconciler.run(wanted.items)
+            finally:
+                _save(root, before, after := reconciler.record(chosen))
                 witness.save(after)
     findings = tuple(dict.fromkeys([*reconciler.findings, *wanted.findings]))
     return Outcome(chosen, tuple(reconciler.changes), findings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from terret.base.errors import TerretError
+from terret.base.errors import DiskFullError, TerretError
 from terret.base.findings import Finding, Severity
 from terret.hub.sync.disk import Disk
 from terret.hub.sync.record import Key, Owned, SyncRecord
@@ -32,9 +32,8 @@ class Reconciler:
         self.findings: list[Finding] = []
         self._owned = {owned.place: owned for owned in record.owned}
         self._created = set(record.created)
-        self._disk = Disk(root, self._created)
+        self._disk = Disk(root, self._created, write=write)
         self._witness = witness
-        self._write = write
 
     def record(self, vendors: tuple[str, ...]) -> SyncRecord:
         holders = {(o.path, *o.key[:depth]) for o in self._owned.values() if o.key for depth in range(len(o.key) + 1)}
@@ -61,6 +60,8 @@ class Reconciler:
         """One vendor's broken file does not hold up the others."""
         try:
             yield
+        except DiskFullError:
+            raise
         except TerretError as error:
             self.findings.append(Finding(error.code, "error", ".", 1, f"{error.message} {error.next}"))
 
@@ -80,8 +81,7 @@ class Reconciler:
             if old or not new.key or new.path.endswith(".md"):
                 self._own(new)
         elif found is None or (old and self._may_change(old, found)):
-            if self._write:
-                self._disk.put(item)
+            self._disk.put(item)
             self._own(new)
             self.changes.append(Change("add" if found is None else "update", new.path, new.key, new.source))
         elif old:
@@ -96,8 +96,7 @@ class Reconciler:
     def _take_back(self, old: Owned) -> None:
         found = self._disk.digest(old)
         if found is not None and self._may_change(old, found):
-            if self._write:
-                self._disk.delete(old)
+            self._disk.delete(old)
             self.changes.append(Change("remove", old.path, old.key, old.source))
         elif found is not None and old.kind != "link":
             self._tell("edited", "warning", old, "no longer applies, but was edited. It is yours to keep or delete.")

@@ -44,6 +44,12 @@ class Witness:
     def note(self, owned: Owned) -> None:
         self._written.add(_seal(owned, owned.digest))
 
+    def intend(self, planned: SyncRecord) -> None:
+        """Notes what is about to be written. If sync is killed, the next one still knows it for its own."""
+        owned = {*self._local.owned, *(owned for owned in planned.owned if self.wrote(owned, owned.digest))}
+        self._local = SyncRecord(planned.vendors, tuple(sorted(owned)), self._local.created | planned.created)
+        write_sync_record(self._folder, self._local, _FILE)
+
     def save(self, record: SyncRecord) -> None:
         local = replace(record, owned=tuple(owned for owned in record.owned if self.wrote(owned, owned.digest)))
         if not local.owned:
