@@ -100,6 +100,7 @@ def command(
         from terret.runs.manage import apply_run
         from terret.runs.placement import perform
         from terret.runs.request import RunRequest
+        from terret.runs.retention import overdue_runs
 
         with live_output() as listener:
             run = perform(RunRequest(**options), listener, cancel, on_cluster)
@@ -111,6 +112,8 @@ def command(
         except TerretError as error:
             run.warn(f"The patch was not applied. {error.message} {error.next}")
             done = False
+    if overdue := len(overdue_runs()):
+        note(f"Old runs that are kept only for a patch that is not applied: {overdue:,}. `terret gc` names them.")
     if as_json:
         print_json(run.receipt)
     else:

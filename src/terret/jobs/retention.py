@@ -7,7 +7,7 @@ from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.jobs.folder import JOB, LOG, RESULT, UNREAD, JobFolder, job_folders, open_store
-from terret.jobs.places import Places
+from terret.jobs.places import Places, home_store
 
 KEPT_DAYS = 14
 KEPT_JOBS = 200
@@ -17,8 +17,12 @@ _FRESH_SECONDS = 60
 
 
 def remove_expired_jobs(folder: Path, older_than_days: int = KEPT_DAYS) -> list[str]:
-    """Deletes the old jobs of the repository around `folder`, and returns their ids. 0 days means all finished ones."""
-    return [name for store in Places.around(folder).existing() for name in prune(store, older_than_days)]
+    """Deletes the old jobs of the repository around `folder`, and those that belong to none. Returns their ids.
+
+    0 days means all finished ones.
+    """
+    stores = dict.fromkeys([*Places.around(folder).existing(), home_store()])
+    return [name for store in stores for name in prune(store, older_than_days)]
 
 
 def prune(store: Path, older_than_days: int = KEPT_DAYS) -> list[str]:

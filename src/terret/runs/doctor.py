@@ -71,7 +71,7 @@ def _home() -> _Result:
 
 def _sandbox() -> _Result:
     bwrap = working_bubblewrap()
-    scratch = Path(tempfile.mkdtemp(dir=home_folder()))
+    scratch = Path(tempfile.mkdtemp(dir=home_folder("scratch")))
     try:
         if overlays_work(bwrap, scratch):
             return "ok", f"{bwrap}, with overlays"

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from terret.base.files import locked
 from terret.runs.receipt import timestamp
-from terret.runs.store import Run, finished_runs_beyond, runs_folder
+from terret.runs.store import Run, delete_runs, finished_runs_beyond, runs_folder
 from terret.runs.tasking import release_task
 
 KEPT_RUNS = 1000
@@ -27,5 +27,10 @@ def remove_expired(days: float = KEPT_DAYS, unapplied_too: bool = False) -> Swee
         sweep = Sweep(settled + unapplied, []) if unapplied_too else Sweep(settled, unapplied)
         for run in sweep.removed:
             release_task(run)
-            run.delete()
+        delete_runs(sweep.removed)
     return sweep
+
+
+def overdue_runs() -> list[Run]:
+    """Those that are kept only for their patch."""
+    return finished_runs_beyond(KEPT_RUNS, timestamp(ago=timedelta(days=KEPT_DAYS)), patch_pending=True)

@@ -3,14 +3,14 @@
 import fcntl
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from terret.backends.workspace import Copy
-from terret.base.database import open_database
+from terret.base.database import open_database, transaction
 from terret.base.errors import RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.locations import home_folder
@@ -192,9 +192,7 @@ class Run:
             database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self.session))
 
     def delete(self) -> None:
-        remove_tree(self.folder)
-        with _database() as database:
-            database.execute("DELETE FROM runs WHERE id = ?", (self.id,))
+        delete_runs([self])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -225,6 +223,22 @@ def ownership(run: Run) -> Iterator[bool]:
         except BlockingIOError:
             owned = False
         yield owned
+
+
+def delete_runs(runs: Sequence[Run]) -> None:
+    """The folders go first: on a full disk, that makes the room which deleting the rows needs."""
+    for run in runs:
+        remove_tree(run.folder)
+    if runs:
+        with _database() as database, transaction(database):
+            database.executemany("DELETE FROM runs WHERE id = ?", [(run.id,) for run in runs])
+
+
+def folders_without_receipt() -> list[Path]:
+    folders = [*runs_folder().glob("*/")]
+    with _database() as database:
+        stored = {run_id for (run_id,) in database.execute("SELECT id FROM runs")}
+    return [folder for folder in folders if folder.name not in stored]
 
 
 def read_run(prefix: str) -> Run:

@@ -22,7 +22,7 @@ class SkillSweep:
     copies: int = 0
     """How many copies were deleted, of versions that no lock names."""
     saved_edits: list[Path] = field(default_factory=list)
-    """Expired folders of local edits that were kept."""
+    """Expired folders of local edits. They were kept, unless asked otherwise."""
 
 
 def clear_expired(days: float = KEPT_DAYS, edits_too: bool = False) -> SkillSweep:
@@ -39,7 +39,7 @@ def clear_expired(days: float = KEPT_DAYS, edits_too: bool = False) -> SkillSwee
                 continue  # With its lock unreadable, nothing there is known to be unused.
         for path in saved if edits_too else ():
             discard(path)
-        sweep.saved_edits = [] if edits_too else saved
+        sweep.saved_edits = saved
         # A fetch takes no turn at editing, so one may be under way.
         for path in top.glob("scratch/*"):
             if _is_older(path, time.time() - _DAY):

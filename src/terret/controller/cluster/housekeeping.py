@@ -1,6 +1,7 @@
 """Keeping the gateway's volume within bounds."""
 
 import asyncio
+import logging
 import time
 
 from terret.base.files import remove_tree
@@ -9,9 +10,11 @@ from terret.control.store import list_resources
 from terret.controller.cluster.mirror import WORKSPACES
 from terret.controller.part import Part
 from terret.runs.cluster.arrival import sweep_uploads
+from terret.runs.leftovers import remove_leftovers
 from terret.runs.retention import remove_expired
 
 _EVERY_SECONDS = 300
+_log = logging.getLogger(__name__)
 
 
 class Housekeeping(Part):
@@ -24,7 +27,10 @@ class Housekeeping(Part):
 
 
 def _sweep() -> None:
-    remove_expired(unapplied_too=True)  # patches are applied on users' machines, so here they all wait for ever
+    # Patches are applied on users' machines, so here they all wait for ever.
+    if removed := remove_expired(unapplied_too=True).removed:
+        _log.info("These runs have expired, with their patches: %s.", " ".join(run.id for run in removed))
+    remove_leftovers()
     folders = [*home_folder(WORKSPACES).iterdir()]
     needed = {resource.uid for resource in (*list_resources("AgentRun"), *list_resources("HarnessSession"))}
     winding_up = {file.name for file in home_folder("controller", "workers").iterdir()}

@@ -107,6 +107,9 @@ class Sweep:
 
     removed: list[str] = field(default_factory=list)
     unapplied: list[str] = field(default_factory=list)
+    """Those that were kept for their winner."""
+    dropped: list[str] = field(default_factory=list)
+    """Those that were removed with a winner that was not applied."""
 
 
 @contextlib.contextmanager
@@ -138,6 +141,7 @@ def _expire(journal: Journal, unapplied_too: bool, sweep: Sweep) -> None:
     else:
         journal.clear()
         sweep.removed.append(name)
+        sweep.dropped.extend([name] if waiting else [])
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from terret.backends.workspace import Copy, Workspace, create_workspace, furnish
 from terret.base.errors import RunError
 from terret.base.files import locked, remove_tree
 from terret.base.git import find_repository
-from terret.base.locations import home_folder
+from terret.base.locations import home_folder, terret_home
 from terret.base.settings import load_settings
 from terret.reviews.falsify.bytecode import lend_bytecode
 from terret.reviews.falsify.logs import read_log
@@ -132,15 +132,25 @@ def _scratch() -> Iterator[Path]:
     """A folder that its owner holds a lock on. One that a killed owner left is removed by the next."""
     parent = home_folder("falsify")
     with locked(parent / "lock"):
-        for other in filter(Path.is_dir, parent.iterdir()):
-            with contextlib.suppress(OSError), _held(other):
-                remove_tree(other)
+        _remove_unheld(parent)
         folder, hold = Path(tempfile.mkdtemp(dir=parent)), contextlib.ExitStack()
         hold.enter_context(_held(folder))
     with hold:
         try:
             yield folder
         finally:
+            remove_tree(folder)
+
+
+def remove_abandoned_benches() -> None:
+    if (parent := terret_home() / "falsify").is_dir():
+        with locked(parent / "lock"):
+            _remove_unheld(parent)
+
+
+def _remove_unheld(parent: Path) -> None:
+    for folder in filter(Path.is_dir, parent.iterdir()):
+        with contextlib.suppress(OSError), _held(folder):
             remove_tree(folder)
 
 

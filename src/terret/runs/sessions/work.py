@@ -19,6 +19,7 @@ from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace, load_workspace
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import remove_tree
+from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.control.store import Resource, get_resource, list_resources, patch_spec
 from terret.runs.manage import cancel_run, discard_run, patch_of
@@ -106,12 +107,16 @@ def forget_conversation(name: str) -> None:
         clear_transcript(name)
 
 
-def remove_deleted_sessions(unapplied_too: bool = False) -> None:
-    """Clears what sessions without a resource left. Their conversation goes, and unapplied changes only if asked."""
+def remove_deleted_sessions(unapplied_too: bool = False) -> list[str]:
+    """Clears what sessions without a resource left. Their conversation goes, and unapplied changes only if asked.
+
+    Returns the names of those that had such changes.
+    """
     stretches = session_stretches(None)
-    deleted = {run.session for run in stretches if run.session} - {r.name for r in list_resources("HarnessSession")}
-    for name in deleted - {run.session for run in stretches if not run.finished}:
-        _clear(name, unapplied_too)
+    stored = {run.session for run in stretches if run.session} | {f.stem for f in terret_home().glob("sessions/*.json")}
+    deleted = stored - {resource.name for resource in list_resources("HarnessSession")}
+    deleted -= {run.session for run in stretches if not run.finished}
+    return [name for name in sorted(deleted) if _clear(name, unapplied_too)]
 
 
 def claim_storage(session: Resource, unapplied_too: bool = False) -> None:
@@ -122,21 +127,24 @@ def claim_storage(session: Resource, unapplied_too: bool = False) -> None:
         write_record(owner, _VERSION, {"uid": session.uid})
 
 
-def _clear(name: str, unapplied_too: bool = False) -> None:
+def _clear(name: str, unapplied_too: bool = False) -> bool:
+    """Returns whether it had unapplied changes."""
     run = current_stretch(name)
-    kept = run if run and run.receipt["patch"]["state"] == "pending" and not unapplied_too else None
+    unapplied = run is not None and run.receipt["patch"]["state"] == "pending"
+    kept = run if unapplied and not unapplied_too else None
     clear_transcript(name)
     drop_stretches(name, keep=kept)
     if kept:
         remove_tree(kept.conversation)
     for suffix in ("json", "sent", *["lock"] * (kept is None)):
         session_file(name, suffix).unlink(missing_ok=True)
+    return unapplied
 
 
 @contextlib.contextmanager
 def session_changes(name: str, capture: Capture | None = None) -> Iterator[Changes]:
     """What is not applied yet. A live session is not disturbed, unless it holds a login."""
-    with tempfile.TemporaryDirectory(dir=session_file(name, "lock").parent, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(dir=home_folder("scratch"), ignore_cleanup_errors=True) as folder:
         patch = Path(folder, "patch")
         try:
             with open(_patch(name, patch, capture or _capture_live), "rb") as file:
