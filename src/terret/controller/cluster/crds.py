@@ -7,7 +7,8 @@ from terret.controller.cluster.documents import Document, plural
 
 _ANY = {"x-kubernetes-preserve-unknown-fields": True}
 _KEPT = ("description", "required", "pattern", "enum", "minimum", "maximum", "minItems", "minLength")
-_READY = {"Ready": '.status.conditions[?(@.type=="Ready")].status'}
+_CONDITION = '.status.conditions[?(@.type=="Ready")]'
+_READY = {"Ready": f"{_CONDITION}.status"}
 _COLUMNS: dict[Kind, dict[str, str]] = {
     "AgentRuntime": _READY | {"Contract": ".spec.contractVersion", "Image": ".spec.image"},
     "Policy": _READY,
@@ -32,10 +33,11 @@ def definition(kind: Kind) -> Document:
     if kind == "AgentRun":
         rule = {"rule": "self == oldSelf", "message": "An AgentRun cannot change. Delete it, or give it another name."}
         spec["x-kubernetes-validations"] = [rule]
+    problem = f"{_CONDITION}.message" if kind == "AgentRuntime" else ".status.failure.message"
     columns = [
         *({"name": name, "type": "string", "jsonPath": path} for name, path in _COLUMNS[kind].items()),
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
-        {"name": "Problem", "type": "string", "jsonPath": ".status.failure.message", "priority": 1},
+        {"name": "Problem", "type": "string", "jsonPath": problem, "priority": 1},
     ]
     schema = {"type": "object", "description": whole["description"], "required": ["spec"]}
     version = {
