@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from terret.cli import suggestions
 from terret.cli.output import json_option, print_json, say
 
 
@@ -15,13 +16,20 @@ from terret.cli.output import json_option, print_json, say
     show_default=True,
     help="The OCI archive to write.",
 )
-@click.option("--name", default="localhost/terret", show_default=True, help="The name under which you will store it.")
+@click.option(
+    "--name",
+    metavar="NAME",
+    default="localhost/terret",
+    show_default=True,
+    help="The name under which you will store it.",
+)
 @click.option(
     "--runtime",
     "runtimes",
     multiple=True,
     metavar="NAME",
-    help="Put in a vendor's agent, as `terret runtime add` installed it here. May be repeated.",
+    help="Put in a vendor's agent, as `terret runtime add` installed it here. Repeatable.",
+    shell_complete=suggestions.runtimes,
 )
 @json_option
 def command(out: Path, name: str, runtimes: tuple[str, ...], as_json: bool) -> None:

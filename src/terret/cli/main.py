@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import sys
 
 import click
@@ -39,6 +40,19 @@ class _LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"terret.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """click looks for a near name only among loaded commands, and not inside groups."""
+        try:
+            return super().resolve_command(ctx, args)
+        except click.exceptions.NoSuchCommand as error:
+            typed, names = error.command_name, self.list_commands(ctx)
+            groups = [name for name in names if typed in getattr(self.get_command(ctx, name), "commands", ())]
+            if groups:
+                ctx.fail(f"{error.message} Did you mean {' or '.join(f'`terret {g} {typed}`' for g in groups)}?")
+            raise click.exceptions.NoSuchCommand(typed, possibilities=names, ctx=ctx) from None
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Names alone, so that all fit one screen and none is imported."""
         with formatter.section("Start with"):
@@ -58,6 +72,10 @@ def main() -> None:
     # A short command would spend a tenth of its time looking for garbage among modules, most of it on the way out.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if "_TERRET_COMPLETE" in os.environ:
+        from terret.cli.completion import complete_joined_values
+
+        complete_joined_values()
     try:
         sys.exit(terret.main(prog_name="terret", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
