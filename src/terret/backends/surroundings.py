@@ -27,6 +27,8 @@ _MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
 }
 # Without UV_NO_SYNC, `uv run` would rebuild the project, and need a package index for that.
 _QUIET = {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+# An older commit may pin another pnpm than the one that installed the dependencies.
+_QUIET |= {"COREPACK_ENABLE_STRICT": "0"}
 # Bytecode is checked by size and whole seconds, so a quick edit of equal length could run stale.
 _PLAIN = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
 

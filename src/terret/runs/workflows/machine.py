@@ -132,7 +132,8 @@ class Machine:
         run = self._run
         run.receipt["verification"] = None
         remove_tree(run.scratch / "check")
-        self._events.step("verify", f"Checking in a fresh copy: {command}")
+        place = "sandbox" if self._place.backend.enforced else "copy"
+        self._events.step("verify", f"Checking in a fresh {place}: {command}")
         try:
             verify(run, command, self._place, self._watch)
         except RunError as error:
