@@ -26,6 +26,10 @@ class Exchange:
         self.headers: list[tuple[bytes, bytes]] = list(request.headers)
         self._peer = peer
 
+    @property
+    def started(self) -> bool:
+        return self._peer.http.our_state is not h11.SEND_RESPONSE
+
     def header(self, name: bytes) -> bytes:
         return b",".join(value for key, value in self.headers if key == name)
 

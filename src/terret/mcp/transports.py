@@ -96,11 +96,15 @@ async def url_streams(connection: Connection) -> AsyncIterator[Any]:
         headers.setdefault("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
     url = without_login(parts)
     if connection.transport == "sse":
-        async with sse_client(url, headers, _CONNECT_SECONDS, _QUIET_SECONDS) as streams:
+        async with sse_client(
+            url, headers, _CONNECT_SECONDS, _QUIET_SECONDS, max_sse_event_size=_MAX_MESSAGE_BYTES
+        ) as streams:
             yield streams
         return
     async with (
         httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None)) as client,
-        streamable_http_client(url, http_client=client) as streams,
+        streamable_http_client(
+            url, http_client=client, max_sse_event_size=_MAX_MESSAGE_BYTES, keep_open_on_network_error=True
+        ) as streams,
     ):
         yield streams
