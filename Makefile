@@ -24,7 +24,8 @@ test-browser: environment  ## The guarded browser, in real Chromium.
 	$(BIN)/pytest -n auto -m browser
 
 test-cluster: environment  ## Kubernetes, on a real cluster of one node that it starts and removes. Needs root.
-	@scripts/install-tools network
+	@scripts/install-tools network node chromium
+	@$(BIN)/python -m tests.support.runtimes
 	scripts/test-cluster run .tools/cluster $(BIN)/pytest -m cluster
 
 test-all: test test-browser test-slow  ## All that needs no cluster, with all seven vendors' agents.
