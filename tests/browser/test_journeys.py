@@ -9,6 +9,7 @@ import pytest
 from terret.browser.scripts.script import new_script
 from terret.control import cards
 from tests.support.controller import apply, manifest
+from tests.support.guarded import framing
 from tests.support.provider import Provider
 from tests.support.runtimes import give_runtime
 from tests.workflows.support import FILES, says, when
@@ -209,6 +210,16 @@ def test_a_headless_run_is_denied_until_its_task_has_a_grant(user, site):
     assert workflow["browser"]["calls"] == {"open_tab": 2} and shop.paths() == ["/", "/"]
     assert user.json("grant", "revoke", grant["id"]) == {"revoked": [grant["id"]], "denied": []}
     assert user.json("grant", "list") == {"grants": [], "cards": []}
+
+
+def test_with_no_sandbox_a_frame_from_elsewhere_closes_the_ports_without_a_grant(user, site):
+    service = site({})
+    shop = site({"/": framing("http://elsewhere.invalid", then_fetch=service.url())})
+    user.terret("grant", "add", shop.origin)
+    model = user.steps(call("open_tab", url=shop.url()), call("wait_for", text="Fetched", seconds=25))
+    receipt = user.json("run", "Look", "--browser", "--no-sandbox", "--model", model, cwd=user.repo())
+    refused = [line["host"] for line in receipt["egress"]["refused"]]
+    assert (refused, service.requests) == (["elsewhere.invalid:80", f"127.0.0.1:{service.port}"], [])
 
 
 def test_an_agent_has_the_browser_only_if_its_policy_permits_it(user):

@@ -15,6 +15,7 @@ from mcp import Client, StdioServerParameters
 
 from terret.base.terminal import strip_escapes
 from tests.support.controller import ending_detached_controller
+from tests.support.guarded import framing
 from tests.support.running import wait_for
 from tests.support.studio import Server
 from tests.support.user import TERRET, User
@@ -24,7 +25,8 @@ pytestmark = pytest.mark.browser
 
 def test_any_agent_waits_on_a_card_and_never_reaches_a_studio(user, site, tmp_path):
     (tmp_path / "other").mkdir()
-    shop = site({"/": "Open for business"})
+    service, nowhere = site({}), f"http://{'x' * 64}.invalid"  # too long a name to be looked up
+    shop = site({"/": "Open for business", "/framing": framing(nowhere, then_fetch=service.url())})
 
     async def converse(studio, forward):
         async with Client(StdioServerParameters(command=TERRET, args=["browser", "mcp"], env=user.env)) as client:
@@ -50,6 +52,10 @@ def test_any_agent_waits_on_a_card_and_never_reaches_a_studio(user, site, tmp_pa
                 assert "own-server" in loaded + await call("read_page") and ("did not load" in loaded) == (
                     origin in aliases
                 )
+
+            told = await call("navigate_tab", url=shop.url("/framing"))
+            told += await call("wait_for", text="Fetched", seconds=25)
+            assert f"127.0.0.1:{service.port} was refused" in told and service.requests == []
 
     def pass_on(request):
         answer = httpx2.get(studio.url, headers=dict(request.headers), trust_env=False)

@@ -182,6 +182,12 @@ class Agent:
         return self.run(tabs[tab or next(reversed(tabs))].page.evaluate(script))
 
 
+def framing(url, then_fetch):
+    """A page that says "Fetched" once it has tried both."""
+    return f"""<iframe src={url}></iframe><script>onload = () =>
+        fetch("{then_fetch}", {{mode: "no-cors"}}).finally(() => document.body.append("Fetched"))</script>"""
+
+
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):

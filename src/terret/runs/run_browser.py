@@ -12,6 +12,7 @@ from terret.browser.addons import default_addons
 from terret.browser.guard import Guard, Reply
 from terret.browser.network import HostRoute, browser_proxy
 from terret.browser.network_sandbox import SandboxRoute
+from terret.browser.network_wary import WaryOwner
 from terret.browser.scripts.fetching import Egress
 from terret.browser.tool import Need
 from terret.control.cards import Card, leave_cards
@@ -72,10 +73,13 @@ class RunBrowser:
         reach = Reach(ready.surroundings.reach.hosts, metered=ready.surroundings.reach.metered)
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(leave_cards, holder)
-            proxy = run_proxy(run, reach, self._save, stack.enter_context(self._loopback()))
+            wary = None if self._execution.resolution.backend.enforced else WaryOwner(self)
+            nearby = HostRoute(opens_port=wary.opens_port) if wary else stack.enter_context(self._sandbox_route())
+            proxy = run_proxy(run, reach, self._save, nearby)
             proxy_url = await stack.enter_async_context(browser_proxy(proxy))
             egress = Egress([*map(parse_host, reach.hosts)], noting(run, self._save), os.environ, reach.metered)
-            guard = Guard(self, proxy_url, task=holder, token=ready.browser.token, addons=default_addons(egress))
+            addons = [*default_addons(egress), *([wary.addon] if wary else [])]
+            guard = Guard(wary or self, proxy_url, task=holder, token=ready.browser.token, addons=addons)
             await stack.enter_async_context(guard)
             own = await stack.enter_async_context(served(browser_server(guard, self._note_reply)))
 
@@ -85,9 +89,7 @@ class RunBrowser:
 
             yield handle
 
-    def _loopback(self) -> contextlib.AbstractContextManager[Nearby]:
-        if not self._execution.resolution.backend.enforced:
-            return contextlib.nullcontext(HostRoute())
+    def _sandbox_route(self) -> contextlib.AbstractContextManager[Nearby]:
         door_port = urlsplit(self._agent.door.url).port or 0
         return contextlib.closing(SandboxRoute(self._agent.process.open_shell, str(interpreter()), door_port))
 
