@@ -30,14 +30,15 @@ async def read_page(browser: Browser, arguments: Arguments) -> Result:
     browser.record(tab.web_origin())
     main, *inner = tab.frames()
     limit = 2 * end + 100  # JavaScript counts an emoji twice
-    read = await world.ask(main, "read", limit=limit, seconds=browser.patience / 2)
+    reading = world.ask(main, "read", limit=limit, seconds=browser.patience / 2)
+    read, described = await asyncio.gather(reading, browser.describe(tab))
     text, whole = read["text"], read["whole"]
     if whole:
         for part in await asyncio.gather(*(ask_within(browser.patience / 6, f, "read", limit=limit) for f in inner)):
             if part and part["text"]:
                 text += f"\n\n[frame of {part['origin']}]\n{part['text']}"
                 whole = whole and part["whole"]
-    head = "\n".join(f"{key}: {value}" for key, value in (await browser.describe(tab)).items())
+    head = "\n".join(f"{key}: {value}" for key, value in described.items())
     if end < len(text) and end <= _MAX_OFFSET:
         head += f"\nnextOffset: {end}"
     elif end < len(text) or not whole:

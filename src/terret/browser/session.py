@@ -97,16 +97,17 @@ class Browser:
         return tab
 
     async def describe(self, tab: Tab) -> dict[str, object]:
-        title = await tab.title(self.patience / 6)
+        title, more = await asyncio.gather(tab.title(self.patience / 6), self._added_keys(tab))
         described: dict[str, object] = {"tab": tab.id, "window": tab.window, "url": tab.url}
-        if title is None:
-            return {**described, "responding": False}
-        described["title"] = title
+        return {**described, "responding": False} if title is None else {**described, "title": title, **more}
+
+    async def _added_keys(self, tab: Tab) -> dict[str, object]:
+        added: dict[str, object] = {}
         for addon in self._addons:
             if addon.describe_tab:
                 with contextlib.suppress(TimeoutError):
-                    described |= await asyncio.wait_for(addon.describe_tab(self, tab), self.patience / 6)
-        return described
+                    added |= await asyncio.wait_for(addon.describe_tab(self, tab), self.patience / 6)
+        return added
 
     async def chromium(self) -> "Chromium":
         """Starts it if it is not running, also after it has died."""

@@ -10,10 +10,16 @@ from terret.browser.origins import ONLY_WEB, origin_of
 from terret.browser.tool import Refusal
 
 if TYPE_CHECKING:
-    from playwright.async_api import Frame, Page
+    from playwright.async_api import CDPSession, Frame, Page
 
 MAX_FRAMES = 20
 _MAX_URL = 500
+# In the page's own world, so it is bounded with nothing that a page can replace.
+_TITLE = """{
+    let title = document.title, start = "";
+    if (typeof title === "string") for (let at = 0; at < title.length && at < 200; at++) start += title[at];
+    start;
+}"""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Tab:
     accepts_dialogs: bool = False
     dialogs: int = 0
     """How many it has opened since it was last used."""
+    _session: "CDPSession | None" = None
+    _attaching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def origin(self) -> str | None:
@@ -65,8 +73,23 @@ class Tab:
 
     async def title(self, seconds: float) -> str | None:
         """None if the tab does not answer."""
-        title: str | None = await ask_within(seconds, self.page.main_frame, "title")
-        return title
+        from playwright.async_api import Error
+
+        try:
+            # The first question to a document's isolated world takes half as long as loading a small page.
+            async with asyncio.timeout(seconds):
+                answer = await (await self.session()).send("Runtime.evaluate", {"expression": _TITLE})
+            return "" if "exceptionDetails" in answer else " ".join(answer["result"]["value"].split())
+        except TimeoutError:
+            return None
+        except Error:  # it may be between two documents, which this way waits for
+            title: str | None = await ask_within(seconds, self.page.main_frame, "title")
+            return title
+
+    async def session(self) -> "CDPSession":
+        async with self._attaching:
+            self._session = self._session or await self.page.context.new_cdp_session(self.page)
+        return self._session
 
     async def stop_loading(self, seconds: float) -> None:
         """A page answers nothing while it waits for the next one."""

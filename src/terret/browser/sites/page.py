@@ -5,7 +5,6 @@ import functools
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from terret.browser.session import Browser
 from terret.browser.sites.descriptors import MAX_DESCRIPTOR_CHARS, MAX_TOOLS, Descriptor
@@ -36,11 +35,11 @@ async def provide_model_context(_browser: Browser, window: "BrowserContext") -> 
     await window.add_init_script(_source("model_context.js"))
 
 
-async def count_tools(browser: Browser, tab: Tab) -> int:
+async def count_tools(tab: Tab) -> int:
     from playwright.async_api import Error
 
     with contextlib.suppress(Error):
-        session = await _session(browser, tab)
+        session = await tab.session()
         answer = await session.send("Runtime.evaluate", {"expression": _COUNT, "awaitPromise": True})
         if isinstance(count := answer["result"].get("value"), int):
             return max(0, min(count, MAX_TOOLS))
@@ -74,7 +73,7 @@ async def _ask(browser: Browser, tab: Tab, origin: str, **question: str) -> dict
     bounds = {"tools": MAX_TOOLS, "descriptorChars": MAX_DESCRIPTOR_CHARS, "resultChars": MAX_RESULT_CHARS}
     request = {"origin": origin, "milliseconds": int(browser.patience * 1000), **bounds, **question}
     try:
-        answer = await _in_own_world(await _session(browser, tab), request)
+        answer = await _in_own_world(await tab.session(), request)
     except Error as error:
         if any(words in error.message for words in _NEVER_BEGUN):
             raise moved(tab) from None
@@ -106,13 +105,6 @@ async def _in_own_world(session: "CDPSession", request: Arguments) -> dict[str, 
     options = {"arguments": [{"value": request}], "awaitPromise": True, "returnByValue": True}
     answer = await session.send("Runtime.callFunctionOn", call | options)
     return answer["result"].get("value") or {"state": "failed"}
-
-
-async def _session(browser: Browser, tab: Tab) -> "CDPSession":
-    sessions: WeakKeyDictionary[Tab, CDPSession] = browser.state.setdefault("sites", WeakKeyDictionary())
-    if tab not in sessions:
-        sessions[tab] = await tab.page.context.new_cdp_session(tab.page)
-    return sessions[tab]
 
 
 @functools.cache

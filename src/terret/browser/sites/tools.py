@@ -27,8 +27,8 @@ async def _enrolled(browser: Browser, arguments: Arguments, detail: str = "") ->
     return tab, origin
 
 
-async def _describe_tab(browser: Browser, tab: Tab) -> dict[str, object]:
-    return {"siteTools": count} if tab.origin and (count := await page.count_tools(browser, tab)) else {}
+async def _describe_tab(_browser: Browser, tab: Tab) -> dict[str, object]:
+    return {"siteTools": count} if tab.origin and (count := await page.count_tools(tab)) else {}
 
 
 async def _listing(browser: Browser, tab: Tab, origin: str) -> Result:
@@ -47,7 +47,7 @@ async def _list(browser: Browser, arguments: Arguments) -> Result:
     await browser.require_grant(origin := tab.web_origin())
     if browser.owner.allows(_enrolment(origin)):
         return await _listing(browser, tab, origin)
-    return Result({"origin": origin, "enrolled": False, "toolCount": await page.count_tools(browser, tab)})
+    return Result({"origin": origin, "enrolled": False, "toolCount": await page.count_tools(tab)})
 
 
 async def _enrol(browser: Browser, arguments: Arguments) -> Result:
