@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from terret.base.errors import TerretError
-from terret.runs.cluster.client import _create
 from terret.runs.cluster.remote import Remote
+from terret.runs.dispatch.client import _create
 from tests.support.user import write_files
 
 V1 = "client.authentication.k8s.io/v1"

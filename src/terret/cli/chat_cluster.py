@@ -23,7 +23,7 @@ from terret.gateway.script import load_script
 from terret.runs.cluster.archive import MAX_BYTES
 from terret.runs.cluster.remote import Remote, UnreachableError
 from terret.runs.cluster.returning import adopt_patch
-from terret.runs.cluster.sending import send_workspace
+from terret.runs.dispatch.sending import send_workspace
 from terret.runs.manage import apply_run
 from terret.runs.request import RunRequest
 

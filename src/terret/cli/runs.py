@@ -137,7 +137,7 @@ def cancel(run_id: str, as_json: bool) -> None:
 def fetch(name: str, as_json: bool) -> None:
     """Wait for a cluster's AgentRun, and keep it as a run of this repository."""
     from terret.cli.live import live_output
-    from terret.runs.cluster.client import fetch_run
+    from terret.runs.dispatch.client import fetch_run
 
     with live_output("Ctrl-C leaves it running") as listener:
         run = fetch_run(name, Path.cwd(), listener)

@@ -49,7 +49,7 @@ def sent_trial(folder: Path) -> SentTrial | None:
 @contextlib.contextmanager
 def sending(folder: Path, limits: Limits) -> Iterator[SentTrial]:
     """The cluster keeps the run until it has been graded here."""
-    from terret.runs.cluster.client import remove_from_cluster
+    from terret.runs.dispatch.client import remove_from_cluster
 
     sent = sent_trial(folder) or SentTrial(os.urandom(5).hex(), limits.max_cost, limits.max_tokens)
     write_record(

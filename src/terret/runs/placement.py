@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def perform(request: RunRequest, listener: Listener, cancel: threading.Event, on_cluster: bool) -> Run:
     if on_cluster:
-        from terret.runs.cluster.client import perform_on_cluster
+        from terret.runs.dispatch.client import perform_on_cluster
 
         return perform_on_cluster(request, listener, cancel)
     from terret.runs.pipeline import perform_run
@@ -23,7 +23,7 @@ def perform(request: RunRequest, listener: Listener, cancel: threading.Event, on
 
 def foresee(request: RunRequest, on_cluster: bool) -> "Preview":
     if on_cluster:
-        from terret.runs.cluster.client import preview_on_cluster
+        from terret.runs.dispatch.client import preview_on_cluster
 
         return preview_on_cluster(request)
     from terret.runs.preview import preview_run

@@ -1,1 +1,1 @@
-"""Runs that are started here and carried out in a cluster."""
+"""What passes between a user and a cluster's gateway: the upload, the events, and the work that comes back."""

@@ -20,7 +20,6 @@ from terret.base.state import STATE_FOLDER
 from terret.control.store import list_resources
 from terret.runs.cluster import archive, parcel
 from terret.runs.cluster.history import rebuild_repository
-from terret.runs.cluster.sending import only_resumable, stays_in_pod
 from terret.runs.cluster.shapes import fits
 from terret.runs.masking import APPROVAL as SETTING
 from terret.runs.receipt import UNFINISHED
@@ -206,7 +205,7 @@ def _approvals(folder: Path, trust: parcel.Trust) -> dict[str, list[str]]:
     for shelf in (Shelf(folder / parcel.REPOSITORY), Shelf(folder / parcel.GLOBAL_SKILLS, "global")):
         with contextlib.suppress(TerretError):  # the run reports a lock that cannot be used
             for entry in shelf.records().values():
-                if entry.digest in trust["skills"] and (isinstance(entry, SkillRecord) or stays_in_pod(entry)):
+                if entry.digest in trust["skills"] and (isinstance(entry, SkillRecord) or parcel.stays_in_pod(entry)):
                     kind, digest = shelf.approval(entry)
                     lent.setdefault(kind, []).append(digest)
     return lent
@@ -255,7 +254,7 @@ def _earlier(folder: Path, record: parcel.Parcel) -> Run | None:
         return None
     if not parcel.RUN_ID.fullmatch(sent["receipt"]["id"]) or sent["receipt"]["id"] == folder.name:
         raise _bad("continues no run")
-    details = cast(Details, {**only_resumable(sent["details"].items()), "earlierPrompts": sent["prompts"]})
+    details = cast(Details, {**parcel.only_resumable(sent["details"].items()), "earlierPrompts": sent["prompts"]})
     run = _SentRun(sent["receipt"], details, folder / parcel.REPOSITORY, place=folder / parcel.EARLIER)
     if run.receipt["patch"]["state"] == "pending" and not run.workspace.exists():
         create_workspace(find_repository(run.project), Path(record["folder"]), run.workspace, run.agent_copy)

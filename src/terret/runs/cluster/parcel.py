@@ -1,9 +1,13 @@
 """What a user sends for a run: the names in its archive, and the record that describes it."""
 
 import re
-from typing import TypedDict
+from collections.abc import Iterable
+from typing import TypedDict, cast
 
 from terret.runs.receipt import Receipt
+from terret.runs.store import Run
+from terret.skills.lock_format import REFERENCE
+from terret.skills.records import McpServerRecord
 
 VERSION = 1
 RECORD = "parcel.json"
@@ -81,3 +85,18 @@ class Parcel(TypedDict):
 
 def agent_run_name(run_id: str) -> str:
     return f"run-{run_id}"
+
+
+def stays_in_pod(server: McpServerRecord) -> bool:
+    """Any other would be called by the gateway, or be given the gateway's variables."""
+    words = (server.command, *server.args, *server.env.values(), *server.headers.values())
+    return server.transport == "stdio" and not server.url and not any(map(REFERENCE.search, words))
+
+
+def resumable(run: Run) -> Resumable:
+    return only_resumable(run.details.items())
+
+
+def only_resumable(details: Iterable[tuple[str, object]]) -> Resumable:
+    kept = {key: value for key, value in details if key in Resumable.__optional_keys__ and value is not None}
+    return cast(Resumable, kept)

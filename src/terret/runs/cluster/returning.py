@@ -19,9 +19,8 @@ from terret.base.terminal import strip_escapes
 from terret.base.text import read_text
 from terret.control.registry import find_entry
 from terret.runs.cluster import archive
-from terret.runs.cluster.parcel import Resumable
+from terret.runs.cluster.parcel import Resumable, only_resumable
 from terret.runs.cluster.remote import Remote, UnreachableError
-from terret.runs.cluster.sending import only_resumable
 from terret.runs.cluster.shapes import fits
 from terret.runs.conversation import keep_conversation
 from terret.runs.receipt import UNFINISHED, Failure, Patch, Phase, Receipt, new_receipt

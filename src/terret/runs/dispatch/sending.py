@@ -3,10 +3,9 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from terret.backends.workspace import Copy, Workspace, create_workspace, load_workspace, restore_copy
 from terret.base import approvals
@@ -28,8 +27,6 @@ from terret.runs.request import RunRequest
 from terret.runs.store import Run
 from terret.runs.tasking import inherit_snapshot, open_snapshot
 from terret.skills.folder import SkillFolder, read_skill_source
-from terret.skills.lock_format import REFERENCE
-from terret.skills.records import McpServerRecord
 from terret.skills.selection import Selection, select_skills
 from terret.skills.shelf import LOCK_FILE, SKILLS_FOLDER, Shelf, global_shelf
 
@@ -270,7 +267,9 @@ class Packing:
         if earlier.conversation.is_dir():
             shutil.copytree(earlier.conversation, self._folder / parcel.EARLIER / earlier.conversation.name)
         receipt = new_receipt(earlier.id, "", "", "", None) | earlier.receipt | {"steps": []}
-        return parcel.Earlier(receipt=receipt, prompts=earlier.details["earlierPrompts"], details=resumable(earlier))
+        return parcel.Earlier(
+            receipt=receipt, prompts=earlier.details["earlierPrompts"], details=parcel.resumable(earlier)
+        )
 
     def _trial(self) -> parcel.Trial | None:
         if not (stand_in := self.plan.request.stand_in):
@@ -304,23 +303,8 @@ class Packing:
         settings = load_settings(self.plan.repository.main_root)
         if names := [name for name in _LOCAL_SETTINGS if settings.get(name)]:
             self.run.warn(f"These settings hold only on this machine, and not in the pod: {', '.join(names)}.")
-        for server in (server for server in selection.servers if not stays_in_pod(server)):
+        for server in (server for server in selection.servers if not parcel.stays_in_pod(server)):
             self.run.warn(f"MCP server `{server.name}` has a URL or takes your variables, so a cluster leaves it out.")
-
-
-def stays_in_pod(server: McpServerRecord) -> bool:
-    """Any other would be called by the gateway, or be given the gateway's variables."""
-    words = (server.command, *server.args, *server.env.values(), *server.headers.values())
-    return server.transport == "stdio" and not server.url and not any(map(REFERENCE.search, words))
-
-
-def resumable(run: Run) -> parcel.Resumable:
-    return only_resumable(run.details.items())
-
-
-def only_resumable(details: Iterable[tuple[str, object]]) -> parcel.Resumable:
-    kept = {key: value for key, value in details if key in parcel.Resumable.__optional_keys__ and value is not None}
-    return cast(parcel.Resumable, kept)
 
 
 def _is_script(model: str | None) -> bool:
