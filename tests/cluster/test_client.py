@@ -146,6 +146,7 @@ def test_the_cluster_decides_what_may_run_and_hands_out_any_runs_patch(user, ins
     )
     repo, model = user.repo(), user.script({"say": "Hi"})
     eventually(lambda: installation.status("agent", "client-strict"), "the controller to see the Agent")
+    gateway = f"system:serviceaccount:{installation.name}:terret-gateway"
     strict = ("run", "Hi", "--agent", "client-strict", "--model", model, *CLUSTER)
 
     denied, foreseen = user.json(*strict, cwd=repo, code=1), user.json(*strict, "--dry-run", cwd=repo, code=1)
@@ -155,6 +156,9 @@ def test_the_cluster_decides_what_may_run_and_hands_out_any_runs_patch(user, ins
     assert not [job for job in installation.get("jobs") if denied["id"] in job["metadata"]["name"]]
     for option in ("--no-sandbox", "--browser"):
         assert option in user.json("run", "Hi", option, *CLUSTER, cwd=repo, code=2)["error"]["message"]
+
+    # Only where a policy is seen to hold does the gateway look for others, so no run here needs this right.
+    installation.kubectl("auth", "can-i", "list", "networkpolicies", f"--as={gateway}")
 
     installation.finished("client-by-kubectl")
     fetched = user.json("runs", "fetch", "client-by-kubectl", cwd=repo)

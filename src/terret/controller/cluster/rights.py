@@ -28,7 +28,7 @@ RULES: dict[str, list[Document]] = {
         _rule(GROUP, "harnesssessions", "create"),
         _rule("batch", "jobs", "create delete deletecollection"),
         _rule("apps", "deployments", "list create delete"),
-        _rule("networking.k8s.io", "networkpolicies", "create patch delete"),
+        _rule("networking.k8s.io", "networkpolicies", "list create patch delete"),
         _rule("", "services", "list create delete"),
         _rule("", "persistentvolumeclaims", "get create"),
         _rule("", "pods", "list watch delete"),
