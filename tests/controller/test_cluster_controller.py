@@ -105,6 +105,7 @@ def test_a_run_waits_for_the_policy_that_was_applied_before_it_and_a_missed_dele
 
 def test_each_run_costs_the_same_few_calls_and_old_ones_expire(monkeypatch):
     monkeypatch.setattr(reconciler, "MAX_FINISHED_RUNS", 10)
+    monkeypatch.setattr(reconciler, "_PASSING_SECONDS", 0)
 
     async def scenario(cluster):
         costs = []
@@ -121,6 +122,21 @@ def test_each_run_costs_the_same_few_calls_and_old_ones_expire(monkeypatch):
             costs.append(cluster.calls - calls)
         assert costs == [4] * 10 + [5] * 10
         assert [name for kind, name in cluster.stored if kind == "AgentRun"] == [f"r{n}" for n in range(10, 20)]
+
+    controlling(scenario)
+
+
+def test_a_status_that_soon_passes_is_not_written(monkeypatch):
+    monkeypatch.setattr(reconciler, "_PASSING_SECONDS", 600)
+
+    async def scenario(cluster):
+        for name in ("slow", "quick"):
+            cluster.put("AgentRun", name, {"agentRef": "a"})
+            await until(lambda name=name: name in str(cluster.handed[-1]))
+            cluster.report(name, phase="Running")
+        cluster.report("quick", phase="Succeeded")
+        await until(lambda: cluster.handed[-1]["gone"] == ["quick"])
+        assert not cluster.stored["AgentRun", "slow"]["status"]
 
     controlling(scenario)
 

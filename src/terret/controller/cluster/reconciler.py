@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from terret.control.resources import MAX_FINISHED_RUNS
 from terret.control.schema import KINDS
 from terret.controller.cluster.cache import Cache
-from terret.controller.cluster.documents import Document, Key, is_finished
+from terret.controller.cluster.documents import FINAL, Document, Key, is_finished
 from terret.controller.cluster.handover import Handover
 from terret.controller.cluster.kube import Kube
 from terret.controller.cluster.retrying import for_ever
@@ -23,6 +23,8 @@ Link = tuple[Callable[[Document], Awaitable[None]], AsyncIterator[Document]]
 _CLOCK_SECONDS = 30.0
 """The longest wait for a firing, so that a clock that was set is noticed."""
 _RETRY_SECONDS = 3.0
+_PASSING_SECONDS = 1.0
+"""The status of an unfinished run is written only once it has lasted this long."""
 _log = logging.getLogger(__name__)
 
 
@@ -33,6 +35,7 @@ class Reconciler:
         self._link = link
         self._handover: Handover | None = None
         self._reports: dict[Key, Document] = {}
+        self._passing: dict[Key, asyncio.TimerHandle] = {}
         self._unsettled: dict[Key, None] = {}
         self._due: dict[str, datetime] = {}
         self._woken = asyncio.Event()
@@ -58,6 +61,15 @@ class Reconciler:
         self._unsettled[key] = None
         self._woken.set()
 
+    def _hear(self, report: Document, lasted: bool = False) -> None:
+        if earlier := self._passing.pop(key := (report["kind"], report["name"]), None):
+            earlier.cancel()
+        if lasted or key[0] != "AgentRun" or report["status"].get("phase") in FINAL:
+            self._reports[key] = report
+            self._unsettle(key)
+        else:
+            self._passing[key] = asyncio.get_running_loop().call_later(_PASSING_SECONDS, self._hear, report, True)
+
     async def _serve_gateway(self) -> None:
         try:
             async with self._link() as (send, reports), asyncio.TaskGroup() as tasks:
@@ -67,8 +79,7 @@ class Reconciler:
                 _log.info("The gateway has all resources.")
                 tasks.create_task(self._handover.keep_up())
                 async for report in reports:
-                    self._reports[key := (report["kind"], report["name"])] = report
-                    self._unsettle(key)
+                    self._hear(report)
                 raise ConnectionError("it has stopped")
         finally:
             self._handover, self.connected = None, False
