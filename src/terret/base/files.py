@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,6 +98,8 @@ def locked(path: Path) -> Iterator[None]:
 
 def remove_tree(folder: Path) -> None:
     """Removes a folder, however deep it is or unreadable it was made. Links are never followed."""
+    import shutil  # the frequent commands write through this module, and remove no folder
+
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     if not folder.is_symlink() and folder.exists():
