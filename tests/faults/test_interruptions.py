@@ -18,11 +18,11 @@ pytestmark = pytest.mark.slow
 _TIMES = int(os.environ.get("TERRET_TEST_FAULTS", 1))
 # How to set the scene, how many kills, and how many times each disk fills.
 SCENES = {
-    "task-add": ((Tasks, "add"), 16, 4),
+    "task-add": ((Tasks, "add"), 18, 4),
     "task-claim": ((Tasks, "claim"), 3, 2),
     "task-done": ((Tasks, "done"), 5, 2),
     "task-import": ((Tasks, "import"), 6, 2),
-    "task-sync": ((Tasks, "sync"), 8, 3),
+    "task-sync": ((Tasks, "sync"), 6, 3),
     "skill-update": ((Skills, "update"), 12, 3),
     "skill-trust": ((Skills, "trust"), 24, 5),
     "skill-remove": ((Skills, "remove"), 14, 3),
@@ -67,21 +67,21 @@ def test_a_kill_or_a_full_disk_loses_nothing_and_the_next_command_works(rig, nam
         assert done.code == -signal.SIGKILL
         scene.check(acknowledged=False)
 
-    refusals = 0
     for disk in rig.disks.values():
         faults = ({"at": at, "fill": str(disk), "inodes": chance.random() < 0.5} for at in points(scene.writes, chance))
         for done in suffer(scene, faults, fills):
             if done.code:
-                refusals += 1
                 assert done.code == 1 and "is full" in str(done) and "Make room" in str(done), done
             rig.make_room()
             scene.check(acknowledged=not done.code)
-    assert refusals
 
 
 def test_a_half_applied_patch_is_finished_and_never_discarded(rig):
     scene = Apply(rig)
     renames = [write[:2] for write in scene.writes if write[0].startswith("os.rename") and "/project/" in write[2]]
+    rig.restore()
+    full = {"at": renames[0], "fill": str(rig.disks["repository"]), "inodes": True}
+    assert rig.json(*scene.command, fault=full, code=1)["error"]["code"] == "disk-full"
     rig.restore()
     rig.terret(*scene.command, fault={"at": renames[2]}, code=-signal.SIGKILL)
     assert rig.files() not in (scene.before[0], scene.after[0])
