@@ -14,7 +14,7 @@ from terret.control.admission import Application, admit
 from terret.control.chats import MODEL, RUNTIME, forget_choices
 from terret.control.governance import Governance, load_governance
 from terret.control.manifests import read_manifests
-from terret.control.registry import all_runtimes, find_entry
+from terret.control.registry import all_runtimes, find_entry, image_of
 from terret.control.resources import apply_manifests
 from terret.control.schema import API_VERSION
 from terret.control.store import Resource, get_resource, require_resource
@@ -91,11 +91,10 @@ def _denial(governance: Governance, runtime: Registered, spec: str | None, folde
         rules = {key: value for key, value in governance.policy.spec.items() if key != "models"}
         governance = replace(governance, policy=replace(governance.policy, spec=rules))
         model = replace(resolve_model("openai:any", {}, folder), api=None)
-    described = get_resource("AgentRuntime", runtime.name) if runtime.kind == "image" else None
     asked = Application(
         runtime=runtime,
         model=model,
-        image=described.spec["image"] if described else None,
+        image=image_of(runtime),
         persona=bool(governance.defaults.get("systemPrompt", "").strip()),
         session=runtime.entry.contract == SESSION,
     )

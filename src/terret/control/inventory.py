@@ -13,6 +13,7 @@ from terret.base.settings import load_settings
 from terret.control.governance import OPEN_POLICY
 from terret.control.manifests import as_yaml
 from terret.control.policy import DEFAULT_POLICY, Policy
+from terret.control.registry import image_of
 from terret.control.schema import API_VERSION
 from terret.control.store import get_resource, list_resources, require_resource
 from terret.runtimes.registered import Registered
@@ -81,8 +82,6 @@ def policy_objection(policy: Policy, runtime: Registered) -> str | None:
         return "It does not list this runtime."
     if not policy.permits_digest(runtime.name, runtime.digest):
         return "It does not list this digest."
-    if runtime.kind == "image" and not policy.permits_image(
-        require_resource("AgentRuntime", runtime.name).spec["image"]
-    ):
+    if (image := image_of(runtime)) and not policy.permits_image(image):
         return "It does not permit this image."
     return None

@@ -41,6 +41,12 @@ def find_entry(name: str) -> Entry | None:
     )
 
 
+def image_of(runtime: Registered) -> str | None:
+    """The image that its manifest names, even where nothing can start it."""
+    resource = get_resource("AgentRuntime", runtime.name) if runtime.kind == "image" else None
+    return resource.spec["image"] if resource else None
+
+
 def runtime_status(resource: Resource) -> dict[str, Any]:
     """An AgentRuntime's status. It is not stored, since files can change at any time."""
     runtime = _from_resource(resource, thorough=False)

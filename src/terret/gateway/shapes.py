@@ -1,5 +1,6 @@
 """Reading JSON whose shape is not to be trusted."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,14 @@ Json = dict[str, Any]
 def fold(key: str) -> str:
     """One spelling for all that some provider takes as the same key: Gemini reads snake_case, and Go ignores case."""
     return key.casefold().replace("_", "")
+
+
+def parsed(data: bytes | bytearray) -> Any:
+    """None for what is not JSON."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
 
 
 def mapping(value: object) -> Json:

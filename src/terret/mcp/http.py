@@ -10,6 +10,7 @@ import anyio
 from mcp.server import MCPServer, Server
 
 from terret.gateway.relay import JSON_TYPE
+from terret.gateway.shapes import parsed
 from terret.gateway.wire import Exchange, Handler
 from terret.mcp.server import build_server
 from terret.mcp.tools import Tools
@@ -33,7 +34,7 @@ async def served(server: MCPServer | Server[Any]) -> AsyncIterator[Handler]:
             return
         body = await exchange.read_body()
         # Without sessions, the SDK cannot find the call that a notification cancels.
-        match _parsed(body):
+        match parsed(body):
             case {"method": "tools/call", "id": identity}:
                 await call(exchange, body, identity)
                 return
@@ -55,13 +56,6 @@ async def served(server: MCPServer | Server[Any]) -> AsyncIterator[Handler]:
 
     async with server.session_manager.run():
         yield handle
-
-
-def _parsed(body: bytes) -> object:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        return None
 
 
 async def _call_asgi(app: Any, exchange: Exchange, body: bytes) -> None:

@@ -12,10 +12,11 @@ from terret.base.git import Repository, find_project, find_repository
 from terret.base.settings import load_settings
 from terret.control.governance import Governance, load_governance
 from terret.gateway.hosts import parse_host
+from terret.runs.details import Details
 from terret.runs.manage import find_run, patch_of
 from terret.runs.request import RunRequest
 from terret.runs.roles import checked_roles, first_model
-from terret.runs.store import Details, Run
+from terret.runs.store import Run
 
 DEFAULT_TIMEOUT_SECONDS = 3600.0
 

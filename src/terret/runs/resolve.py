@@ -8,8 +8,7 @@ from terret.backends.choice import choose_backend
 from terret.backends.sandbox import Backend
 from terret.base.errors import RunError, TerretError
 from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime
-from terret.control.registry import find_runtime
-from terret.control.store import get_resource
+from terret.control.registry import find_runtime, image_of
 from terret.gateway.evidence import Budget
 from terret.gateway.hosts import parse_host
 from terret.gateway.models import Api, Model, check_budget, price_of, require_key
@@ -117,11 +116,10 @@ def _application(
 ) -> Application:
     request = plan.request
     permissions = role_permissions(revision) if revision else Permissions()
-    image = get_resource("AgentRuntime", runtime.name) if runtime.kind == "image" else None
     return Application(
         runtime=runtime,
         model=model,
-        image=image.spec["image"] if image else None,
+        image=image_of(runtime),
         permissions=permissions if request.tools is None else permissions.within(request.tools),
         budget=Budget(request.max_cost, request.max_tokens),
         hosts=tuple(str(parse_host(host)) for host in request.allow_hosts),

@@ -45,6 +45,14 @@ async def open_session(execution: Execution, agent: Launched, driver: AcpDriver)
     return loaded
 
 
+def late_start(execution: Execution, started: float) -> RunError | None:
+    """For a runtime that has not opened its session yet. `started` is a monotonic time."""
+    if time.monotonic() - started <= STARTUP_SECONDS:
+        return None
+    message = f"{execution.resolution.runtime.entry.title} did not answer within {STARTUP_SECONDS} seconds."
+    return RunError("startup", message, "Run `terret doctor`.")
+
+
 async def exit_code(agent: Launched) -> int | None:
     """Gives the agent a moment to end by itself."""
     deadline = time.monotonic() + GRACE_SECONDS
@@ -100,10 +108,8 @@ class Turn:
             if (await asyncio.wait([talk], timeout=POLL_SECONDS))[0]:
                 return talk.result()
             outcome.interruption = services.gateway.evidence.fatal or watch.reason_to_stop(process)
-            if not outcome.prompted and time.monotonic() - started > STARTUP_SECONDS:
-                title = self._execution.resolution.runtime.entry.title
-                message = f"{title} did not answer within {STARTUP_SECONDS} seconds."
-                outcome.interruption = RunError("startup", message, "Run `terret doctor`.")
+            if not outcome.prompted:
+                outcome.interruption = late_start(self._execution, started) or outcome.interruption
         if self._answering and not watch.over_limit:
             await driver.cancel()
             await asyncio.wait([talk], timeout=GRACE_SECONDS)

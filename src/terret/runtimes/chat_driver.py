@@ -8,6 +8,7 @@ from typing import Any
 
 import h11
 
+from terret.gateway.shapes import parsed
 from terret.runtimes.acp_driver import AgentError, Emit
 
 SESSION_ID = "terret"
@@ -67,7 +68,7 @@ class ChatDriver:
             async for chunk in chunks:
                 data = _bounded(data + chunk)
         if response.status_code != 200:
-            raise AgentError(_error_in(_parsed(data)) or f"It answered with status {response.status_code}.")
+            raise AgentError(_error_in(parsed(data)) or f"It answered with status {response.status_code}.")
         if not isinstance(content := _content(data, "message"), str):
             raise AgentError(_NO_COMPLETION)
         return self._add(content)
@@ -132,13 +133,6 @@ def _bounded(data: bytes) -> bytes:
     return data
 
 
-def _parsed(data: bytes) -> Any:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return None
-
-
 def _error_in(reply: Any) -> str | None:
     match reply:
         case {"error": {"message": str(message)}} | {"error": str(message)}:
@@ -147,7 +141,7 @@ def _error_in(reply: Any) -> str | None:
 
 
 def _content(data: bytes, part: str) -> object:
-    reply = _parsed(data)
+    reply = parsed(data)
     if error := _error_in(reply):
         raise AgentError(error)
     match reply:

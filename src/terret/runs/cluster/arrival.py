@@ -21,11 +21,12 @@ from terret.control.store import list_resources
 from terret.runs.cluster import archive, parcel
 from terret.runs.cluster.history import rebuild_repository
 from terret.runs.cluster.shapes import fits
+from terret.runs.details import Details
 from terret.runs.masking import APPROVAL as SETTING
 from terret.runs.receipt import UNFINISHED
 from terret.runs.request import RunRequest, Sent
 from terret.runs.stand_in import StandIn, without_skills
-from terret.runs.store import Details, Run, read_run
+from terret.runs.store import Run, read_run
 from terret.skills.records import SkillRecord
 from terret.skills.shelf import SKILLS_FOLDER, Shelf, borrowed_shelf
 

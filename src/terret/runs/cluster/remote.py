@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from httpx2 import Response
     from lightkube.config.kubeconfig import SingleConfig
 
-    from terret.runs.store import ClusterPlace
+    from terret.runs.details import ClusterPlace
 
 SERVICE, PORT = "terret-gateway", "http"
 TOKEN_SECRET, TOKEN_KEY, TOKEN_HEADER = "terret-token", "token", "X-Terret-Token"

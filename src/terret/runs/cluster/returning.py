@@ -23,9 +23,10 @@ from terret.runs.cluster.parcel import Resumable, only_resumable
 from terret.runs.cluster.remote import Remote, UnreachableError
 from terret.runs.cluster.shapes import fits
 from terret.runs.conversation import keep_conversation
+from terret.runs.details import Details
 from terret.runs.receipt import UNFINISHED, Failure, Patch, Phase, Receipt, new_receipt
 from terret.runs.record import close_run, take_patch
-from terret.runs.store import Details, Run, ownership
+from terret.runs.store import Run, ownership
 from terret.runs.tasking import open_snapshot
 
 T = TypeVar("T")

@@ -15,6 +15,7 @@ from terret.runs.cluster.parcel import RUN_ID, agent_run_name
 from terret.runs.cluster.remote import Remote, UnreachableError
 from terret.runs.cluster.returning import new_foreign_run, with_paths
 from terret.runs.cluster.shapes import fits
+from terret.runs.details import ClusterPlace
 from terret.runs.dispatch.sending import Packing, own_keys, plan_for_cluster, send_plan, spec_of, upload
 from terret.runs.events import Listener
 from terret.runs.plan import Plan
@@ -23,7 +24,7 @@ from terret.runs.record import close_run
 from terret.runs.redaction import redact
 from terret.runs.request import RunRequest
 from terret.runs.retention import remove_expired
-from terret.runs.store import ClusterPlace, Run, ownership, read_run
+from terret.runs.store import Run, ownership, read_run
 from terret.runs.tasking import claim_task
 from terret.runs.watch import CancelledRunError
 

@@ -21,7 +21,8 @@ from terret.runs.sessions.drivers import Driver, Opener, open_driver
 from terret.runs.sessions.inbox import Inbox, Turn, failure_json
 from terret.runs.sessions.transcript import Ending, Exchange, add_exchange, read_transcript, retelling
 from terret.runs.store import Run
-from terret.runs.turn import STARTUP_SECONDS, exit_code
+from terret.runs.totals import total_usage
+from terret.runs.turn import exit_code, late_start
 from terret.runs.watch import CancelledRunError
 from terret.runtimes.acp_driver import AgentError
 from terret.runtimes.chat_driver import HangupError
@@ -105,10 +106,7 @@ class Stretch:
         opening = asyncio.create_task(self._open(opener))
         while not opening.done():
             await self._wait(opening)
-            if time.monotonic() - started > STARTUP_SECONDS:
-                title = self._execution.resolution.runtime.entry.title
-                message = f"{title} did not answer within {STARTUP_SECONDS} seconds."
-                outcome.interruption = RunError("startup", message, "Run `terret doctor`.")
+            outcome.interruption = late_start(self._execution, started) or outcome.interruption
             if outcome.interruption:
                 opening.cancel()
                 return False
@@ -269,13 +267,7 @@ class Stretch:
 def _sum(earlier: Usage, latest: Usage) -> Usage:
     if earlier["inputTokens"] == 0 or latest["inputTokens"] == 0:  # no request, and so no price either
         return Usage(**(latest if earlier["inputTokens"] == 0 else earlier))
-    total = Usage(**(latest if earlier["state"] == "metered" else earlier))
-    for key in ("inputTokens", "outputTokens", "cachedTokens"):
-        a, b = earlier[key], latest[key]
-        total[key] = None if a is None or b is None else a + b
-    costs = earlier["costUsd"], latest["costUsd"]
-    total["costUsd"] = None if costs[0] is None or costs[1] is None else round(costs[0] + costs[1], 10)
-    return total
+    return total_usage([earlier, latest])
 
 
 def _for_chat(error: RunError | None) -> RunError | None:

@@ -1,20 +1,19 @@
 """A step as a run inside its workflow's run, and what the steps' receipts add up to."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-from terret.runs.receipt import Egress, ReachedHost, Receipt, RefusedHost, Step, Usage
+from terret.runs.receipt import Receipt, Step
 from terret.runs.steering import Result
 from terret.runs.store import Run
+from terret.runs.totals import total_egress, total_usage
 
 _OF_THE_WHOLE = (
     *("schemaVersion", "id", "prompt", "repository", "continues", "task", "changedTasks", "patch", "verification"),
     *("warnings", "steps"),
 )
-_FIGURES = ("inputTokens", "outputTokens", "cachedTokens", "costUsd")
 _SKILL_STATES = ("unseen", "offered", "loaded", "inlined")
 
 
@@ -68,15 +67,6 @@ def started(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps if step["recorded"]["digest"]]
 
 
-def _total_usage(usages: Sequence[Usage]) -> Usage:
-    """A figure is unknown if it is for any step, and the state is that of the first step that was not metered."""
-    total: dict[str, Any] = dict(next((usage for usage in usages if usage["state"] != "metered"), usages[0]))
-    for figure in _FIGURES:
-        parts = [cast(dict[str, Any], usage)[figure] for usage in usages]
-        total[figure] = None if None in parts else sum(parts)
-    return cast(Usage, total)
-
-
 def _add_up(receipt: Receipt) -> None:
     """The whole claims only what holds for every step."""
     if not (steps := started(receipt["steps"])):
@@ -93,25 +83,11 @@ def _add_up(receipt: Receipt) -> None:
     receipt["observed"]["models"] = list(dict.fromkeys(name for step in steps for name in step["observed"]["models"]))
     resolved["mcpServers"] = list(dict.fromkeys(name for step in steps for name in step["resolved"]["mcpServers"]))
     receipt["memory"] = steps[0]["memory"]
-    receipt["egress"] = _total_egress([step["egress"] for step in steps])
+    receipt["egress"] = total_egress([step["egress"] for step in steps])
     skills = [skill for step in steps for skill in step["observed"]["skills"]]
     skills.sort(key=lambda skill: (skill["name"], _SKILL_STATES.index(skill["state"])))
     receipt["observed"]["skills"] = list({skill["name"]: skill for skill in skills}.values())
-    receipt["usage"] = _total_usage([step["usage"] for step in steps])
-
-
-def _total_egress(parts: Sequence[Egress]) -> Egress:
-    reached: Counter[str] = Counter()
-    refused: Counter[tuple[str, str]] = Counter()
-    for part in parts:
-        reached.update({each["host"]: each["count"] for each in part["reached"]})
-        refused.update({(each["host"], each["reason"]): each["count"] for each in part["refused"]})
-    return Egress(
-        allowed=list(dict.fromkeys(host for part in parts for host in part["allowed"])),
-        reached=[ReachedHost(host=host, count=count) for host, count in reached.items()],
-        refused=[RefusedHost(host=host, count=count, reason=why) for (host, why), count in refused.items()],
-        omitted=sum(part["omitted"] for part in parts),
-    )
+    receipt["usage"] = total_usage([step["usage"] for step in steps])
 
 
 def _shared(values: Iterable[str | None]) -> str | None:
