@@ -3,6 +3,7 @@ import sqlite3
 
 import pytest
 
+from tests.review.support import finding, reviews
 from tests.support.browser import expect, visit
 from tests.support.running import BusyRun
 from tests.workflows.support import FILES, says, when
@@ -108,3 +109,14 @@ def test_nothing_looks_enforced_or_measured_that_was_not(user, start_studio, pag
     page.watch.allow("status of 404")
     visit(page, studio, "/runs/nothing")
     expect(page.get_by_role("link", name="See all runs")).to_be_visible()
+
+
+def test_a_review_shows_its_findings_as_text(user, start_studio, page):
+    repo = user.repo({"notes.md": "One\n"})
+    (repo / "notes.md").write_text("Two\n")
+    model = user.script(reviews(finding("notes.md", 1, "blocker", MARKUP)))
+    run = user.json("review", "--model", model, cwd=repo, code=1)["receipt"]["id"]
+
+    visit(page, start_studio(cwd=repo), f"/runs/{run}")
+
+    expect(page.get_by_role("list", name="Findings")).to_contain_text(f"blocker notes.md:1: {MARKUP}")

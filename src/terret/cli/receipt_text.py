@@ -91,7 +91,8 @@ def _facts(receipt: Receipt) -> list[tuple[str, str | None]]:
         ("tasks", f"changed {', '.join(receipt['changedTasks'][:10])}" if receipt["changedTasks"] else None),
         (
             "context",
-            (sent := receipt["context"]) and f"{sent['estimatedTokens']:,} tokens on {len(sent['files'])} files",
+            (sent := receipt["context"])
+            and f"{sent['estimatedTokens']:,} tokens on {counted(len(sent['files']), 'file')}",
         ),
         ("memory", (use := receipt.get("memory")) and ", ".join(f"{use[n]} {n}" for n in _NOTE_COUNTS)),
         ("persona", resolved["persona"]),

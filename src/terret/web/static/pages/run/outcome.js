@@ -26,7 +26,7 @@ export function Verification({ check }) {
     ? html`<${Badge} tone="success" icon="check">Passed<//>`
     : html`<${Badge} tone="danger" icon="x">${ending}<//>`;
   return html`
-    <${Card} title="Verification" actions=${badge}>
+    <${Card} title="Check" actions=${badge}>
       <div class="stack tight">
         <p class="break">Terret ran <code>${check.command}</code> on a fresh copy with the patch.</p>
         ${check.changedChecks.length > 0 && html`

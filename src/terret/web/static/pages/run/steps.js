@@ -3,7 +3,7 @@
 import { html, formatDuration, plural, Badge, Card, Disclosure, Status } from "../../kit.js";
 import { Paths } from "./paths.js";
 import { Questions } from "./provenance.js";
-import { secondsTaken } from "./receipt.js";
+import { secondsTaken, spelledOut } from "./receipt.js";
 import { SentParts } from "./sent.js";
 
 export function Steps({ steps }) {
@@ -12,6 +12,19 @@ export function Steps({ steps }) {
     <${Card} title="Workflow steps" flush>
       <ol class="run-steps">${steps.map((step, at) => html`<${Step} key=${at} step=${step} number=${at + 1} />`)}</ol>
     <//>`;
+}
+
+/** A reviewer of code names a file and a line, and one of a document a section. */
+function Findings({ findings }) {
+  return html`
+    <ul class="run-lines" aria-label="Findings">
+      ${findings.map(({ severity, file, line, section, message, fix }) => html`
+        <li class="break">
+          <span class=${severity === "suggestion" ? "strong" : "strong text-danger"}>${severity}</span>${" "}
+          <span class="mono">${spelledOut(file ? `${file}:${line}` : section ?? "")}</span>: ${message}
+          ${fix && html`<p class="muted">Fix: ${fix}</p>`}
+        </li>`)}
+    </ul>`;
 }
 
 function Step({ step, number }) {
@@ -36,6 +49,7 @@ function Step({ step, number }) {
       ${result && html`<p class="break pre-wrap">${result.summary}</p>`}
       ${step.failure && html`<p class="break text-danger">${step.failure.message}</p>`}
       ${evidence.length > 0 && html`<${Paths} items=${evidence} />`}
+      ${result?.findings?.length > 0 && html`<${Findings} findings=${result.findings} />`}
       ${changedFiles.length > 0 && html`
         <${Disclosure} summary=${`${plural(changedFiles.length, "file")} changed`}>
           <${Paths} items=${changedFiles.map((path) => ({ path }))} />

@@ -18,7 +18,7 @@ const nothing = (meaning) => html`<span class="muted">${meaning}</span>`;
 export const COLUMNS = [
   { key: "prompt", header: "Task", primary: true, wide: true, cell: firstLine },
   { key: "phase", header: "Phase", cell: phaseCell },
-  { key: "agent", header: "Agent", cell: agentCell },
+  { key: "agent", header: "Agent or runtime", cell: agentCell },
   { key: "patch", header: "Changes", cell: (run) => PATCHES[run.patchState] ?? nothing(isGoing(run) ? "" : "None") },
   { key: "tokens", header: "Tokens", align: "end", hideOnPhone: true, cell: tokensCell },
   { key: "took", header: "Took", align: "end", hideOnPhone: true, cell: durationCell },
@@ -130,9 +130,10 @@ function phaseCell({ phase, failure }) {
 }
 
 function agentCell({ agent, runtime }) {
+  if (!agent) return runtime ?? nothing("None");
   return html`
     <span class="runs-pair">
-      ${agent ?? nothing("None")}${runtime && html`<span class="muted small">on ${runtime}</span>`}
+      ${agent}${runtime && html`<span class="muted small">on ${runtime}</span>`}
     </span>
   `;
 }

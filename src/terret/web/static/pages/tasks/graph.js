@@ -85,10 +85,11 @@ function Found({ data, query, offset }) {
 
 function Nothing({ counts }) {
   if (Object.values(counts).some(Boolean)) {
+    const done = Object.entries(counts).every(([state, count]) => state === "closed" || !count);
     return html`
-      <${Empty} icon="search" title="No task matches"
+      <${Empty} icon="search" title=${done ? "Every task is closed" : "No task matches"}
         actions=${html`<${Button} onClick=${showAll}>Show every task<//>`}>
-        Try other words or another state.
+        ${done ? "Add another with terret task add." : "Try other words or another state."}
       <//>`;
   }
   return html`
