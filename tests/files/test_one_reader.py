@@ -13,7 +13,7 @@ SOURCE = PROJECT / "src/terret"
 
 # What the module does, and the only modules or folders that may.
 RULES = {
-    r"yaml\.(?:\w*load\w*|compose\w*|parse|scan)\(": ("base/yaml_text.py", "backends/kubernetes/kubeconfig.py"),
+    r"yaml\.(?:\w*load\w*|compose\w*|parse|scan)\(": ("base/yaml_text.py",),
     r"sys\.stdin(?:\.buffer)?\.read|\bin sys\.stdin\b": ("base/text.py", "cli/hook.py"),
     # To edit a file and keep its mark, a module has to know of it.
     r"utf-8-sig|utf-16\b": (
@@ -24,7 +24,7 @@ RULES = {
     r"\A(?=base/|hub/|skills/|tasks/|language/|reviews/rules/|experiments/)(?s:.*)json\.loads?\(": (
         *("base/json_text.py", "experiments/trial.py", "experiments/evals/text_checks.py"),
     ),
-    r"json\.loads\((?:\w+\.)*(?:read_text|decode_text|read_input)\(": ("runs/cluster/returning.py",),
+    r"json\.loads\((?:\w+\.)*(?:read_text|decode_text|read_input)\(": ("runs/",),
 }
 
 

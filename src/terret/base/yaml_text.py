@@ -15,6 +15,7 @@ _MAX_NUMBER = 1000
 _MAX_RETRIED = 64 * 1024
 
 _FAULTS = (yaml.YAMLError, ValueError, AttributeError, LookupError, OverflowError)  # also of bad tags and escapes
+_ONLY_LIBYAML = "Unicode character escape|unexpected ':'|tab character where an indentation space"
 _T = TypeVar("_T")
 
 
@@ -33,8 +34,8 @@ class _Values(yaml.constructor.SafeConstructor):
         return int(self.construct_yaml_int(node))
 
 
-_Values.add_constructor("tag:yaml.org,2002:str", _Values.construct_text)
-_Values.add_constructor("tag:yaml.org,2002:int", _Values.construct_number)
+_Values.add_constructor("tag:yaml.org,2002:str", _Values.construct_text)  # type: ignore[type-var]
+_Values.add_constructor("tag:yaml.org,2002:int", _Values.construct_number)  # type: ignore[type-var]
 
 
 def parse_yaml(text: str, name: str) -> Any:
@@ -68,8 +69,8 @@ def _parse(text: str, name: str, read: Callable[[str, Any], _T]) -> _T:
             try:
                 return attempt(yaml.CSafeLoader)
             except _FAULTS as error:
-                # libyaml is ten times faster, but it refuses JSON's escape for an emoji, and its errors say less.
-                if len(text) > _MAX_RETRIED and "Unicode character escape" not in str(error):
+                # libyaml is ten times faster, but it refuses a few valid forms, and its errors say less.
+                if len(text) > _MAX_RETRIED and not re.search(_ONLY_LIBYAML, str(error)):
                     raise
         return attempt(yaml.SafeLoader)
     except _FAULTS as error:

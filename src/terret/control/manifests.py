@@ -18,6 +18,7 @@ from terret.control.store import Kind, Resource
 _KINDS: dict[str, Kind] = {kind: kind for kind in KINDS} | {"SympoziumPolicy": "Policy"}
 _KIND_ADVICE = {"Secret": "Remove it: a run takes its provider's key from the environment."}
 _MAX_FAULTS_SHOWN = 10
+_MAX_FAULTS_PLACED = 50
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Origin:
         return int(line) + 1
 
     def refusal(self, *errors: FieldError) -> TerretError:
-        first, *rest = sorted(errors, key=lambda error: self.line_of(error.field))
+        first, *rest = sorted(errors[:_MAX_FAULTS_PLACED], key=lambda error: self.line_of(error.field))
         lines = dict.fromkeys(f"{self.file}:{self.line_of(e.field)}: {fault_text(e)}" for e in (first, *rest))
         message = "\n".join(list(lines)[:_MAX_FAULTS_SHOWN])
         return TerretError("invalid-manifest", f"{message}\nNothing was applied.", first.next)

@@ -8,6 +8,7 @@ from typing import Literal
 from terret.language.tokens import Token
 
 MAX_DIAGNOSTICS = 100
+_MAX_COMPARED = 500
 
 
 @dataclass(frozen=True, order=True)
@@ -31,6 +32,8 @@ def warning(at: Token, message: str) -> Diagnostic:
 
 def did_you_mean(name: str, known: Collection[str]) -> str:
     """A sentence to append to a message, with its leading space, or nothing if no known name is close."""
+    if len(known) > _MAX_COMPARED:
+        return ""
     by_lower_case = {candidate.lower(): candidate for candidate in sorted(known)}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
     return f" Did you mean `{by_lower_case[close[0]]}`?" if close else ""

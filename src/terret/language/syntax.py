@@ -1,6 +1,7 @@
 """The declarations of a `.harness` file as they were written, before any check."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from terret.language.tokens import Token
@@ -49,6 +50,14 @@ class Workflow(Declaration):
     program: tuple[Token, Token] | None
     entry: Token | None
     routes: tuple[Route, ...]
+
+    @cached_property
+    def distinct_routes(self) -> tuple[Route, ...]:
+        """The first of each that is written more than once."""
+        first: dict[tuple[str, str, str | None], Route] = {}
+        for route in self.routes:
+            first.setdefault((route.agent.text, route.outcome.text, route.to.text if route.to else None), route)
+        return tuple(first.values())
 
 
 @dataclass(frozen=True)

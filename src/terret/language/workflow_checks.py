@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from terret.language import syntax
-from terret.language.diagnostics import Diagnostic, did_you_mean, error, warning
+from terret.language.diagnostics import MAX_DIAGNOSTICS, Diagnostic, did_you_mean, error, warning
 from terret.language.tokens import Token
 
 
@@ -32,7 +33,7 @@ def check_agents_fit(harness: syntax.Harness, workflow: syntax.Workflow) -> Iter
     if len(workflow.forms) != 1 or workflow.program:
         return
     outcomes = {agent.name.text: {outcome.text for outcome in agent.outcomes} for agent in reversed(harness.agents)}
-    errors = list(_check_references(harness, workflow, outcomes))
+    errors = list(islice(_check_references(harness, workflow, outcomes), MAX_DIAGNOSTICS))
     yield from errors
     if errors:
         return  # a misspelt name would also show as an agent that is left out
@@ -52,7 +53,7 @@ def _check_references(
     harness: syntax.Harness, workflow: syntax.Workflow, outcomes: dict[str, set[str]]
 ) -> Iterator[Diagnostic]:
     names: list[Token | None] = [workflow.session, workflow.entry]
-    for route in workflow.routes:
+    for route in workflow.distinct_routes:
         names += (route.agent, route.to)
         agent, outcome = route.agent.text, route.outcome.text
         if agent in outcomes and outcome not in outcomes[agent]:
@@ -66,7 +67,7 @@ def _check_references(
 
 def _check_coverage(harness: syntax.Harness, workflow: syntax.Workflow, entry: str) -> Iterator[Diagnostic]:
     reached = _reachable(workflow, entry)
-    routed = {(route.agent.text, route.outcome.text) for route in workflow.routes}
+    routed = {(route.agent.text, route.outcome.text) for route in workflow.distinct_routes}
     for agent in harness.agents:
         name = agent.name.text
         if name not in reached:
@@ -81,7 +82,7 @@ def _check_coverage(harness: syntax.Harness, workflow: syntax.Workflow, entry: s
 
 def _reachable(workflow: syntax.Workflow, entry: str) -> set[str]:
     successors = defaultdict(set)
-    for route in workflow.routes:
+    for route in workflow.distinct_routes:
         if route.to:
             successors[route.agent.text].add(route.to.text)
     reached, waiting = {entry}, [entry]

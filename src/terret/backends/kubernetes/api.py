@@ -21,14 +21,13 @@ def load_config(context: str | None = None) -> "SingleConfig":
     except ImportError:
         advice = "Install Terret with its extra: `uv tool install '.[kubernetes]'` in its clone."
         raise TerretError("missing-extra", "The Kubernetes backend is not installed.", advice) from None
-    from yaml import YAMLError
 
     from terret.backends.kubernetes.kubeconfig import read_kubeconfig
 
     try:
         contexts = read_kubeconfig()
         config = contexts.get(context if context in contexts.contexts else None)
-    except YAMLError:  # its own message would quote the file, and so perhaps a token
+    except TerretError:  # its message may quote the file, and so perhaps a token
         config, reason = None, ": the kubeconfig is not YAML."
     except (ConfigError, OSError, KeyError, TypeError, AttributeError, ValueError) as error:
         config, reason = None, f": {error}"

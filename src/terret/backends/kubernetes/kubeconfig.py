@@ -8,8 +8,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
 from lightkube import KubeConfig
+
+from terret.base.text import decode_text
+from terret.base.yaml_text import parse_yaml
 
 _SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -26,7 +28,7 @@ def read_kubeconfig() -> KubeConfig:
         raise FileNotFoundError(f"there is no file {' or '.join(map(str, named)) or '~/.kube/config'}")
     merged: dict[str, Any] = {section: [] for section in _SECTIONS}
     for file in reversed(files):
-        document = yaml.safe_load(file.read_bytes()) or {}
+        document = parse_yaml(decode_text(file.read_bytes(), str(file)), str(file)) or {}  # it may be a pipe
         merged["current-context"] = document.get("current-context") or merged.get("current-context")
         for section, key in _SECTIONS.items():
             merged[section] += [each | {key: _settled(each[key], file)} for each in document.get(section) or []]

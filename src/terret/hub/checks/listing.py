@@ -15,6 +15,8 @@ from terret.hub.tree import Tree
 
 _PRIVATE = (".git", ".terret", "..")
 
+_LONGEST_PATH = 4096
+
 
 class Listing:
     def __init__(self, root: Path) -> None:
@@ -47,7 +49,7 @@ class Listing:
         """Whether `path` is in git's state, in a submodule or behind a link, so that its absence says nothing."""
         return path.split("/")[0] in _PRIVATE or any(
             self.is_link(folder) or (folder in self._files and self.is_folder(folder))
-            for folder in folders_down_to(path)[1:-1]
+            for folder in folders_down_to(path[:_LONGEST_PATH])[1:-1]
         )
 
     def named(self, name: str) -> list[str]:
