@@ -96,13 +96,16 @@ def answer(events):
 def assert_delivered(events, name):
     assert answer(events)["content"] == name
     receipt = events[-1]["result"]
+    tokens = {name: receipt["usage"][name] for name in ("inputTokens", "outputTokens")}
+    more = {"model": "scripted", "totalTokens": sum(tokens.values()), "cachedInputTokens": 0}
+    assert events[-1]["usage"] == [tokens | more]
     (lock,) = receipt["resolved"]["sourceLocks"]
     assert lock["skill"] == "house-style"
     assert receipt["observed"]["skills"] == [{"name": "house-style", "digest": lock["digest"], "state": "inlined"}]
 
 
 def embedded(user, repo, source):
-    question = json.dumps(body(said("Name it")))
+    question = json.dumps(body(said("Name it"), parentRunId="outer"))
     printed = user.run(sys.executable, "-c", source + EMBEDDER, cwd=repo / "agents", stdin=question).stdout
     return whole([json.loads(line[5:]) for line in printed.splitlines() if line.startswith("data:")])
 
@@ -110,6 +113,7 @@ def embedded(user, repo, source):
 def test_an_embedder_without_a_source_root_gets_the_content_lock_error(user, repo, namer):
     events = embedded(user, repo, example("python").replace('source_root="."', f"model={namer!r}"))
     assert [event["type"] for event in events] == ["RUN_STARTED", "RUN_ERROR"]
+    assert events[0]["parentRunId"] == "outer"
     assert events[-1]["code"] == "harness"
     assert "content lock" in events[-1]["message"]
 

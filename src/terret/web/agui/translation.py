@@ -39,7 +39,8 @@ class Translation:
 
     def start(self) -> None:
         thread, run = self._given.thread_id, self._given.run_id
-        self._send(agui.RunStartedEvent(thread_id=thread, run_id=run, protocol_version=agui.PROTOCOL_VERSION))
+        version, parent = agui.PROTOCOL_VERSION, self._given.parent_run_id
+        self._send(agui.RunStartedEvent(thread_id=thread, run_id=run, protocol_version=version, parent_run_id=parent))
 
     def custom(self, name: str, value: object) -> None:
         self._send(agui.CustomEvent(name=f"terret.{name}", value=_well_formed(value)))
@@ -142,9 +143,18 @@ class Translation:
 
 def _usage(receipt: Receipt) -> list[agui.TokenUsage] | None:
     usage = receipt["usage"]
-    if usage["state"] != "metered":
+    sent, output, models = usage["inputTokens"], usage["outputTokens"], receipt["observed"]["models"]
+    if usage["state"] != "metered" or sent is None or output is None:
         return None
-    return [agui.TokenUsage(input_tokens=usage["inputTokens"], output_tokens=usage["outputTokens"])]
+    return [
+        agui.TokenUsage(
+            model=models[0] if len(models) == 1 else None,
+            input_tokens=sent,
+            output_tokens=output,
+            total_tokens=sent + output,
+            cached_input_tokens=usage["cachedTokens"],
+        )
+    ]
 
 
 def _well_formed(value: T) -> T:
