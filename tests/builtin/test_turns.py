@@ -3,16 +3,19 @@ import contextlib
 import itertools
 import json
 import os
+import socket
 
 import psutil
 import pytest
 
+from terret.gateway.wire import serve
 from terret.runtimes.builtin import replies, turn
 from tests.builtin.client import MODELS, RpcError, gateway, in_process, until
 from tests.support.provider import Provider
 
 every_api = pytest.mark.parametrize("api", MODELS)
 COUNT = {"shell": "echo ran >> count"}
+INCOMPLETE = b'"status": "incomplete", "incomplete_details": {"reason": "%s"}, "model"'
 
 
 @pytest.fixture
@@ -77,13 +80,23 @@ async def test_a_stream_that_ends_early_but_cleanly_is_not_a_reply(session, user
 
 
 @every_api
-@pytest.mark.parametrize(("status", "attempts"), [(503, 4), (429, 4), (401, 1), (400, 1), (408, 1)])
+@pytest.mark.parametrize(("status", "attempts"), [(503, 4), (429, 4), (401, 1), (400, 1), (408, 4)])
 async def test_a_lasting_fault_is_a_plain_error(session, api, status, attempts):
     async with session(api=api) as (client, provider):
         provider.fail(status, "Out of order", times=None)
         with pytest.raises(RpcError, match=f"^The model request failed[^{{]*HTTP {status}: Out of order$"):
             await client.prompt("Go.")
     assert len(provider.requests) == attempts
+
+
+@every_api
+async def test_the_provider_may_say_whether_to_try_again(session, api):
+    async with session(api=api) as (client, provider):
+        provider.fail(409)
+        provider.fail(400, headers={"x-should-retry": "true"})
+        provider.fail(500, headers={"x-should-retry": "false"})
+        with pytest.raises(RpcError, match="failed: HTTP 500"):
+            await client.prompt("Go.")
 
 
 @every_api
@@ -153,6 +166,65 @@ async def test_stop_reasons(session, deltas, finish, stop, requests):
         assert await client.prompt("Go.") == stop
     assert len(provider.requests) == requests
     assert not (client.folder / "ran").exists()
+
+
+@every_api
+@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
+async def test_each_api_stops_in_its_own_words_and_a_refused_prompt_is_not_sent_again(session, api, stop):
+    words = {
+        "anthropic": (b'"end_turn"', b'"max_tokens"', b'"refusal"'),
+        "openai": (
+            b'"status": "completed", "model"',
+            *(INCOMPLETE % r for r in (b"max_output_tokens", b"content_filter")),
+        ),
+        "openai-chat": (b'"stop"', b'"length"', b'"content_filter"'),
+        "google": (b'"STOP"', b'"MAX_TOKENS"', b'"SAFETY"'),
+    }[api]
+
+    class Stopping(Provider):
+        def _answer(self, call, outcome):
+            reply = super()._answer(call, outcome)
+            if len(self.requests) == 2:
+                chunks = (chunk.replace(words[0], words[1 + (stop == "refusal")]) for chunk in reply.chunks)
+                reply.chunks = [chunk.replace(b"response.completed", b"response.incomplete") for chunk in chunks]
+            return reply
+
+    async with session(api=api, kind=Stopping) as (client, provider):
+        stops = [await client.prompt(text) for text in ("Alpha.", "Beta.", "Gamma.")]
+    assert stops == ["end_turn", stop, "end_turn"]
+    sent = provider.requests[-1].data
+    assert (b"Alpha." in sent, b"Beta." in sent) == (True, stop != "refusal")
+
+
+@pytest.mark.slow
+async def test_an_mcp_server_is_advertised_greeted_and_read_to_its_last_page(session):
+    from mcp.server import Server
+    from mcp.types import ListToolsResult, Tool
+
+    from terret.mcp.http import served
+
+    heard = []
+
+    async def list_tools(_, params):
+        name, cursor = ("second", None) if params and params.cursor == "" else ("first", "")
+        return ListToolsResult(tools=[Tool(name=name, input_schema={"type": "object"})], next_cursor=cursor)
+
+    async def listen(exchange):
+        heard.append(json.loads(body := await exchange.read_body()))
+        exchange.read_body = lambda: asyncio.sleep(0, body)
+        await handler(exchange)
+
+    server = Server("paged", on_list_tools=list_tools)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with served(server) as handler, serve(listener, listen), session(TERRET_TOOLS="") as (client, provider):
+            answer = await client.request("initialize", protocolVersion=2)
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            await client.open(mcpServers=[{"type": "http", "name": "paged", "url": url, "headers": []}])
+            await client.prompt("Go.")
+    assert (answer["protocolVersion"], answer["agentCapabilities"]["mcpCapabilities"]["http"]) == (1, True)
+    assert [tool["function"]["name"] for tool in provider.requests[0].body["tools"]] == ["first", "second"]
+    assert [one["method"] for one in heard] == ["initialize", "notifications/initialized", *["tools/list"] * 2]
+    assert len({one.get("id") for one in heard}) == 4
 
 
 async def test_thoughts_are_kept_apart_from_text(session):

@@ -26,6 +26,9 @@ def play(steps):
         if "sessionUpdate" in step:
             update(step)
             continue
+        if "raw" in step:
+            send(**step["raw"])
+            continue
         send(id="question", method=step.pop("method", "session/request_permission"), params={"sessionId": "s", **step})
         outcome = json.loads(input()).get("result", {}).get("outcome", {})
         answers.append(outcome.get("optionId") or outcome.get("outcome", "error"))

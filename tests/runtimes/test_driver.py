@@ -68,6 +68,21 @@ def test_a_question_without_a_kind_has_that_of_its_tool_call():
     assert play(tool(kind="execute"), ask(None), tools=("workspace.read",))[0] == "reject_once"
 
 
+def test_a_call_that_only_its_question_announced_is_shown_once_it_is_updated():
+    _, events, _ = play(ask("execute", "make"), tool("tool_call_update", status="completed", title=None), ask("edit"))
+    assert [data for event, data in events if event == "tool"] == [
+        {"id": "t", "title": "make", "kind": "execute", "status": "completed"}
+    ]
+
+
+@pytest.mark.parametrize("data", ["No credit", {"message": "No credit"}, {"details": "No credit"}])
+def test_an_errors_data_is_told_in_any_of_its_forms(data):
+    update = {"method": "session/update", "params": {"sessionId": "s", "update": say("Hi")}, "error": None}
+    assert play({"raw": update})[0] == "Hi"
+    with pytest.raises(AgentError, match="Internal error: No credit"):
+        play({"raw": {"id": 2, "error": {"code": -32603, "message": "Internal error", "data": data}}})
+
+
 def test_questions_that_cannot_be_answered_do_not_hold_the_turn():
     steps = [ask("edit", choices=["reject_once"]), {"options": "nonsense"}, {"method": "elicitation/create"}]
     result, _, warnings = play(*steps)

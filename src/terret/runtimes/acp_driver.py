@@ -9,6 +9,7 @@ from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
 from terret.base.terminal import strip_escapes
+from terret.gateway.shapes import mapping
 from terret.runtimes.acp_permissions import choose, objection
 from terret.runtimes.acp_transport import PipeTransport
 
@@ -61,6 +62,8 @@ class AcpDriver:
         self._new_message = False
         self._message_id: object = None
         self._tools: dict[str, dict[str, Any]] = {}
+        self._asked: dict[str, dict[str, Any]] = {}
+        """The calls that are known only from a request for permission. An agent need not announce them first."""
         self._can_load = False
         self.session_id: str | None = None
         self.result = ""
@@ -70,7 +73,7 @@ class AcpDriver:
         answer = await self._request("initialize", protocolVersion=PROTOCOL_VERSION, clientCapabilities={})
         if answer.get("protocolVersion") != PROTOCOL_VERSION:
             raise AgentError(f"It speaks ACP version {answer.get('protocolVersion')}, not {PROTOCOL_VERSION}.")
-        self._can_load = bool(_mapping(answer.get("agentCapabilities")).get("loadSession"))
+        self._can_load = bool(mapping(answer.get("agentCapabilities")).get("loadSession"))
 
     async def new_session(self, options: SessionOptions) -> None:
         answer = await self._request("session/new", **options)
@@ -110,22 +113,23 @@ class AcpDriver:
 
     async def _request(self, method: str, **params: object) -> dict[str, Any]:
         try:
-            return _mapping(await self._connection.send_request(method, params))
+            return mapping(await self._connection.send_request(method, params))
         except RequestError as error:
-            details = _mapping(error.data).get("details")
+            data = mapping(error.data)
+            details = error.data if isinstance(error.data, str) else data.get("details") or data.get("message")
             raise AgentError(f"{error}: {details}"[:2000] if details else str(error)[:2000]) from None
         except ConnectionError:
             raise AgentError("") from None
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
-        params = _mapping(params)
+        params = mapping(params)
         if method == "session/request_permission":
-            return {"outcome": self._decide(_mapping(params.get("toolCall")), params.get("options"))}
+            return {"outcome": self._decide(mapping(params.get("toolCall")), params.get("options"))}
         if not is_notification:
             raise RequestError.method_not_found(method)
         # Updates that come before the prompt replay a loaded session.
         if method == "session/update" and self._prompted and params.get("sessionId") == self.session_id:
-            self._update(_mapping(params.get("update")))
+            self._update(mapping(params.get("update")))
         return None
 
     def _decide(self, call: dict[str, Any], options: object) -> dict[str, object]:
@@ -133,6 +137,8 @@ class AcpDriver:
         if self._cancelled:
             return {"outcome": "cancelled"}
         tool = self._updated_tool(call)
+        if tool["id"] not in self._tools:
+            _remember(self._asked, tool["id"], {key: tool[key] for key in ("title", "kind")})
         reason = objection(tool["kind"], self._permitted)
         if reason is None and (outcome := choose(options, "allow"))["outcome"] == "selected":
             return outcome
@@ -148,16 +154,16 @@ class AcpDriver:
 
     def _update(self, update: dict[str, Any]) -> None:
         kind = update.get("sessionUpdate")
-        text = _mapping(update.get("content")).get("text")
+        text = mapping(update.get("content")).get("text")
         if kind == "agent_message_chunk" and isinstance(text, str) and text:
             if self._notices and re.fullmatch(self._notices, text, re.DOTALL):
                 self._new_message = True
                 self._emit("notice", {"text": text[:_MAX_TITLE_CHARACTERS]})
             else:
                 self._message(update, text)
-        elif status := _mapping(_mapping(update.get("_meta")).get("codex")).get("threadStatus"):
+        elif status := mapping(mapping(update.get("_meta")).get("codex")).get("threadStatus"):
             # Codex ends a failed turn like any other, with the error as its answer.
-            self._failed = _mapping(status).get("type") == "systemError"
+            self._failed = mapping(status).get("type") == "systemError"
         elif kind in ("tool_call", "tool_call_update"):
             # Without message ids, a subagent's text can only be told from the answer by the end of its tool call.
             ended = update.get("status") in _ENDED and self._message_id is None
@@ -166,7 +172,7 @@ class AcpDriver:
 
     def _message(self, update: dict[str, Any], text: str) -> None:
         # Gemini CLI marks the first text of an answer that replaces a broken one.
-        another = update.get("messageId") != self._message_id or _mapping(update.get("_meta")).get("reset") is True
+        another = update.get("messageId") != self._message_id or mapping(update.get("_meta")).get("reset") is True
         if self.result and (self._new_message or another):
             self.result = ""
             if not self._new_message:
@@ -176,19 +182,20 @@ class AcpDriver:
         self._emit("text", {"text": text})
 
     def _tool(self, update: dict[str, Any]) -> None:
-        tool = self._updated_tool(update)
-        before = self._tools.get(tool["id"])
+        identity = self._updated_tool(update)["id"]
+        before, asked = self._tools.get(identity), self._asked.pop(identity, None)
         if before is None and update["sessionUpdate"] == "tool_call_update":
-            return
-        self._tools[tool["id"]] = tool
+            if asked is None:
+                return
+            update = asked | {key: value for key, value in update.items() if value is not None}
+        tool = self._updated_tool(update)
+        _remember(self._tools, identity, tool)
         if self._detail:
-            self._detail({"id": tool["id"], **_details(update)})
+            self._detail({"id": identity, **_details(update)})
         if tool != before:
             self._emit("tool", tool)
         if tool["status"] in _ENDED:
-            del self._tools[tool["id"]]
-        elif len(self._tools) > _MAX_OPEN_TOOLS:
-            del self._tools[next(iter(self._tools))]
+            del self._tools[identity]
 
     def _updated_tool(self, update: dict[str, Any]) -> dict[str, Any]:
         identity = str(update.get("toolCallId"))[:_MAX_TITLE_CHARACTERS]
@@ -197,9 +204,15 @@ class AcpDriver:
         return known | {key: value[:_MAX_TITLE_CHARACTERS] for key, value in changes.items()}
 
 
+def _remember(calls: dict[str, dict[str, Any]], identity: str, call: dict[str, Any]) -> None:
+    calls[identity] = call
+    if len(calls) > _MAX_OPEN_TOOLS:
+        del calls[next(iter(calls))]
+
+
 def _details(update: dict[str, Any]) -> dict[str, Any]:
     content, name, given, raw = (update.get(key) for key in ("content", "name", "rawInput", "rawOutput"))
-    blocks = [_mapping(_mapping(item).get("content")) for item in content] if isinstance(content, list) else []
+    blocks = [mapping(mapping(item).get("content")) for item in content] if isinstance(content, list) else []
     text = "\n".join(block["text"] for block in blocks if isinstance(block.get("text"), str))
     found = {
         "name": name[:_MAX_TITLE_CHARACTERS] if isinstance(name, str) else None,
@@ -207,7 +220,3 @@ def _details(update: dict[str, Any]) -> dict[str, Any]:
         "output": text or (raw if raw is None or isinstance(raw, str) else json.dumps(raw)),
     }
     return {key: value for key, value in found.items() if value is not None}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

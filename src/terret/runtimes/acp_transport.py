@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from terret.backends.sandbox import Handle
+from terret.gateway.shapes import parsed
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 
@@ -40,11 +41,8 @@ class PipeTransport:
                 return None
             if not line:
                 return None
-            try:
-                message = json.loads(line)
-            except (ValueError, RecursionError):
-                message = None
-            if isinstance(message, dict) and isinstance(message.get("error", {}), dict):
+            message = parsed(line)
+            if isinstance(message, dict) and isinstance(message.get("error"), dict | None):
                 return message
             self.noise = (self.noise + line.decode(errors="replace"))[-2000:]
 

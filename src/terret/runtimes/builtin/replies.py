@@ -112,7 +112,10 @@ def _may_pass(error: Exception) -> bool:
     if isinstance(error, faults.ModelQuotaExceededError):
         return False
     if isinstance(error, faults.ModelHTTPError) and error.status_code >= 400:
-        return error.status_code == 429 or error.status_code >= 500
+        # As in the providers' own SDKs.
+        if (told := (error.headers or {}).get("x-should-retry")) in ("true", "false"):
+            return told == "true"
+        return error.status_code in (408, 409, 429) or error.status_code >= 500
     return not isinstance(error, faults.ModelRequestRejectedError)
 
 

@@ -51,9 +51,8 @@ class BuiltinAgent:
         self._client = conn
 
     async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
-        return schema.InitializeResponse(
-            protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=schema.AgentCapabilities(load_session=True)
-        )
+        capabilities = schema.AgentCapabilities(load_session=True, mcp_capabilities=schema.McpCapabilities(http=True))
+        return schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=capabilities)
 
     async def new_session(self, cwd: str, mcp_servers: list[Any], **meta: Any) -> schema.NewSessionResponse:
         toolbox = await self._toolbox(cwd, mcp_servers)

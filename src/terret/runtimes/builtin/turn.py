@@ -13,7 +13,7 @@ from terret.runtimes.builtin.history import INTERRUPTED, History
 from terret.runtimes.builtin.prompts import SUMMARY_REQUEST, system_prompt
 from terret.runtimes.builtin.repeats import Repeats
 from terret.runtimes.builtin.replies import TurnError, WindowFullError, get_reply
-from terret.runtimes.builtin.shortening import shorten
+from terret.runtimes.builtin.shortening import is_prompt, shorten
 from terret.runtimes.builtin.tools.results import Result
 from terret.runtimes.builtin.tools.toolbox import Toolbox
 from terret.runtimes.builtin.updates import Updates
@@ -52,6 +52,7 @@ class Turn:
         while self._requests < MAX_REQUESTS:
             reply = await self._reply()
             if reply.finish_reason == "content_filter":
+                self._forget_prompt()
                 return "refusal"
             calls = reply.tool_calls
             empty = 0 if calls or (reply.text or "").strip() else empty + 1
@@ -69,6 +70,12 @@ class Turn:
             if not calls and empty != 1:
                 return "end_turn"
         return "max_turn_requests"
+
+    def _forget_prompt(self) -> None:
+        """ACP has a refused prompt, and all that followed it, left out of the next request."""
+        messages = self._history.messages
+        del messages[max(at for at, message in enumerate(messages) if is_prompt(message)) :]
+        self._history.save()
 
     async def _reply(self) -> ModelResponse:
         """The next reply. A shortened conversation replaces the whole one only once the model has accepted it."""

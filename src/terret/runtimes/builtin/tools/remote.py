@@ -1,8 +1,9 @@
 """Tools of an MCP server that answers plain JSON over HTTP and keeps no session, as a run's gateway does.
 
-The SDK's client would add a third to this runtime's start, for three requests.
+The SDK's client would add a third to this runtime's start, for a few requests.
 """
 
+import itertools
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +40,7 @@ class Server:
     def __init__(self, name: str, url: str, headers: dict[str, str]) -> None:
         self.name = name
         self._url = url
+        self._ids = itertools.count(1)
         headers = headers | {"accept": "application/json, text/event-stream", "mcp-protocol-version": _PROTOCOL}
         # Plain HTTP on loopback needs no certificates, which are slow to load.
         self._client = httpx2.AsyncClient(headers=headers, timeout=_SECONDS, verify=False, trust_env=False)
@@ -49,17 +51,25 @@ class Server:
             raise ToolError("only a server on loopback can be used.")
         client = {"name": "terret", "version": "1"}
         await self.request("initialize", protocolVersion=_PROTOCOL, capabilities={}, clientInfo=client)
-        listed = (await self.request("tools/list"))["tools"]
+        await self._post({"method": "notifications/initialized"})
+        page = await self.request("tools/list")
+        listed = page["tools"]
+        while (cursor := page.get("nextCursor")) is not None:
+            page = await self.request("tools/list", cursor=cursor)
+            listed += page["tools"]
         return [
             RemoteTool(self, t["name"], t["inputSchema"] | {"description": t.get("description", "")}) for t in listed
         ]
 
     async def request(self, method: str, **params: object) -> dict[str, Any]:
-        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        try:
-            answer = (await self._client.post(self._url, json=message)).json()
-        except (httpx2.HTTPError, ValueError) as error:
-            raise ToolError(f"the MCP server did not answer {method}: {error}") from None
+        answer = await self._post({"id": next(self._ids), "method": method, "params": params})
         if not isinstance(result := answer.get("result"), dict):
             raise ToolError(f"the MCP server refused {method}: {answer.get('error')}")
         return result
+
+    async def _post(self, message: dict[str, Any]) -> dict[str, Any]:
+        try:
+            response = await self._client.post(self._url, json={"jsonrpc": "2.0", **message})
+            return response.json() if "id" in message else {}
+        except (httpx2.HTTPError, ValueError) as error:
+            raise ToolError(f"the MCP server did not answer {message['method']}: {error}") from None
