@@ -120,9 +120,9 @@ class Run:
     def fail(self, error: RunError) -> None:
         """The first failure is the cause. A later one is kept as a warning."""
         if self.receipt["failure"] is None:
-            self.receipt["failure"] = Failure(category=error.category, message=error.message, next=error.next)
+            failure = self.receipt["failure"] = Failure(category=error.category, message=error.message, next=error.next)
             if error.detail:
-                self.receipt["failure"]["detail"] = error.detail
+                failure["detail"] = error.detail
         elif self.receipt["failure"]["message"] != error.message:
             self.warn(f"{error.message} {error.next}")
 
