@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import os
 import secrets
 import subprocess
+from unittest import mock
 
 import yaml
 
+from terret.runs.cluster.remote import Remote
 from tests.support.cluster import PATIENCE_SECONDS, eventually, kubectl, new_namespace, terret_image
 from tests.support.user import TERRET
 
@@ -21,8 +24,14 @@ def secret(name, **data):
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
 
 
+def send_signal(pod, name):
+    container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    subprocess.run(["ctr", "-n", "k8s.io", "tasks", "kill", "--signal", name, container], check=True)
+
+
 class Installation:
-    def __init__(self, namespace):
+    def __init__(self, namespace, image=None):
+        self.image = image or terret_image()
         self.namespace, self.name = namespace, namespace.name
         self.kubectl, self.apply, self.get = namespace.kubectl, namespace.apply, namespace.get
         self.user_kubeconfig = namespace.kubeconfig.with_name("user-kubeconfig")
@@ -30,7 +39,7 @@ class Installation:
 
     def install(self):
         kubectl("label", "namespace", self.name, "pod-security.kubernetes.io/enforce=restricted", "--overwrite")
-        command = [TERRET, "cluster", "manifests", "--namespace", self.name, "--image", terret_image()]
+        command = [TERRET, "cluster", "manifests", "--namespace", self.name, "--image", self.image]
         kubectl("apply", "-f", "-", stdin=subprocess.run(command, capture_output=True, text=True, check=True).stdout)
         self.kubectl("create", "serviceaccount", "someone", check=False)
         binding = ("--role=terret-user", f"--serviceaccount={self.name}:someone")
@@ -43,6 +52,11 @@ class Installation:
     def sign_in(self, user):
         user.env["KUBECONFIG"] = str(self.user_kubeconfig)
         return user
+
+    def remote(self):
+        """A user's way to the gateway."""
+        with mock.patch.dict(os.environ, KUBECONFIG=str(self.user_kubeconfig)):
+            return Remote(PATIENCE_SECONDS)
 
     def script(self, *rules):
         """Saves the rules of a scripted model, and returns the value for a resource's `model`."""
@@ -66,9 +80,7 @@ class Installation:
 
     def kill(self, part):
         """With SIGKILL, which leaves no time to wind up. It comes back in a new pod."""
-        pod = self.pods(part)[0]
-        container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
-        subprocess.run(["ctr", "-n", "k8s.io", "tasks", "kill", "--signal", "SIGKILL", container], check=True)
+        send_signal(pod := self.pods(part)[0], "SIGKILL")
         self.kubectl("delete", "pod", pod["metadata"]["name"], "--grace-period=1")
 
     def scale(self, part, replicas):
@@ -92,8 +104,8 @@ class Installation:
 
 
 @contextlib.contextmanager
-def new_installation():
+def new_installation(image=None):
     with new_namespace() as namespace:
-        installation = Installation(namespace)
+        installation = Installation(namespace, image)
         installation.install()
         yield installation
