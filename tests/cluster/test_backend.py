@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -133,9 +134,9 @@ class Gateway:
     def pod_that_printed(self, text):
         def find():
             logs = self.namespace.kubectl("logs", "-l", "terret.dev/run", "-c", "agent", "--prefix", check=False).stdout
-            return next((line.split("/")[1] for line in logs.splitlines() if line.endswith(f"] {text}")), None)
+            return re.search(rf"\[pod/([\w-]+)/agent\] {text}\n", logs)  # a removed pod's line may have no end
 
-        return eventually(find, f"a pod to print {text}")
+        return eventually(find, f"a pod to print {text}")[1]
 
     def some_pod_has(self, name):
         pods = self.namespace.kubectl("get", "pods", "-o", "name").split()
