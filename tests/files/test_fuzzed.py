@@ -16,6 +16,7 @@ def test_half_an_emoji_in_a_version_can_be_printed():
     assert read_front_matter(b'---\nmetadata: {version: "1\\ud800"}\n---\n', "SKILL.md").version == "1?"
 
 
+@pytest.mark.filterwarnings("ignore:invalid octal")
 @pytest.mark.parametrize("names", [rb'"a/\303\251\n" NaN', rb'"a/\606" "b/\606"'])
 def test_a_patch_with_a_name_that_git_would_not_write_is_refused(tmp_path, names):
     (tmp_path / "patch").write_bytes(b"diff --git " + names + b"\nnew file mode 100644\n")

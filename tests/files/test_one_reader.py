@@ -28,7 +28,7 @@ RULES = {
 }
 
 
-@pytest.mark.parametrize("pattern", RULES)
+@pytest.mark.parametrize("pattern", RULES, ids=["YAML", "standard input", "encodings", "JSON", "JSON files"])
 def test_only_the_one_reader_decodes_and_parses(pattern):
     texts = {file.relative_to(SOURCE).as_posix(): file.read_text() for file in SOURCE.rglob("*.py")}
     found = [name for name, text in texts.items() if re.search(pattern, f"{name}\n{text}")]

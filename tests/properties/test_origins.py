@@ -50,6 +50,7 @@ URLS = joined(
     ["", "", ":", ":80", ":443", ":0", ":0000080", ":3000", ":65535", ":65536", ":x"],
     ["", "/", "\\@b.test", "?@b.test", "#@b.test", "/a b", " "],
 )
+TWO_HOSTS = joined(["http://a.test", "https://1.2.3.4:81"], ["", "@", "\\@", "/@", "?@", "#@", ":@"], ["b.test"])
 SCRAPS = [*"@:/\\?#[].% \t\0|^<*é\u00ad\u200d\uff0f\uff1a\uff20\u2100\ud800", "%2f", "%00", "%25", "xn--", "..", "1"]
 
 
@@ -60,7 +61,7 @@ def test_an_ordinary_url_has_the_origin_that_the_standard_gives_it(standard_orig
 
 
 @seeded(200)
-@given(url=URLS, edits=st.lists(st.tuples(st.integers(4, 30), st.sampled_from(SCRAPS)), min_size=1, max_size=2))
+@given(url=TWO_HOSTS | URLS, edits=st.lists(st.tuples(st.integers(4, 30), st.sampled_from(SCRAPS)), max_size=2))
 def test_no_accepted_url_can_take_a_browser_to_another_origin(standard_origin, url, edits):
     for at, scrap in edits:
         url = url[:at] + scrap + url[at:]

@@ -83,7 +83,8 @@ class Listing:
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those that git ignores, as files or as folders."""
-        asked = [path for path in paths if path and not path.startswith(("..", "/")) and not self.is_opaque(path)]
+        paths = [path for path in paths if 0 < len(path) <= _LONGEST_PATH]
+        asked = [path for path in paths if not path.startswith(("..", "/")) and not self.is_opaque(path)]
         if not asked:
             return set()
         # With `./`, git reads no name as pathspec magic.
