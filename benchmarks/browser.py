@@ -5,7 +5,8 @@
 The guard has the real grant store, ledger and proxy. Its calls alternate with the bare Playwright calls on the same
 page in the same Chromium, and medians are compared. Then it takes more actions of all kinds. Private memory is read
 before and after, each time once the garbage of Python and of the page is collected.
-Exits 1 if a target is missed: 1.3 times the bare call; growth of a tenth at most in each process group.
+Exits 1 if a target is missed: 1.3 times the bare call; growth of a tenth at most in each process group. `read_page`
+has no limit: it is no action, and gives more than `inner_text`, such as fields' values, frames and a count of tools.
 """
 
 import argparse
@@ -56,7 +57,8 @@ async def find(guard: Guard) -> dict[str, int]:
     return {element["name"]: element["ref"] for element in found["elements"]}
 
 
-async def timed(action: Awaitable[object]) -> float:
+async def timed(action: Awaitable[object], pause: float) -> float:
+    await asyncio.sleep(pause)
     start = time.perf_counter()
     await action
     return (time.perf_counter() - start) * 1000
@@ -69,13 +71,23 @@ async def compare(guard: Guard, page: Any, rounds: int) -> bool:
         "type_text": (lambda: page.fill("#name", "Ada"), {"ref": refs["Name"], "text": "Ada"}),
         "select_option": (lambda: page.select_option("#plan", "Pro"), {"ref": refs["Plan"], "options": ["Pro"]}),
         "screenshot": (page.screenshot, {}),
+        "scroll_page": (lambda: page.mouse.wheel(0, 640), {}),
+        "read_page": (lambda: page.inner_text("body"), {}),
+        "find_elements": (lambda: page.locator("body").aria_snapshot(), {}),
+        "navigate_tab": (lambda: page.goto(page.url), {"url": page.url}),
     }
     met = True
     for tool, (bare_call, arguments) in pairs.items():
-        times = [(await timed(bare_call()), await timed(call(guard, tool, **arguments))) for _ in range(rounds + 2)]
+        # A page still paints after `goto` has returned, which the next call must not pay for.
+        pause = 0.25 if tool == "navigate_tab" else 0
+        times = [
+            (await timed(bare_call(), pause), await timed(call(guard, tool, **arguments), pause))
+            for _ in range(rounds + 2)
+        ]
         bare, guarded = (statistics.median(column) for column in zip(*times[2:], strict=True))
-        print(f"{tool}: bare {bare:.1f} ms; guarded {guarded:.1f} ms; {guarded / bare:.2f} times (limit {FACTOR})")
-        met = met and guarded <= FACTOR * bare
+        limit = "no limit" if tool == "read_page" else f"limit {FACTOR}"
+        print(f"{tool}: bare {bare:.1f} ms; guarded {guarded:.1f} ms; {guarded / bare:.2f} times ({limit})")
+        met = met and (tool == "read_page" or guarded <= FACTOR * bare)
     return met
 
 
