@@ -1,7 +1,10 @@
 """The draft through which a file is replaced."""
 
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from terret.base.files import write_atomic
 
@@ -24,3 +27,13 @@ def test_a_link_in_the_draft_s_place_is_not_written_through(tmp_path):
     (tmp_path / ".notes.terret.tmp").symlink_to(other)
     write_atomic(tmp_path / "notes", "new")
     assert ((tmp_path / "notes").read_text(), other.read_text()) == ("new", "mine")
+
+
+def test_a_full_disk_gives_its_reason_to_code_that_expects_any_os_error(tmp_path, monkeypatch):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"^The disk is full, so .*notes") as caught:
+        write_atomic(tmp_path / "notes", "new")
+    assert (caught.value.strerror, os.listdir(tmp_path)) == ("No space left on device", [])

@@ -57,7 +57,10 @@ class DiskFullError(RefusedError, OSError):
 
     def __init__(self, message: str, next: str = MAKE_ROOM) -> None:
         super().__init__("disk-full", message, next)
-        self.errno = errno.ENOSPC
+        self.errno, self.strerror = errno.ENOSPC, os.strerror(errno.ENOSPC)
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def disk_full(place: object = None) -> DiskFullError:
