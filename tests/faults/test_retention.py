@@ -12,6 +12,7 @@ from datetime import timedelta
 import pytest
 
 from terret.jobs.folder import JOB, RESULT, JobFolder
+from terret.runs.leftovers import remove_leftovers
 from terret.runs.receipt import timestamp
 from terret.runs.store import read_run
 from tests.support.user import PROJECT, write_files
@@ -75,20 +76,31 @@ def test_a_thousand_runs_and_jobs_stay_within_bounds_and_no_patch_goes_unsaid(us
 def test_gc_clears_what_killed_commands_left_but_not_their_work(user):
     home, repo = user.terret_home, user.repo()
     outside = user.json("job", "run", "--", "true")["id"]
-    litter = ["scratch/a/patch", "runtimes/pi+partial/a", "falsify/a/b", "trials/a/b", "runs/a/events.jsonl"]
-    write_files(home, dict.fromkeys([*litter, "scripts/map/key", "runs/lost/patch.diff"], "x"))
+    empty, lost, starting = (f"runs/{digit * 10}" for digit in "abc")
+    litter = ["scratch/tmp1/patch", "runtimes/pi+partial/a", "falsify/a/b", "trials/a/b", f"{empty}/events.jsonl"]
+    kept = [f"{lost}/patch.diff", "scratch/mine/notes", "scripts/mine/build.sh", "runs/mine/loss.csv"]
+    write_files(home, dict.fromkeys([*litter, *kept], "x"))
     write_files(home, {"sessions/gone.json": '{"version": 1, "uid": "u"}', "sessions/gone.jsonl": "x"})
     age(home, 100)
-    write_files(home, {"scratch/in-use/patch": "x", "runs/starting/events.jsonl": "x"})
+    write_files(home, dict.fromkeys(in_use := ["scratch/tmp2/patch", f"{starting}/events.jsonl"], "x"))
 
     done = user.terret("gc", "--json", cwd=repo)
 
     left = {str(path.relative_to(home)) for path in home.rglob("*") if path.is_file() and path.stat().st_size}
-    assert left == {"runs/runs.db", "runs/lost/patch.diff", "scratch/in-use/patch", "runs/starting/events.jsonl"}
+    assert left == {"runs/runs.db", *kept, *in_use}
     assert json.loads(done.stdout)["removedJobs"] == [outside]
-    assert f"Kept the work of a run that has no receipt: {home}/runs/lost" in done.stderr
+    assert f"Kept the work of a run that has no receipt: {home}/{lost}" in done.stderr
     assert "Deleted the work of a run" in user.terret("gc", "--unapplied").stdout
-    assert not (home / "runs/lost").exists()
+    assert not (home / lost).exists()
+
+
+def test_only_a_cluster_s_gateway_clears_old_scripts(user, monkeypatch):
+    for name, value in {"HOME": user.terret_home, "BACKEND": "kubernetes", "POD_IP": "127.0.0.1"}.items():
+        monkeypatch.setenv(f"TERRET_{name}", str(value))
+    write_files(scripts := user.terret_home / "scripts", {"old/key": "x", "new/key": "x"})
+    age(scripts / "old", 100)
+    remove_leftovers()
+    assert os.listdir(scripts) == ["new"]
 
 
 @pytest.mark.parametrize("record", [JOB, RESULT])

@@ -1,15 +1,18 @@
 """What killed commands left in the Terret home, and nothing refers to any more."""
 
+import re
 import time
 from pathlib import Path
 
+from terret.backends.kubernetes.settings import in_cluster
 from terret.base.files import remove_tree
 from terret.base.locations import terret_home
 from terret.runs.retention import KEPT_DAYS
 from terret.runs.store import folders_without_receipt
 
-# How many days each lasts. No command needs such a folder for a day, and each use of a script writes it again.
-_DAYS = {"scratch/*": 1, "runtimes/*+partial": 1, "runtimes/*+trial": 1, "scripts/*": KEPT_DAYS}
+# Only names that Terret gives, as $TERRET_HOME may hold a person's own `scratch`, `scripts` or `runs`.
+_TEMPORARY = ("scratch/tmp*", "runtimes/*+partial", "runtimes/*+trial")
+_RUN_ID = re.compile(r"[0-9a-f]{10}")
 _WORK = ("patch.diff", "scratch")
 
 
@@ -18,8 +21,10 @@ def remove_leftovers(unapplied_too: bool = False) -> list[Path]:
 
     Those are deleted only if asked.
     """
-    old = [path for pattern, days in _DAYS.items() for path in terret_home().glob(pattern) if _is_older(path, days)]
-    strays = [folder for folder in folders_without_receipt() if _is_older(folder, 1)]
+    old = [path for pattern in _TEMPORARY for path in terret_home().glob(pattern) if _is_older(path, 1)]
+    if in_cluster():  # each use of a script writes it again
+        old += [path for path in terret_home().glob("scripts/*") if _is_older(path, KEPT_DAYS)]
+    strays = [folder for folder in folders_without_receipt() if _RUN_ID.fullmatch(folder.name) and _is_older(folder, 1)]
     with_work = sorted(folder for folder in strays if any((folder / name).exists() for name in _WORK))
     for folder in {*old, *strays} - set(() if unapplied_too else with_work):
         remove_tree(folder)
