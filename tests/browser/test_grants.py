@@ -12,7 +12,9 @@ from terret.control import cards, grants
 from terret.control.grants import Asker, add_grant, is_granted
 from terret.control.owner import CardOwner
 from terret.control.policy import Policy
+from terret.control.store import Resource
 from terret.runs.browsing import browser_setup
+from terret.runs.sessions.binding import session_request
 
 SHOP, BANK = "https://shop.example", "https://bank.example"
 RUN = Asker("run1", "t-1", "/project")
@@ -122,6 +124,13 @@ def test_only_an_open_default_policy_permits_the_browser_unasked():
         Policy("default", open_spec | {"browser": False}),
     ):
         assert not policy.permits_browser
+
+
+def test_a_session_has_the_browser_only_if_its_annotation_says_true(tmp_path):
+    for value in ("true", "false", ""):
+        metadata = {"annotations": {"terret.dev/browser": value}}
+        session = Resource("HarnessSession", "chat", {}, folder=tmp_path, metadata=metadata)
+        assert session_request(session).browser is (value == "true")
 
 
 def test_a_run_says_why_it_can_have_no_browser(monkeypatch, tmp_path):

@@ -6,9 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.control.chats import choose_session
-from terret.control.store import editing
+from terret.control.store import Resource, editing
 
 BROWSER = "terret.dev/browser"
+
+
+def wants_browser(session: Resource) -> bool:
+    return bool(session.metadata.get("annotations", {}).get(BROWSER) == "true")
 
 
 @contextlib.contextmanager
@@ -22,7 +26,7 @@ def choosing_browser(target: str | None, wanted: bool | None) -> Iterator[None]:
     try:
         yield
     except Exception:
-        _keep(session.name, BROWSER in session.metadata.get("annotations", {}))
+        _keep(session.name, wants_browser(session))
         raise
 
 

@@ -12,6 +12,7 @@ from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.base.locations import terret_home
 from terret.base.settings import load_settings
+from terret.control.chat_browser import wants_browser
 from terret.control.chats import MODEL, OFFERED_MODEL, RUNTIME
 from terret.control.governance import load_governance
 from terret.control.registry import find_runtime
@@ -36,7 +37,7 @@ def session_request(session: Resource, model_variables: Mapping[str, str] | None
         model=chosen.get(MODEL),
         offered_model=chosen.get(OFFERED_MODEL),
         model_variables=model_variables,
-        browser="terret.dev/browser" in chosen,
+        browser=wants_browser(session),
         context=False,
         verify="",
     )
