@@ -62,7 +62,7 @@ def asking(what: str) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        advice = "Check the namespace, your rights in it, and the installation: `terret cluster manifests`."
+        advice = "Check the namespace, your rights in it, and the installation: `terret cluster manifests -h`."
         raise RunError("integration", f"The cluster could not {what}: {error.status.message}", advice) from None
     except httpx2.HTTPError as error:
         message = f"The cluster did not answer when asked to {what}: {error or type(error).__name__}"

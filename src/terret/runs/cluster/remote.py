@@ -27,7 +27,7 @@ HEARTBEAT_SECONDS = 10
 
 _PATIENCE_SECONDS = 60.0
 _MAX_ANSWER_BYTES = 64 * 1024 * 1024
-_INSTALL = "Choose its namespace in your kubeconfig, or install it: `terret cluster manifests | kubectl apply -f -`."
+_INSTALL = "Choose its namespace in your kubeconfig, or install it: see `terret cluster manifests -h`."
 
 
 class UnreachableError(RefusedError):
@@ -183,7 +183,7 @@ def _refusal(status: int, body: bytes) -> TerretError:
     if status >= 500 or status == 429:
         return UnreachableError(detail)
     if status in (401, 403):
-        advice = "Ask for the rights of a user of Terret: see `terret cluster manifests`."
+        advice = "Ask whoever runs the cluster for the Role terret-user."
         return RefusedError("forbidden", f"The cluster refuses you: {detail}", advice)
     code = {404: "not-found", 409: "conflict"}.get(status, "cluster-refused")
     return RefusedError(code, f"The cluster says: {detail}", "Check that it runs this version of Terret.")
