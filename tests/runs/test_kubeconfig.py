@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -10,6 +11,9 @@ import pytest
 from terret.base.errors import TerretError
 from terret.runs.cluster.remote import Remote
 from terret.runs.dispatch.client import _create
+from terret.runs.manage import discard_run, find_run
+from terret.runs.receipt import new_receipt
+from terret.runs.store import Run
 from tests.support.user import write_files
 
 V1 = "client.authentication.k8s.io/v1"
@@ -81,3 +85,11 @@ def test_a_broken_kubeconfig_is_an_error_with_a_next_step(server, tmp_path, file
     with pytest.raises(TerretError, match=message):
         Remote().connected()
     assert server.seen == []
+
+
+def test_without_the_extra_a_run_in_a_cluster_can_still_be_read_and_discarded(monkeypatch, tmp_path):
+    place = {"context": "team", "server": "http://127.0.0.1:1", "namespace": "first", "name": "run-1", "paths": {}}
+    Run(new_receipt("0123456789", "Work", str(tmp_path), "", None), {"cluster": place}, tmp_path).save()
+    monkeypatch.setitem(sys.modules, "lightkube", None)
+    assert "backend is not installed" in find_run("0123456789").receipt["warnings"][0]
+    assert discard_run("0123456789").receipt["patch"]["state"] == "discarded"

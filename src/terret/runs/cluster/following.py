@@ -143,7 +143,8 @@ def _reach(run: Run) -> Remote:
         except TerretError as error:
             outcome.append(error)
 
-    import lightkube  # noqa: F401  # so that its import does not count against the cluster
+    with contextlib.suppress(ImportError):  # the attempt then says what to install
+        import lightkube  # noqa: F401  # so that its import does not count against the cluster
 
     (thread := threading.Thread(target=attempt, daemon=True)).start()
     thread.join(GLANCE_SECONDS)
