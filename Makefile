@@ -21,6 +21,7 @@ test-slow: environment  ## Longer journeys, rarer cases, the studio's pages, and
 test-browser: environment  ## The guarded browser, in real Chromium.
 	@scripts/install-tools network node chromium
 	@$(BIN)/python -m tests.support.runtimes
+	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n auto -m browser
 
 test-cluster: environment  ## Kubernetes, on a real cluster of one node that it starts and removes. Needs root.
