@@ -69,6 +69,8 @@ class _Clone:
         """No file that it writes grows beyond `limit`, its output included."""
         settings = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
         kept = {name: value for name, value in os.environ.items() if name == "PATH" or name.upper().endswith("_PROXY")}
+        if authorities := os.environ.get("SSL_CERT_FILE"):
+            kept["GIT_SSL_CAINFO"] = authorities
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
                 ["sh", "-c", f'ulimit -f {limit // 512} && exec git "$@"', "sh", *settings, *words],
