@@ -22,7 +22,7 @@ NOT_TYPED = {
     r"^terret (serve|browser mcp|controller --local$)": "it serves until stopped; the servers' own tests start it",
     r"^terret runtime add (codex|claude)": "it installs from npm; tests/runtimes does that once for all",
     r"--subscription|^terret run .* --runtime claude --model": "it needs a login; tests/runtimes has a stand-in",
-    r"kubectl|kubernetes|^terret cluster|^(docker|podman|skopeo)": "it needs a cluster; see tests/cluster",
+    r"kubectl|kubernetes|terret (cluster|runs fetch)|^(docker|podman|skopeo)": "it needs a cluster; see tests/cluster",
     r"^terret browser (audit|script (show|cancel|remove))": "it needs Chromium; see tests/browser",
     r"my-agent|^bd export": "it needs the reader's own program",
     r"^terret skill (add --mcp|trust docs)": "it names servers that do not exist",
@@ -68,6 +68,8 @@ class Reader:
     def filled_in(self, command):
         command = command.replace("=http://localhost:11434/v1", "=$OPENAI_BASE_URL")
         command = re.sub(r"\b(ID|3f9c|2d01178374)\b", self.latest_run, command)
+        command = re.sub(r"\bTASK\b", lambda _: self.user.json("task", "ready", cwd=self.repo)[0]["id"], command)
+        command = command.replace("trust NAME", "trust pdf")
         command = command.replace("SOURCE", "https://github.com/anthropics/skills#skills/pdf")
         command = re.sub(r"https://github.com/anthropics/skills#?", f"{self.user.folder}/skills/", command)
         command = re.sub(r" \[[A-Z.]+\]", "", command)
