@@ -12,7 +12,8 @@ from jsonschema import Draft202012Validator
 from terret.browser import chromium, fences, ledger, screenshots
 from terret.browser.guard import Guard
 from terret.browser.origins import origin_of, web_destination
-from terret.browser.tool import Addon, Need, Refusal, Result, Tool, schema
+from terret.browser.session import Addon, Tool
+from terret.browser.tool import Need, Refusal, Result, schema
 from tests.support.guarded import ORIGINS, ListOwner
 
 NOT_WEB = [

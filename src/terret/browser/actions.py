@@ -6,9 +6,9 @@ from typing import Any
 
 from terret.browser import world
 from terret.browser.faults import refusal
-from terret.browser.session import Browser
+from terret.browser.session import Browser, Tool
 from terret.browser.tabs import Element, Tab
-from terret.browser.tool import TAB, Arguments, Result, Tool, schema
+from terret.browser.tool import TAB, Arguments, Result, schema
 
 _REF = {"type": "integer", "minimum": 1, "description": "From the tab's latest find_elements."}
 _ACCEPT = {"type": "boolean", "description": "Answer OK to a dialog that this opens. By default it is dismissed."}

@@ -2,8 +2,8 @@
 
 from terret.browser.scripts import tools as scripts
 from terret.browser.scripts.fetching import Egress
+from terret.browser.session import Addon
 from terret.browser.sites import tools as sites
-from terret.browser.tool import Addon
 
 
 def default_addons(egress: Egress | None = None) -> list[Addon]:

@@ -105,7 +105,7 @@ async def new_context(chromium: "Chromium", proxy_url: str | None = None, **opti
     return context
 
 
-def _environment(home: Path) -> dict[str, str]:
+def _environment(home: Path) -> dict[str, str | float | bool]:
     # For a mailto: link, Chromium starts a program of the desktop without asking, and gives it the page's text.
     (stand_ins := home / "bin").mkdir()
     for opener in ("xdg-email", "xdg-open"):

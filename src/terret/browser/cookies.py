@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from terret.browser.session import Browser
+from terret.browser.session import Browser, Tool
 from terret.browser.tabs import Tab
-from terret.browser.tool import TAB, Arguments, Need, Refusal, Result, Tool, schema
+from terret.browser.tool import TAB, Arguments, Need, Refusal, Result, schema
 
 if TYPE_CHECKING:
     from playwright.async_api import Cookie

@@ -16,8 +16,8 @@ from terret.browser.addons import default_addons
 from terret.browser.faults import REFUSALS, explain
 from terret.browser.ledger import Ledger, Outcome, browser_folder, open_ledger
 from terret.browser.screenshots import keep_screenshot
-from terret.browser.session import Browser, Call
-from terret.browser.tool import Addon, Arguments, Denied, Owner, Refusal, Result, Tool
+from terret.browser.session import Addon, Browser, Call, Tool
+from terret.browser.tool import Arguments, Denied, Owner, Refusal, Result
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from terret.browser.faults import refusal
 from terret.browser.origins import Destination, web_destination
-from terret.browser.session import HEIGHT, WIDTH, Browser
+from terret.browser.session import HEIGHT, WIDTH, Browser, Tool
 from terret.browser.tabs import Tab
-from terret.browser.tool import TAB, Arguments, Refusal, Result, Tool, schema
+from terret.browser.tool import TAB, Arguments, Refusal, Result, schema
 
 _URL = {"type": "string", "maxLength": 8000}
 _SIDE = {"type": "integer", "minimum": 200, "maximum": 2560}

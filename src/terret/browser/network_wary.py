@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from terret.browser.network import loopback_addresses
 from terret.browser.origins import origin_of
-from terret.browser.session import Browser
-from terret.browser.tool import Addon, Need, Owner
+from terret.browser.session import Addon, Browser
+from terret.browser.tool import Need, Owner
 from terret.gateway.hosts import authority
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from terret.browser import world
 from terret.browser.navigation import finish_loading
 from terret.browser.origins import origin_of, web_destination
-from terret.browser.session import Browser
+from terret.browser.session import Browser, Tool
 from terret.browser.tabs import Element, Tab, ask_within, shown_origin
-from terret.browser.tool import TAB, Arguments, Refusal, Result, Tool, schema
+from terret.browser.tool import TAB, Arguments, Refusal, Result, schema
 
 if TYPE_CHECKING:
     from playwright.async_api import Frame

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from terret.browser import world
 from terret.browser.chromium import launch, new_context
 from terret.browser.origins import origin_of
 from terret.browser.tabs import Tab
-from terret.browser.tool import Addon, Need, Owner, Refusal
+from terret.browser.tool import Arguments, Need, Owner, Refusal, Result
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
@@ -25,6 +25,31 @@ _MAX_EVENTS = 10
 _MAX_EVENT_CHARACTERS = 500
 _MAX_DIALOGS = 50
 _SIGN_OF_LIFE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[["Browser", Arguments], Awaitable[Result]]
+    irreversible: bool = True
+    """False for a tool that only looks."""
+    seconds: float = 0
+    """What it may take beyond the browser's patience. Waiting for the owner does not count."""
+
+
+@dataclass(frozen=True)
+class Addon:
+    """Tools of another package, with their hooks. They keep what they must remember in `Browser.state`."""
+
+    tools: Sequence[Tool] = ()
+    on_context: Callable[["Browser", "BrowserContext"], Awaitable[None]] | None = None
+    """Runs before a new window has a page."""
+    describe_tab: Callable[["Browser", Tab], Awaitable[dict[str, object]]] | None = None
+    """More keys for a tab in `list_tabs`, `read_page` and the result of a navigation."""
+    on_close: Callable[["Browser"], Awaitable[None]] | None = None
+    """Runs before Chromium ends."""
 
 
 @dataclass

@@ -1,16 +1,10 @@
-"""What a browser tool is, what it returns, and what it may ask of the owner."""
+"""What a browser tool takes and returns, and what it may ask of the owner."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from terret.base.errors import TerretError
-
-if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext
-
-    from terret.browser.session import Browser
-    from terret.browser.tabs import Tab
 
 Arguments = Mapping[str, Any]
 Kind = Literal["act", "enrol", "script", "cookie"]
@@ -63,31 +57,6 @@ class Result:
     """Whether a page had a say in any of it. The guard then fences it."""
     image: bytes | None = None
     """A PNG."""
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    schema: dict[str, Any]
-    run: Callable[["Browser", Arguments], Awaitable[Result]]
-    irreversible: bool = True
-    """False for a tool that only looks."""
-    seconds: float = 0
-    """What it may take beyond the browser's patience. Waiting for the owner does not count."""
-
-
-@dataclass(frozen=True)
-class Addon:
-    """Tools of another package, with their hooks. They keep what they must remember in `Browser.state`."""
-
-    tools: Sequence[Tool] = ()
-    on_context: Callable[["Browser", "BrowserContext"], Awaitable[None]] | None = None
-    """Runs before a new window has a page."""
-    describe_tab: Callable[["Browser", "Tab"], Awaitable[dict[str, object]]] | None = None
-    """More keys for a tab in `list_tabs`, `read_page` and the result of a navigation."""
-    on_close: Callable[["Browser"], Awaitable[None]] | None = None
-    """Runs before Chromium ends."""
 
 
 def schema(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from terret.browser.scripts.script import (
     Script,
     new_script,
 )
-from terret.browser.session import Browser
-from terret.browser.tool import Addon, Arguments, Refusal, Result, Tool, schema
+from terret.browser.session import Addon, Browser, Tool
+from terret.browser.tool import Arguments, Refusal, Result, schema
 
 MAX_SCHEDULES = 8
 

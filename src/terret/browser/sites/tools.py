@@ -2,11 +2,11 @@
 
 from terret.base.errors import RefusedError
 from terret.browser.origins import origin_of
-from terret.browser.session import Browser
+from terret.browser.session import Addon, Browser, Tool
 from terret.browser.sites import memory, page
 from terret.browser.sites.descriptors import argument_problem, read_descriptors, schema_problems
 from terret.browser.tabs import Tab
-from terret.browser.tool import TAB, Addon, Arguments, Need, Refusal, Result, Tool, schema
+from terret.browser.tool import TAB, Arguments, Need, Refusal, Result, schema
 
 _SECONDS = 40
 _ORIGIN = {"type": "string", "maxLength": 300, "description": "The site that the tab must be showing."}
