@@ -111,6 +111,8 @@ def main() -> None:
     family = socket.AF_INET6 if both else socket.AF_INET
     in_background(_show_life, socket.create_server(("", wire.ALIVE_PORT), family=family, dualstack_ipv6=both))
     try:
+        # A restarted container's ticket is spent. To dial a gateway that is gone would hold up the pod's removal.
+        open(f"{wire.VOLUMES}/{wire.SCRATCH}/dialled", "x").close()
         channel, watched = get_ready(link)
     except OSError as error:
         if "--wait" not in sys.argv:
