@@ -22,7 +22,8 @@ class Handover:
 
     def __init__(self, caches: Mapping[Kind, Cache], send: Callable[[Document], Awaitable[None]]) -> None:
         self._caches, self._send = caches, send
-        self._changed = {(kind, name) for kind in caches if kind != "Schedule" for name in caches[kind].documents}
+        kinds: list[Kind] = [kind for kind in caches if kind != "Schedule"]
+        self._changed: set[Key] = {(kind, name) for kind in kinds for name in caches[kind].documents}
         self._handed: dict[Key, Document] = {}
         """The metadata that each had, without the version that a new status changes."""
         self._waiting: dict[Key, float] = {}

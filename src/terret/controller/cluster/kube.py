@@ -60,7 +60,8 @@ class Kube:
 
     async def watch(self, kind: Kind, version: str) -> AsyncIterator[tuple[str, Document]]:
         self.calls += 1
-        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "1", "timeoutSeconds": _WATCH_SECONDS}
+        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "1"}
+        query["timeoutSeconds"] = str(_WATCH_SECONDS)
         patience = httpx2.Timeout(30, read=_WATCH_SECONDS + 30)
         async with self._http.stream("GET", self.path(kind), params=query, timeout=patience) as response:
             if not response.is_success:

@@ -33,7 +33,7 @@ def report(resource: Resource, runtimes: Mapping[str, Resource]) -> Document:
         if spec["desiredState"] != handed.get("desiredState"):
             found["desiredState"] = spec["desiredState"]
     elif resource.kind == "Agent":
-        chat, runtime = new_chat(agent_chat_name(resource.name), resource, None), spec.get("runtimeRef")
+        chat, runtime = new_chat(agent_chat_name(resource.name), resource, None), spec.get("runtimeRef", "")
         found["chat"] = {"metadata": {"name": chat.name, **chat.metadata}, "spec": chat.spec}
         if runtimes[runtime].spec["contractVersion"] != ONE_SHOT if runtime in runtimes else runtime in CATALOGUE:
             status["chat"] = chat.name

@@ -32,7 +32,7 @@ def status_changes(document: Document, status: Document) -> Document:
 
 def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> Document:
     """As a merge patch, to which a null and an absent key are the same."""
-    patch = {}
+    patch: Document = {}
     for key in {*old, *new}:
         was, now = old.get(key), new.get(key)
         if isinstance(was, dict) and isinstance(now, dict):

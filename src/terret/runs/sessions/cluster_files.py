@@ -73,7 +73,7 @@ class SessionFiles:
         return f"script:{file}"
 
     def has_script(self, model: str | None) -> bool:
-        return model in (f"script:{file}" for file in self._folder.glob("scripts/*.yaml"))
+        return any(model == f"script:{file}" for file in self._folder.glob("scripts/*.yaml"))
 
     def copy_folder(self, execution: Execution) -> str:
         """The claim's folder for the copy.
