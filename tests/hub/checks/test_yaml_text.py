@@ -20,5 +20,5 @@ def test_an_error_names_its_line_and_its_cause():
     "text", ["[" * 50_000, "&a [*a]", '["\\ud800", &a [*a]]'], ids=["deep", "loop", "both parsers"]
 )
 def test_what_expands_without_bound_is_refused(text):
-    with pytest.raises(TerretError, match="expands|nested"):
+    with pytest.raises(TerretError, match=r"expands|nested"):
         parse_yaml(text, "a.yaml")
