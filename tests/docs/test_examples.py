@@ -189,6 +189,7 @@ SETUPS = {
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)])
 def test_the_examples_work(user, page):
     reader = Reader(user, page)
