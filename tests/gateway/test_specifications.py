@@ -40,14 +40,17 @@ def test_geminis_error_comes_into_a_stream_as_bare_json(provider):
 
     error = {"error": {"code": 429, "message": "Too {many", "status": "RESOURCE_EXHAUSTED"}}
     first = b'data: {"candidates": [{"content": {"parts": [{"text": "Hi"}]}}]}\r\n\r\n'
-    provider.fail(200, [first, json.dumps(error, indent=2).encode() + b"\n"], STREAM)
+    chunks = [first, json.dumps(error, indent=2).encode() + b"\n"]
+    provider.fail(200, chunks, STREAM)
     with through(provider, "google", budget=Budget(max_tokens=10_000)) as served:
+        served.ask(stream=True)  # to its end: the SDK hangs up at the error, which races with the settling
+        failure = served.evidence.last_error
+        assert served.ask().status_code == 200  # a cut would have taken the whole budget
+        provider.fail(200, chunks, STREAM)
         client = genai.Client(api_key=TOKEN, vertexai=False, http_options={"base_url": served.url})
         tools = {"tools": [{"function_declarations": [{"name": "shell"}]}]}
         with pytest.raises(genai.errors.ClientError, match=r"Too \{many"):
             list(client.models.generate_content_stream(model=served.model.name, contents="Go", config=tools))
-        failure = served.evidence.last_error
-        assert served.ask().status_code == 200  # a cut would have taken the whole budget
     assert failure.message.endswith("with an error: Too {many.")
     assert "rate limits" in failure.next
 
