@@ -9,7 +9,7 @@ from terret.gateway.calls import Rejection, find_route, read_call
 from terret.gateway.evidence import Budget
 from terret.gateway.policy import check_call
 from terret.gateway.usage import Meter
-from tests.gateway.support import TOKEN, through
+from tests.gateway.support import TOKEN, through, wait_for
 
 STREAM = {"content-type": "text/event-stream"}
 
@@ -35,22 +35,23 @@ def test_events_are_framed_as_the_sdk_frames_them(end):
         assert (meter.finished, meter.usage.input, meter.events) == (True, 7, 2)
 
 
-def test_geminis_error_comes_into_a_stream_as_bare_json(provider):
+@pytest.mark.parametrize("held", [False, True], ids=["the stream ends", "the SDK hangs up first"])
+def test_geminis_error_comes_into_a_stream_as_bare_json(provider, held):
     from google import genai
 
     error = {"error": {"code": 429, "message": "Too {many", "status": "RESOURCE_EXHAUSTED"}}
     first = b'data: {"candidates": [{"content": {"parts": [{"text": "Hi"}]}}]}\r\n\r\n'
-    chunks = [first, json.dumps(error, indent=2).encode() + b"\n"]
-    provider.fail(200, chunks, STREAM)
+    bare = json.dumps(error, indent=2).encode() + b"\n"
+    provider.fail(200, [first, bare, b"", b""], STREAM, held=held)
     with through(provider, "google", budget=Budget(max_tokens=10_000)) as served:
-        served.ask(stream=True)  # to its end: the SDK hangs up at the error, which races with the settling
-        failure = served.evidence.last_error
-        assert served.ask().status_code == 200  # a cut would have taken the whole budget
-        provider.fail(200, chunks, STREAM)
         client = genai.Client(api_key=TOKEN, vertexai=False, http_options={"base_url": served.url})
         tools = {"tools": [{"function_declarations": [{"name": "shell"}]}]}
         with pytest.raises(genai.errors.ClientError, match=r"Too \{many"):
             list(client.models.generate_content_stream(model=served.model.name, contents="Go", config=tools))
+        client.close()
+        wait_for(lambda: served.evidence.requests)
+        failure = served.evidence.last_error
+        assert served.ask().status_code == 200  # a cut would have taken the whole budget
     assert failure.message.endswith("with an error: Too {many.")
     assert "rate limits" in failure.next
 

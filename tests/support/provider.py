@@ -87,15 +87,18 @@ class Provider:
         }.get(api, ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"))
         return {url: self.url + path} | ({key: self.key} if self.key else {})
 
-    def fail(self, status, body=None, headers=None, **when):
-        """Answers with any status. `body` is a message for the API's own error form, a dict, bytes or chunks."""
+    def fail(self, status, body=None, headers=None, held=False, **when):
+        """Answers with any status. `body` is a message for the API's own error form, a dict, bytes or chunks.
+
+        With `held`, the second half of the chunks waits for the provider's end.
+        """
 
         def apply(call, _):
             data = json.dumps(body).encode() if isinstance(body, dict) else body
             if not isinstance(data, bytes | list):
                 data = error_body(call.route.api, status, body or "Injected fault")
-            all_headers = {"content-type": "application/json"} | (headers or {})
-            return _Reply(status, all_headers, data if isinstance(data, list) else [data])
+            all_headers, hold = {"content-type": "application/json"} | (headers or {}), self._closed if held else None
+            return _Reply(status, all_headers, data if isinstance(data, list) else [data], hold=hold)
 
         self._add(apply, **when)
 

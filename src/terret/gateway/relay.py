@@ -70,10 +70,14 @@ class Relay:
             return
         self.meter = meter = Meter(self.call.route.api, reply.event_stream)
         await self._exchange.start(200, headers)
-        async for chunk in reply.chunks:
-            meter.feed(chunk)
-            chunk = self._redactor.feed(chunk)
-            await self._exchange.write(chunk if meter.error is None else self._redactor.error(chunk))
+        try:
+            async for chunk in reply.chunks:
+                meter.feed(chunk)
+                chunk = self._redactor.feed(chunk)
+                await self._exchange.write(chunk if meter.error is None else self._redactor.error(chunk))
+        except BaseException:
+            meter.break_off()
+            raise
         meter.close()
         if not meter.finished:
             self._failure = (failures.cut_failure if reply.event_stream else failures.garbled_failure)(self._model)

@@ -73,6 +73,11 @@ class Meter:
         else:
             self.finished = self._document(self._body)
 
+    def break_off(self) -> None:
+        """No more will come. Gemini's error has no blank line after it, and a client may hang up on reading it."""
+        if self._reader:
+            self._read(self._reader.close())
+
     def _read(self, events: Iterable[tuple[bytes, bytearray]]) -> None:
         for name, data in events:
             self.events += 1
