@@ -9,6 +9,7 @@ import pytest
 
 from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
+from terret.runs.stand_in import StandIn
 from terret.runs.steering import Brief, Detour, Steering
 from tests.adapters.support import approve_unchecked, describe
 from tests.support.controller import apply, manifest
@@ -125,16 +126,28 @@ def test_a_later_roles_server_is_tried_before_the_first_step(perform, hosts):
     assert "gone: No such file" in receipt["failure"]["message"]
 
 
-@pytest.mark.slow
-def test_a_server_that_a_later_roles_skill_needs_is_tried_before_the_first_step(user, perform):
+def add_skill_with_broken_server(user):
     repo = user.home / "project"
     write_files(user.folder, {"lookup/SKILL.md": "---\nname: lookup\ndescription: Looks things up.\n---\nAsk.\n"})
     user.terret("skill", "add", "--mcp", "toy", "--", "cat", "gone", cwd=repo)
     user.terret("skill", "add", user.folder / "lookup", "--needs", "toy", cwd=repo)
     for name in ("toy", "lookup"):
         user.terret("skill", "trust", name, "--yes", cwd=repo)
+
+
+@pytest.mark.slow
+def test_a_server_that_a_later_roles_skill_needs_is_tried_before_the_first_step(user, perform):
+    add_skill_with_broken_server(user)
     receipt = perform(lambda _: pytest.fail("a role started"), LOOP.replace("entry author", "entry reviewer"))
     assert (receipt["failure"]["category"], receipt["steps"]) == ("integration", [])
+
+
+@pytest.mark.slow
+def test_a_trial_without_a_skill_does_not_try_its_server(user, perform):
+    add_skill_with_broken_server(user)
+    trial = StandIn(root=user.home / "project", dependencies=(), without=("lookup",))
+    receipt = perform(lambda _: result("approved"), LOOP.replace("entry author", "entry reviewer"), stand_in=trial)
+    assert receipt["failure"] is None
 
 
 def test_a_reader_keeps_the_users_rules_and_is_shown_the_change_to_them(perform):

@@ -144,15 +144,13 @@ def _assemble(
     return "\n\n".join(filter(None, texts)), [*before, *files, *after]
 
 
-def _furnish_and_mask(
-    run: Run, plan: Plan, resolution: Resolution, workspace: Workspace, ignored: list[str]
-) -> Selection:
-    """Takes out of the copy withheld skills, unapproved hooks and servers, and what sync wrote that a run replaces."""
-    request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
+def skills_for(run: Run, plan: Plan, resolution: Resolution, workspace: Workspace) -> Selection:
+    """What the locks allow this agent, in the run's copy. Raises TerretError if a lock cannot be used."""
+    request, entry = plan.request, resolution.runtime.entry
     task = "\n".join([*run.details.get("earlierPrompts", []), request.prompt])
     servers = resolution.permissions.tools is None and "mcp" in entry.claims
-    selection = select_skills(
-        *(workspace.root, copy.files),
+    return select_skills(
+        *(workspace.root, run.agent_copy.files),
         runtime=entry.name,
         folder=workspace.folder,
         task=task,
@@ -160,6 +158,14 @@ def _furnish_and_mask(
         lock_in=plan.repository.root if request.stand_in else None,
         without=request.stand_in.without if request.stand_in else (),
     )
+
+
+def _furnish_and_mask(
+    run: Run, plan: Plan, resolution: Resolution, workspace: Workspace, ignored: list[str]
+) -> Selection:
+    """Takes out of the copy withheld skills, unapproved hooks and servers, and what sync wrote that a run replaces."""
+    request, entry, copy = plan.request, resolution.runtime.entry, run.agent_copy
+    selection = skills_for(run, plan, resolution, workspace)
     if resolution.revision and request.source_root:
         refuse_withheld_sources(resolution.revision, request.source_root, workspace.root, selection)
     unapproved = unapproved_files(entry, copy.files, workspace.root, workspace.folder, ignored)

@@ -13,11 +13,11 @@ from terret.base.files import remove_tree
 from terret.mcp.connections import Connection
 from terret.runs.connections import all_connections, role_connections
 from terret.runs.egress import proxy_alone, reach_of
+from terret.runs.prepare import skills_for
 from terret.runs.relays import Relays
 from terret.runs.store import Run
 from terret.runs.watch import POLL_SECONDS, Watch
 from terret.runs.workflows.casting import Part
-from terret.skills.selection import select_skills
 
 
 def try_servers(run: Run, workspace: Workspace, parts: Sequence[Part], watch: Watch) -> None:
@@ -34,9 +34,8 @@ def _connections(run: Run, workspace: Workspace, part: Part) -> list[Connection]
     own, entry = role_connections(resolution.revision, part.plan.request.harness), resolution.runtime.entry
     if resolution.permissions.tools is not None or "mcp" not in entry.claims:
         return own
-    files, task = run.agent_copy.files, "\n".join([*run.details["earlierPrompts"], run.receipt["prompt"]])
     try:
-        selection = select_skills(workspace.root, files, runtime=entry.name, folder=workspace.folder, task=task)
+        selection = skills_for(run, part.plan, resolution, workspace)
     except TerretError as error:
         raise RunError("harness", error.message, error.next) from None
     return [*all_connections(run, own, selection.servers, all_tools=True)]
