@@ -14,7 +14,8 @@ from terret.base.git import git_line
 from terret.runs.cluster import archive, arrival, parcel
 from terret.runs.cluster.returning import check_patch
 from terret.runs.cluster.shapes import fits
-from terret.runs.dispatch.sending import Packing, plan_for_cluster, spec_of
+from terret.runs.dispatch.packing import Packing
+from terret.runs.dispatch.sending import plan_for_cluster, spec_of
 from terret.runs.receipt import Receipt, new_receipt
 from terret.runs.request import RunRequest
 from terret.runs.store import Run

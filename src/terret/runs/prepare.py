@@ -1,13 +1,12 @@
 """Prepare: copy the workspace, check the locks again, and assemble what the agent is told."""
 
-import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from terret.backends.surroundings import Surroundings, mount_points
-from terret.backends.workspace import Workspace, create_workspace, furnish, hold_back, load_workspace, restore_copy
+from terret.backends.workspace import Workspace, furnish, hold_back, load_workspace
 from terret.base.errors import Category, RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import GitError
@@ -24,11 +23,11 @@ from terret.runs.instructions import persona_text, rules_text, situation
 from terret.runs.key_scan import find_key
 from terret.runs.masking import add_needed_files, superseded_files, unapproved_files
 from terret.runs.memory import Memory, may_resume, recall
+from terret.runs.opening import inherit_workspace, new_workspace, unapplied_earlier
 from terret.runs.plan import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.sent import Piece
 from terret.runs.store import Run
-from terret.runs.tasking import inherit_snapshot
 from terret.runtimes.entry import Ask
 from terret.skills.selection import Selection, select_skills
 
@@ -79,7 +78,7 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     if resolution.revision:
         delivery.inline(resolution.revision, request.source_root)
     workspace = load_workspace(run.workspace) or open_workspace(run, plan)  # a workflow's step has one already
-    _refuse_visible_key(run, plan, run.secrets)
+    _refuse_visible_key(run, plan)
     ignored = mount_points(workspace, plan.sandbox)
     with _failing_as("harness"):
         selection = _furnish_and_mask(run, plan, resolution, workspace, ignored)
@@ -180,35 +179,22 @@ def _furnish_and_mask(
 @_failing_as("startup")
 def open_workspace(run: Run, plan: Plan) -> Workspace:
     """Unless its patch is applied, an earlier run hands on its snapshot, and the new patch covers both runs."""
-    earlier, repository = plan.earlier, plan.repository
-    if earlier is None or not _has_own_changes(earlier):
-        folder = plan.request.folder.relative_to(repository.root)
-        created = create_workspace(repository, folder, run.workspace, run.agent_copy)
-        return plan.request.stand_in.place(created) if plan.request.stand_in else created
-    shutil.copytree(earlier.workspace, run.workspace)
-    workspace = load_workspace(run.workspace)
-    assert workspace is not None
+    if (earlier := unapplied_earlier(plan)) is None:
+        return new_workspace(run, plan, run.agent_copy)
     try:
-        restore_copy(workspace, run.agent_copy, earlier.patch)
+        return inherit_workspace(run, earlier, run.agent_copy, earlier.patch)
     except GitError as error:
         raise RunError(
             "startup",
             f"The workspace of run {earlier.id} cannot be rebuilt: {error.detail[:500]}",
             f"Apply its patch with `terret runs apply {earlier.id}`, then continue it.",
         ) from None
-    inherit_snapshot(run, earlier)
-    run.details["includes"] = [*earlier.details.get("includes", []), earlier.id]
-    return workspace
 
 
-def _has_own_changes(run: Run) -> bool:
-    return run.receipt["patch"]["state"] == "pending"
-
-
-def _refuse_visible_key(run: Run, plan: Plan, secrets: Sequence[str]) -> None:
+def _refuse_visible_key(run: Run, plan: Plan) -> None:
     files = run.agent_copy.files
     try:
-        holder = find_key([files, *plan.sandbox.include], secrets)
+        holder = find_key([files, *plan.sandbox.include], run.secrets)
     except TimeoutError:
         run.warn("The files that the agent can read are too many to search for the model provider's key.")
         return

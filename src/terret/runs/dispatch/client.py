@@ -16,7 +16,8 @@ from terret.runs.cluster.remote import Remote, UnreachableError
 from terret.runs.cluster.returning import new_foreign_run, with_paths
 from terret.runs.cluster.shapes import fits
 from terret.runs.details import ClusterPlace
-from terret.runs.dispatch.sending import Packing, own_keys, plan_for_cluster, send_plan, spec_of, upload
+from terret.runs.dispatch.packing import Packing, own_keys
+from terret.runs.dispatch.sending import plan_for_cluster, send_plan, spec_of, upload
 from terret.runs.events import Listener
 from terret.runs.plan import Plan
 from terret.runs.receipt import new_receipt
