@@ -1,5 +1,8 @@
 import asyncio
+import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 
 import pytest
@@ -67,6 +70,25 @@ def test_a_grant_expires_and_is_revoked_at_once(monkeypatch):
     assert not is_granted(RUN, "act", BANK) and grants.list_grants() == []
 
 
+def test_a_grant_ends_at_once_whatever_takes_it_out_of_the_store(tmp_path):
+    store, earlier = terret_home() / "grants.db", tmp_path / "earlier.db"
+
+    def revoke_elsewhere():
+        code = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute('DELETE FROM grants')"
+        subprocess.run([sys.executable, "-c", code, store], check=True)
+
+    for end in (revoke_elsewhere, store.unlink, lambda: shutil.copy(earlier, store), lambda: earlier.replace(store)):
+        add_grant("act", BANK)
+        shutil.copy(store, earlier)
+        add_grant("act", SHOP)
+        assert is_granted(RUN, "act", SHOP)
+        end()
+        assert not is_granted(RUN, "act", SHOP)
+    store.write_text("damaged" * 100)
+    with pytest.raises(TerretError, match="cannot be opened"):
+        is_granted(RUN, "act", BANK)
+
+
 def test_a_need_raises_one_card_whose_answer_stands():
     told = []
 
@@ -108,6 +130,7 @@ def test_a_card_shows_control_characters_and_cannot_forge_a_line():
 
 def test_a_newer_store_is_refused():
     add_grant("act", SHOP)
+    assert is_granted(RUN, "act", SHOP)
     (database := sqlite3.connect(terret_home() / "grants.db")).execute("PRAGMA user_version = 99")
     database.close()
     with pytest.raises(TerretError, match="newer Terret"):

@@ -1,5 +1,6 @@
 """Origins as the browser has them, and the destinations that it may be sent to."""
 
+import functools
 import ipaddress
 import re
 from dataclasses import dataclass
@@ -28,6 +29,12 @@ def origin_of(url: str) -> str | None:
     """What `new URL(url).origin` gives for an http(s) URL with an ordinary host. For all else, None."""
     destination = _parse(url)
     return destination.origin if destination else None
+
+
+@functools.lru_cache(maxsize=64)
+def is_origin(text: str) -> bool:
+    """Whether `text` is an http(s) origin in its canonical form."""
+    return origin_of(text) == text
 
 
 def web_destination(url: str) -> Destination:

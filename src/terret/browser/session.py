@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from terret.browser import world
 from terret.browser.chromium import launch, new_context
-from terret.browser.origins import origin_of
+from terret.browser.origins import is_origin
 from terret.browser.tabs import Tab
 from terret.browser.tool import Arguments, Need, Owner, Refusal, Result
 
@@ -93,7 +93,7 @@ class Browser:
 
     async def require(self, need: Need) -> None:
         """Asks the owner, with the call's clock stopped. The page may have moved on by the time that this returns."""
-        if need.kind != "script" and origin_of(need.origin) != need.origin:
+        if need.kind != "script" and not is_origin(need.origin):
             raise Refusal("no-origin", "That has no http(s) origin, so no grant can cover it.", "Leave it alone.")
         with self._clock_stopped():
             await self.owner.require(need)
@@ -104,7 +104,7 @@ class Browser:
         await self.require(Need("act", origin, summary=f"{self.call.tool if self.call else 'act'} on {origin}"))
 
     def has_grant(self, origin: str | None) -> bool:
-        return origin is not None and origin_of(origin) == origin and self.owner.allows(Need("act", origin))
+        return origin is not None and is_origin(origin) and self.owner.allows(Need("act", origin))
 
     def record(self, origin: str, detail: str = "") -> None:
         """Says in the ledger what the call is about. Never give it what may be a secret."""

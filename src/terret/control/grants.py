@@ -9,7 +9,7 @@ from typing import Any
 
 from terret.base.errors import TerretError
 from terret.browser.origins import origin_of
-from terret.control.grant_store import editing, rows, timestamp
+from terret.control.grant_store import editing, frequent_rows, rows, timestamp
 
 DEFAULT_SECONDS = 3600.0
 MAX_SECONDS = 30 * 24 * 3600.0
@@ -87,8 +87,8 @@ def list_grants() -> list[Grant]:
 
 
 def is_granted(asker: Asker, kind: str, origin: str | None, subject: str = "") -> bool:
-    """Nothing is cached, so a revocation holds from the next call on."""
-    found = rows("SELECT * FROM grants WHERE kind = ? AND subject = ?", kind, subject)
+    """The store is asked each time, so a revocation holds from the next call on."""
+    found = frequent_rows("SELECT * FROM grants WHERE kind = ? AND subject = ?", kind, subject)
     return any(Grant(**row).covers(asker, kind, origin, subject) for row in found)
 
 
