@@ -136,7 +136,7 @@ async def measure(rounds: int, actions: int) -> bool:
         url = f"http://127.0.0.1:{site.sockets[0].getsockname()[1]}/"
         add_grant("act", url)
         async with launch(proxy) as chromium, Guard(CardOwner(Asker("benchmark")), proxy, chromium=chromium) as guard:
-            page = await (await new_context(chromium, viewport={"width": 1280, "height": 800})).new_page()
+            page = await (await new_context(chromium, proxy, viewport={"width": 1280, "height": 800})).new_page()
             await page.goto(url)
             await call(guard, "open_tab", url=url)
             is_fast = await compare(guard, page, rounds)

@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
-from weakref import WeakKeyDictionary
 
 from terret.base.errors import RefusedError
 from terret.browser import world
@@ -43,8 +42,6 @@ _FLAGS = (
 _NO_WEBRTC = """for (const name of Object.getOwnPropertyNames(globalThis))
     if (/^(webkit)?RTC/.test(name)) delete globalThis[name];"""
 
-_proxies: "WeakKeyDictionary[Chromium, str | None]" = WeakKeyDictionary()
-
 
 def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, _PROGRAMS)), None)
@@ -68,8 +65,8 @@ async def launch(
 ) -> AsyncIterator["Chromium"]:
     """A headless Chromium with a throwaway profile. It is driven through a pipe, and so ends when Terret does.
 
-    All traffic of a `new_context` goes to `proxy_url`, which is on loopback. With None, only loopback can be reached.
-    `without` names flags of Playwright's to leave out.
+    With `proxy_url`, which is on loopback, only a `new_context` that is given it reaches anything. With None, only
+    loopback can be reached. `without` names flags of Playwright's to leave out.
     """
     program = require_chromium()
     from playwright.async_api import Error, async_playwright
@@ -89,7 +86,6 @@ async def launch(
                 )
             except Error as error:
                 raise _not_started(program, error.message) from None
-            _proxies[chromium] = proxy_url
             try:
                 yield chromium
             finally:
@@ -99,8 +95,7 @@ async def launch(
 
 async def new_context(chromium: "Chromium", proxy_url: str | None = None, **options: Any) -> "BrowserContext":
     """Cookies and storage of its own, with no downloads and no WebRTC. `options` are Playwright's."""
-    proxy = _proxy(proxy_url or _proxies.get(chromium))
-    context = await chromium.new_context(accept_downloads=False, proxy=proxy, **options)
+    context = await chromium.new_context(accept_downloads=False, proxy=_proxy(proxy_url), **options)
     await context.add_init_script(_NO_WEBRTC)
     return context
 

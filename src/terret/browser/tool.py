@@ -38,7 +38,6 @@ class Denied(Refusal):
         self, need: Need, message: str = "", next: str = "Do not try another way. Tell the user what you needed."
     ) -> None:
         super().__init__("denied", message or f"The owner has not allowed this for {need.origin or 'a script'}.", next)
-        self.need = need
 
 
 class Owner(Protocol):

@@ -23,7 +23,7 @@ def selector(operation: str, **request: object) -> str:
     return f"{ENGINE}={base64.b64encode(json.dumps([operation, request]).encode()).decode()}"
 
 
-async def ask(frame: "Frame", operation: str, *, seconds: float = 0, **request: object) -> Any:
+async def ask(frame: "Frame", operation: str, *, seconds: float, **request: object) -> Any:
     """With `origin` in the request, the frame answers only if that is its origin at that moment."""
     answer = await frame.get_attribute(selector(operation, **request), "answer", timeout=seconds * 1000)
     return json.loads(answer or "null")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import h11
 
+from terret.browser.origins import ONLY_WEB
 from terret.gateway.dialling import Reason, RefusalError, dial, outer_proxy
 from terret.gateway.hosts import HostPattern, authority, parse_host, split_authority
 
@@ -119,7 +120,7 @@ class Fetcher:
 
 def _destination(request: Request) -> tuple[str, str, int, str]:
     if (url := _URL.fullmatch(request.url)) is None:
-        raise FetchError("only http(s) destinations are allowed")
+        raise FetchError(ONLY_WEB)
     if (found := split_authority(url[2])) is None:
         raise FetchError("The URL must name a host plainly, with no user or password.")
     if request.method not in _METHODS:
