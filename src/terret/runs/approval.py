@@ -10,8 +10,9 @@ from terret.control.registry import find_runtime
 from terret.control.store import Resource, delete_resource, get_resource, put_resources
 from terret.runs.conformance.suite import remove_trial, run_suite
 from terret.runtimes.catalogue import CATALOGUE
-from terret.runtimes.described import approve_described, forget_described
+from terret.runtimes.described import approve_described
 from terret.runtimes.installation import approve_runtime, install_runtime, remove_runtime
+from terret.runtimes.kept import forget_runtime
 from terret.runtimes.logins import login_of
 from terret.runtimes.registered import Registered
 
@@ -88,7 +89,7 @@ def drop_runtime(name: str) -> None:
     if name in CATALOGUE:
         remove_runtime(runtime.entry)
     else:
-        forget_described(name)
+        forget_runtime(name)
         delete_resource("AgentRuntime", name)
     withdraw_runtime(name)
     remove_trial(name)

@@ -1,1 +1,1 @@
-"""The agents that Terret can run, and the driver that speaks to them."""
+"""The agents that Terret can run, and the drivers that speak to them."""

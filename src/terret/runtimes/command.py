@@ -11,6 +11,7 @@ from terret.backends.sandbox import Backend, Mount
 from terret.base.errors import RunError
 from terret.gateway.models import Api
 from terret.runtimes.described import described_command
+from terret.runtimes.description import FILES_FOLDER
 from terret.runtimes.entry import NodePackage, Package, PythonPackage
 from terret.runtimes.installation import Runtime
 from terret.runtimes.packages import files_folder
@@ -63,7 +64,7 @@ def seen_files(runtime: Runtime, backend: Backend) -> Path:
 
 def _files_mount(runtime: Runtime, package: Package) -> Mount:
     assert runtime.folder is not None
-    return Mount(files_folder(package, runtime.folder), files_folder(package, Path("/terret/runtime")))
+    return Mount(files_folder(package, runtime.folder), files_folder(package, FILES_FOLDER))
 
 
 def _python_mounts(python: Path) -> list[Mount]:

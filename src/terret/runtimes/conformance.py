@@ -1,11 +1,11 @@
 """What the conformance suite found, kept with the digest that it was found for."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Literal
 
-from terret.base.locations import home_folder, terret_home
+from terret.base.locations import home_folder
 from terret.base.records import read_record, write_record
+from terret.runtimes.kept import runtime_folder
 
 CHECKS = ("turn", "toolCall", "skills", "metering", "cancel", "resume")
 Status = Literal["passed", "failed", "not-applicable"]
@@ -30,14 +30,10 @@ def verdict_of(checks: tuple[Check, ...]) -> Verdict:
 
 def stored_checks(name: str, digest: str | None) -> tuple[Check, ...]:
     """Empty unless the suite ran on this very digest."""
-    record = read_record(_path(name), _VERSION)
+    record = read_record(runtime_folder(name) / _FILE, _VERSION)
     return tuple(Check(**check) for check in record["checks"]) if digest and record.get("digest") == digest else ()
 
 
 def store_checks(name: str, digest: str, checks: tuple[Check, ...]) -> None:
-    home_folder("runtimes", name)
-    write_record(_path(name), _VERSION, {"digest": digest, "checks": [asdict(check) for check in checks]})
-
-
-def _path(name: str) -> Path:
-    return terret_home() / "runtimes" / name / _FILE
+    record = {"digest": digest, "checks": [asdict(check) for check in checks]}
+    write_record(home_folder("runtimes", name) / _FILE, _VERSION, record)

@@ -9,14 +9,13 @@ from terret.backends.sandbox import Backend, Image, Mount
 from terret.base import approvals
 from terret.base.digests import digest_file, digest_json
 from terret.base.errors import RunError
-from terret.base.files import remove_tree
 from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.runtimes.description import FILES_FOLDER, Spec, described_entry
+from terret.runtimes.kept import APPROVAL, approved_digests, runtime_folder, withdraw_approvals
 from terret.runtimes.registered import ACP, ONE_SHOT, SESSION, Registered
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
-_APPROVAL = "runtime"
 _FOLDERS = "folders.json"
 _VERSION = 1
 _DEFAULT_PORT = 8080
@@ -43,12 +42,12 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
     if wide := next((mount.source for mount in runtime.files if _is_private(mount.source)), None):
         return replace(runtime, fault=(f"names {wide}, which would show it your home or Terret's", advice))
     try:
-        known = {} if thorough else read_record(_folder(name) / _FOLDERS, _VERSION)
+        known = {} if thorough else read_record(runtime_folder(name) / _FOLDERS, _VERSION)
         files = {mount.target.name: _digest(mount.source, known) for mount in runtime.files}
     except OSError as error:
         return replace(runtime, fault=(f"needs {error.filename}, which cannot be read ({error.strerror})", advice))
     digest = digest_json({"name": name, "spec": {**spec, "files": files}})
-    approved = _approved(name)
+    approved = approved_digests(name)
     if digest in approved:
         return replace(runtime, state="ready", digest=digest)
     problem = "has a description or files that changed after it was approved" if approved else "is not approved"
@@ -81,14 +80,8 @@ def approve_described(runtime: Registered) -> None:
     folders = [mount.source for mount in runtime.files if mount.source.is_dir()]
     known = {str(folder): [tree_fingerprint(folder), tree_digest(folder)] for folder in folders}
     write_record(home_folder("runtimes", runtime.name) / _FOLDERS, _VERSION, known)
-    _revoke(runtime.name)
-    approvals.approve(_APPROVAL, runtime.digest, runtime.name)
-
-
-def forget_described(name: str) -> None:
-    """Withdraws its approval. Its files are the user's, and stay."""
-    _revoke(name)
-    remove_tree(_folder(name))
+    withdraw_approvals(runtime.name)
+    approvals.approve(APPROVAL, runtime.digest, runtime.name)
 
 
 def _digest(path: Path, known: dict[str, list[str]]) -> object:
@@ -104,16 +97,3 @@ def _is_private(path: Path) -> bool:
     return path.is_relative_to(terret_home()) or any(
         p.is_relative_to(path) for p in (Path.home().resolve(), terret_home())
     )
-
-
-def _approved(name: str) -> list[str]:
-    return [digest for digest, approval in approvals.approved(_APPROVAL).items() if approval["subject"] == name]
-
-
-def _revoke(name: str) -> None:
-    for digest in _approved(name):
-        approvals.revoke(_APPROVAL, digest)
-
-
-def _folder(name: str) -> Path:
-    return terret_home() / "runtimes" / name

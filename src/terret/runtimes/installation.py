@@ -10,13 +10,13 @@ from terret.base import approvals
 from terret.base.digests import digest_file
 from terret.base.errors import TerretError
 from terret.base.files import locked, remove_tree
-from terret.base.locations import home_folder, terret_home
+from terret.base.locations import home_folder
 from terret.base.records import read_record, write_record
 from terret.runtimes.entry import Entry, NodePackage, Package
+from terret.runtimes.kept import APPROVAL, forget_runtime, runtime_folder
 from terret.runtimes.packages import files_folder, install_package, lock_file
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
-_APPROVAL = "runtime"
 RECORD = "installation.json"
 _VERSION = 1
 
@@ -53,7 +53,7 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         folder = Path(__file__).with_name("builtin")
         return Runtime(entry, "ready", tree_digest(folder, bytecode=False), folder)
     in_image = in_cluster()  # to choose the image was to approve it, and its files cannot change
-    folder = (IMAGE_RUNTIMES if in_image else terret_home() / "runtimes") / entry.name
+    folder = IMAGE_RUNTIMES / entry.name if in_image else runtime_folder(entry.name)
     record = read_record(folder / RECORD, _VERSION)
     files = files_folder(entry.package, folder)
     if not record or not files.is_dir():
@@ -68,7 +68,7 @@ def inspect_runtime(entry: Entry, thorough: bool = False) -> Runtime:
         state = "python-missing"
     elif not in_image and not _intact(files.resolve(), folder / RECORD, record, thorough):
         state = "changed"
-    elif not in_image and record["digest"] not in approvals.approved(_APPROVAL):
+    elif not in_image and record["digest"] not in approvals.approved(APPROVAL):
         state = "not-approved"
     return Runtime(entry, state, record["digest"], folder, node, python)
 
@@ -118,19 +118,15 @@ def install_runtime(entry: Entry) -> Runtime:
 
 def approve_runtime(runtime: Runtime) -> Runtime:
     assert runtime.digest is not None
-    approvals.approve(_APPROVAL, runtime.digest, runtime.entry.name)
+    approvals.approve(APPROVAL, runtime.digest, runtime.entry.name)
     return inspect_runtime(runtime.entry)
 
 
 def remove_runtime(entry: Entry) -> None:
     """Deletes its files and withdraws its approvals."""
     _package(entry)
-    runtimes = home_folder("runtimes")
-    with locked(runtimes / f"{entry.name}+lock"):
-        for digest, approval in approvals.approved(_APPROVAL).items():
-            if approval["subject"] == entry.name:
-                approvals.revoke(_APPROVAL, digest)
-        remove_tree(runtimes / entry.name)
+    with locked(home_folder("runtimes") / f"{entry.name}+lock"):
+        forget_runtime(entry.name)
 
 
 def _package(entry: Entry) -> Package:

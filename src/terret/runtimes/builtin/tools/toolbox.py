@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from terret.base.errors import TerretError
+from terret.base.wording import in_brief
 from terret.runtimes.builtin.tools import files, finding
 from terret.runtimes.builtin.tools.remote import RemoteTool
 from terret.runtimes.builtin.tools.results import Result, ToolError, clip
@@ -162,8 +163,7 @@ def headline(name: str, arguments: dict[str, Any]) -> tuple[Kind, str]:
     if not (tool := _TOOLS.get(name)):
         return "other", " ".join(" ".join(map(str, [name, *arguments.values()])).split())[:_TITLE_CHARS]
     verb, argument = tool.title
-    title = " ".join(f"{verb} {arguments[argument]}".split()) if argument in arguments else name
-    return tool.kind, title if len(title) <= _TITLE_CHARS else title[: _TITLE_CHARS - 3] + "..."
+    return tool.kind, in_brief(f"{verb} {arguments[argument]}", _TITLE_CHARS) if argument in arguments else name
 
 
 def _explain(name: str, error: Exception) -> str:

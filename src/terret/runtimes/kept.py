@@ -1,0 +1,29 @@
+"""What the Terret home keeps under a runtime's name: a folder, and the digests that the user approved."""
+
+from pathlib import Path
+
+from terret.base import approvals
+from terret.base.files import remove_tree
+from terret.base.locations import terret_home
+
+APPROVAL = "runtime"
+
+
+def runtime_folder(name: str) -> Path:
+    """It may not exist yet."""
+    return terret_home() / "runtimes" / name
+
+
+def approved_digests(name: str) -> list[str]:
+    return [digest for digest, approval in approvals.approved(APPROVAL).items() if approval["subject"] == name]
+
+
+def withdraw_approvals(name: str) -> None:
+    for digest in approved_digests(name):
+        approvals.revoke(APPROVAL, digest)
+
+
+def forget_runtime(name: str) -> None:
+    """Withdraws its approvals and deletes its folder. A user's own runtime has its files elsewhere, and they stay."""
+    withdraw_approvals(name)
+    remove_tree(runtime_folder(name))
