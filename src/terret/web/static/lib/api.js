@@ -146,7 +146,6 @@ const withBody = (method) => (path, body, options) => json(method, path, { ...op
 export const api = {
   get: (path, options) => json("GET", path, options),
   post: withBody("POST"),
-  put: withBody("PUT"),
   patch: withBody("PATCH"),
   delete: withBody("DELETE"),
   download,

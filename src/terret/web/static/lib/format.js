@@ -17,7 +17,6 @@ function scaled(number, step, units) {
 export const formatNumber = known((number) => grouped(trimmed(number, 3)));
 export const formatCompact = known((number) => scaled(number, 1000, ["", "k", "M", "B"]));
 export const formatBytes = known((bytes) => scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB"]));
-export const formatPercent = known((fraction) => `${trimmed(fraction * 100, 1)}%`);
 
 export const formatCost = known((usd) => {
   const size = Math.abs(usd);

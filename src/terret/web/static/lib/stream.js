@@ -139,15 +139,15 @@ export function openStream(path, options) {
   return () => stream.closer.abort();
 }
 
-/** `openStream` for as long as the component shows `path`. `after` is read when the stream opens. */
-export function useStream(path, onEvent, { after } = {}) {
+/** `openStream` for as long as the component shows `path`. */
+export function useStream(path, onEvent) {
   const [status, setStatus] = useState({ path: null });
   const latest = useRef();
   latest.current = onEvent;
   useLayoutEffect(() => {
     if (!path) return undefined;
     const onState = (state, error) => setStatus({ path, state, error });
-    return openStream(path, { after, onState, onEvent: (event) => latest.current(event) });
+    return openStream(path, { onState, onEvent: (event) => latest.current(event) });
   }, [path]);
   if (path && status.path === path) return { state: status.state, error: status.error };
   return { state: path ? "connecting" : "idle", error: null };

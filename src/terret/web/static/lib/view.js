@@ -2,7 +2,7 @@
 import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
-export { Component, Fragment, cloneElement, createContext, h, render } from "../vendor/preact.js";
+export { Component, createContext, h, render } from "../vendor/preact.js";
 export * from "../vendor/preact-hooks.js";
 
 export const html = htm.bind(h);

@@ -111,7 +111,7 @@ export function Tabs({ label, tabs, value, onValue, class: extra, children }) {
       tabindex=${index === current ? 0 : -1}
       onClick=${() => onValue(tab.id)}
     >
-      ${tab.label}${Number.isFinite(tab.count) && html` <span class="tab-count">${tab.count}</span>`}
+      ${tab.label}
     </button>`;
   return html`<div class=${classes("tabs", extra)}>
     <div role="tablist" aria-label=${label} onKeyDown=${onKeyDown}>${tabs.map(button)}</div>

@@ -11,7 +11,7 @@ const NO_GESTURE = {
 };
 
 /** Whether a person, and not a script, caused `event`. */
-export const isGesture = (event) => event?.isTrusted === true && (navigator.userActivation?.isActive ?? true);
+const isGesture = (event) => event?.isTrusted === true && (navigator.userActivation?.isActive ?? true);
 
 // A modal makes the page inert, but Tab would still leave it for the browser's own controls.
 function keepFocusInside(event) {

@@ -44,7 +44,7 @@ function readChange(file, line, hunk) {
   file.lines.push({ kind, before, after, text: line.slice(1) });
 }
 
-export function parseDiff(text) {
+function parseDiff(text) {
   const files = [];
   let file, hunk;
   const begin = (path) => files.push((file = { path, notes: [], lines: [], added: 0, removed: 0, same: 0 }));

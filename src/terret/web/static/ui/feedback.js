@@ -47,12 +47,6 @@ export function ErrorNotice({ error, ...rest }) {
   <//>`;
 }
 
-export function Spinner({ label, class: extra }) {
-  return html`<span class=${classes("spinner", extra)} role="status">
-    <${Icon} name="spinner" /><span class=${label ? undefined : "visually-hidden"}>${label ?? "Loading"}</span>
-  </span>`;
-}
-
 export function Skeleton({ rows = 3, class: extra }) {
   return html`<div class=${classes("skeleton", extra)} role="status" aria-busy="true" aria-label="Loading">
     ${Array.from({ length: rows }, () => html`<div class="skeleton-row" />`)}

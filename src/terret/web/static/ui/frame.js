@@ -17,7 +17,8 @@ const PLACES = [
   ["/context", "Context", "context"],
   ["/browser", "Browser", "shield"],
 ];
-if ("/cluster" in JSON.parse(document.getElementById("app").dataset.pages)) PLACES.push(["/cluster", "Cluster", "cluster"]);
+const served = JSON.parse(document.getElementById("app").dataset.pages);
+if ("/cluster" in served) PLACES.push(["/cluster", "Cluster", "cluster"]);
 const THEMES = [
   { value: "system", label: "System theme", icon: "monitor" },
   { value: "light", label: "Light theme", icon: "sun" },

@@ -42,3 +42,7 @@ export function revealed(text) {
 }
 
 export const Revealed = ({ text }) => revealed(text);
+
+/** For a name that an agent chose, in which a tab or a line end would hide something too. */
+export const spelledOut = (name) =>
+  name.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`);

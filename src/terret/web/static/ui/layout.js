@@ -7,9 +7,9 @@ import { Icon } from "./icons.js";
 let firstPath = null;
 
 /** The root of every page. After a navigation its heading takes the focus, unless the page has placed it. */
-export function Page({ title, documentTitle, description, back, badge, actions, narrow, class: extra, children }) {
+export function Page({ title, description, back, badge, actions, class: extra, children }) {
   const heading = useRef();
-  const name = documentTitle ?? (typeof title === "string" ? title : null);
+  const name = typeof title === "string" ? title : null;
   useLayoutEffect(() => {
     document.title = name ? `${name} · Terret` : "Terret";
   }, [name]);
@@ -19,7 +19,7 @@ export function Page({ title, documentTitle, description, back, badge, actions, 
     firstPath = "";
     if (!document.activeElement?.closest("main")) heading.current.focus({ preventScroll: true });
   }, []);
-  return html`<div class=${classes("page", narrow && "page-narrow", extra)}>
+  return html`<div class=${classes("page", extra)}>
     <div class="page-header">
       ${back && html`<a class="page-back" href=${back.href}><${Icon} name="chevron-left" />${back.label}</a>`}
       <div class="page-title"><h1 ref=${heading} tabindex="-1">${title}</h1>${badge}</div>

@@ -1,10 +1,9 @@
-// Text that came from elsewhere: code, commands, digests, times and tool calls. All of it stays text.
-import { UNKNOWN, formatAgo, formatDuration, formatNumber, formatTime, shortDigest } from "../lib/format.js";
+// Text that came from elsewhere: code, commands, digests and times. All of it stays text.
+import { UNKNOWN, formatAgo, formatNumber, formatTime, shortDigest } from "../lib/format.js";
 import { classes, html, useEffect, useState } from "../lib/view.js";
 import { announce, toast } from "./announce.js";
 import { Button } from "./controls.js";
-import { reveal, revealed } from "./hidden.js";
-import { Icon } from "./icons.js";
+import { revealed } from "./hidden.js";
 
 const PIECE = 40_000;
 
@@ -16,7 +15,7 @@ export function Prose({ text, class: extra }) {
   </span>`;
 }
 
-export function CopyButton({ text, label = "Copy", class: extra }) {
+function CopyButton({ text, label = "Copy", class: extra }) {
   const [copied, setCopied] = useState(false);
   useEffect(() => {
     const timer = copied && setTimeout(() => setCopied(false), 1500);
@@ -68,43 +67,4 @@ export function Time({ value, class: extra }) {
   return html`<time class=${classes("nowrap", extra)} datetime=${value} title=${formatTime(value)}>
     ${formatAgo(value)}
   </time>`;
-}
-
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-const TOOL_STATES = { running: ["spinner", "Running"], done: ["check", "Done"], failed: ["error", "Failed"] };
-
-/** The argument that best says what a call does. */
-function gist(input) {
-  let values = input ?? "";
-  try {
-    if (typeof values === "string" && values.startsWith("{")) values = JSON.parse(values);
-  } catch {
-    // Arguments that are still arriving are shown as they are.
-  }
-  if (typeof values !== "object") return `${values}`.slice(0, 200);
-  const named = values.command ?? values.cmd ?? values.path ?? values.file_path ?? values.pattern ?? values.query;
-  return [named ?? Object.values(values).find((value) => typeof value === "string")].flat().join(" ").slice(0, 200);
-}
-
-export function ToolCall({ name, input, output, state = "done", seconds, class: extra }) {
-  const [open, setOpen] = useState(false);
-  const [icon, word] = TOOL_STATES[state] ?? ["help", UNKNOWN];
-  const part = (label, value) =>
-    value !== undefined && value !== null && value !== "" &&
-    html`<div class="tool-label">${label}</div><${Code} wrap label=${label} text=${asText(value)} />`;
-  const body = () => {
-    const parts = [part("Input", input), part("Output", output)];
-    return parts.some(Boolean) ? parts : html`<div class="tool-label">Nothing more was reported.</div>`;
-  };
-  const onToggle = (event) => setOpen(event.currentTarget.open);
-  return html`<details class=${classes("tool-call", `tool-${state}`, extra)} onToggle=${onToggle}>
-    <summary>
-      <${Icon} name=${icon} label=${word} class="tool-state" />
-      <span class="tool-name">${name}</span>
-      <span class="tool-gist">${reveal(gist(input))}</span>
-      ${Number.isFinite(seconds) && html`<span class="muted nowrap numeric">${formatDuration(seconds)}</span>`}
-      <${Icon} name="chevron-right" class="disclosure-arrow" />
-    </summary>
-    ${open && html`<div class="tool-body">${body()}</div>`}
-  </details>`;
 }

@@ -3,7 +3,7 @@ import {
   html, setQuery, url, useData, Card, Command, Empty, Field, Loaded, Page, Select, Skeleton, Table, Tabs, Time,
 } from "../../kit.js";
 import { State } from "../harnesses/sessions.js";
-import { COLUMNS, PHASES, Pager } from "../runs/list.js";
+import { COLUMNS, PHASES, Pager } from "../runs/table.js";
 
 const PAGE_SIZE = 25;
 const POLL_MS = 3000;
@@ -30,7 +30,8 @@ export default function Cluster({ query }) {
   const place = cluster ? html`namespace <span class="mono">${cluster.namespace}</span>` : "the namespace";
   return html`
     <${Page} title="Cluster" description=${html`What everyone runs in ${place}. Nothing here changes the cluster.`}>
-      <${Tabs} label="Cluster" tabs=${TABS} value=${id} onValue=${(tab) => setQuery({ tab, phase: null, cursor: null })}>
+      <${Tabs} label="Cluster" tabs=${TABS} value=${id}
+        onValue=${(tab) => setQuery({ tab, phase: null, cursor: null })}>
         <${Panel} query=${query} />
       <//>
     <//>`;
@@ -41,11 +42,14 @@ function Runs({ query: { phase, cursor } }) {
   const start = html`<${Command} text='terret run --backend kubernetes "Fix the failing test"' />`;
   const none = phase
     ? html`<${Empty} icon="search" title="No run matches">Choose another phase.<//>`
-    : html`<${Empty} icon="runs" title="No runs yet" actions=${start}>Start one in a terminal, or apply an AgentRun.<//>`;
+    : html`
+      <${Empty} icon="runs" title="No runs yet" actions=${start}>Start one in a terminal, or apply an AgentRun.<//>`;
   const choose = (value) => setQuery({ phase: value || null, cursor: null });
   return html`
     <div class="row">
-      <${Field} label="Phase" hideLabel><${Select} options=${PHASE_OPTIONS} value=${phase ?? ""} onValue=${choose} /><//>
+      <${Field} label="Phase" hideLabel>
+        <${Select} options=${PHASE_OPTIONS} value=${phase ?? ""} onValue=${choose} />
+      <//>
     </div>
     <${Card} flush>
       <${Loaded} of=${result} skeleton=${SKELETON}>

@@ -1,6 +1,6 @@
 // /cluster/runs/ID: the receipt and the patch of a run in the cluster.
 import { html, url, useData, Card, Loaded, Page, Skeleton, Status } from "../../kit.js";
-import { Patch } from "../run/changes.js";
+import { Patch, WITHOUT_PATCH } from "../run/changes.js";
 import { Failure } from "../run/failure.js";
 import { Result, Verification, Warnings } from "../run/outcome.js";
 import { Provenance } from "../run/provenance.js";
@@ -38,12 +38,14 @@ function Body({ receipt }) {
         ${finished && wasStarted(receipt) && html`<${Changes} receipt=${receipt} />`}
         <${Steps} steps=${receipt.steps ?? []} />
       </div>
-      <div class="run-proof stack loose"><${Provenance} receipt=${receipt} inCluster /><${Sent} receipt=${receipt} /></div>
+      <div class="run-proof stack loose">
+        <${Provenance} receipt=${receipt} inCluster /><${Sent} receipt=${receipt} />
+      </div>
     </div>`;
 }
 
 function Changes({ receipt: { id, patch } }) {
-  const absent = { none: "No file changed.", discarded: "The patch was deleted. The receipt stays." }[patch.state];
+  const absent = WITHOUT_PATCH[patch.state];
   const diff = useData(absent ? null : url`/cluster/runs/${id}/diff`);
   return html`
     <${Card} title="Changes" class="run-changes">

@@ -14,7 +14,7 @@ const STATES = {
   superseded: ["Applied with a later run", "success", "check"],
   discarded: ["Discarded", "neutral", "trash"],
 };
-const WITHOUT_PATCH = { none: "No file changed.", discarded: "The patch was deleted. The receipt stays." };
+export const WITHOUT_PATCH = { none: "No file changed.", discarded: "The patch was deleted. The receipt stays." };
 
 /** What a chat session has changed and not yet applied. `id` is its name. */
 export function Changes({ id }) {

@@ -1,5 +1,4 @@
-import { html, formatNumber } from "../../kit.js";
-import { spelledOut } from "./receipt.js";
+import { html, formatNumber, spelledOut } from "../../kit.js";
 
 /** Files that an agent named, each with an optional `reason`. Those beyond `limit` are counted. */
 export function Paths({ items, limit = 20 }) {

@@ -158,7 +158,8 @@ function accounted(receipt, inCluster) {
   const cost = costUsd == null ? "no known price" : formatCost(costUsd);
   const figures = known && `${plural(inputTokens, "token")} in${cached}, ${formatNumber(outputTokens)} out, ${cost}`;
   if (state === "metered") {
-    const open = `Without ${inCluster ? "proven network isolation" : "a sandbox"}, other calls could bypass the gateway.`;
+    const lacking = inCluster ? "proven network isolation" : "a sandbox";
+    const open = `Without ${lacking}, other calls could bypass the gateway.`;
     return ["observed", html`
       <p class="strong">Metered${!isFinished(receipt) && " so far"}</p>
       ${note(figures)}

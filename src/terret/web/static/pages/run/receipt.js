@@ -7,7 +7,3 @@ export const wasStarted = (receipt) => [receipt, ...(receipt.steps ?? [])].some(
 
 export const secondsTaken = ({ startedAt, finishedAt }) =>
   finishedAt ? (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000 : null;
-
-/** A name that an agent chose, with the characters that could hide or reorder part of it written out. */
-export const spelledOut = (name) =>
-  name.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`);

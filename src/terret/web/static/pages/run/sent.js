@@ -1,8 +1,8 @@
 // What reached the model. What Terret handed to the runtime is kept apart from what the gateway saw leave it.
 
-import { html, formatBytes, formatNumber, plural, Badge, Card, Disclosure, Meter } from "../../kit.js";
+import { html, formatBytes, formatNumber, plural, spelledOut, Badge, Card, Disclosure, Meter } from "../../kit.js";
 import { Paths } from "./paths.js";
-import { isFinished, spelledOut, wasStarted } from "./receipt.js";
+import { isFinished, wasStarted } from "./receipt.js";
 import { Voucher } from "./voucher.js";
 
 const SOURCES = {

@@ -1,9 +1,9 @@
 // The turns of a workflow, each with its typed result and its own provenance.
 
-import { html, formatDuration, plural, Badge, Card, Disclosure, Status } from "../../kit.js";
+import { html, formatDuration, plural, spelledOut, Badge, Card, Disclosure, Status } from "../../kit.js";
 import { Paths } from "./paths.js";
 import { Questions } from "./provenance.js";
-import { secondsTaken, spelledOut } from "./receipt.js";
+import { secondsTaken } from "./receipt.js";
 import { SentParts } from "./sent.js";
 
 export function Steps({ steps }) {

@@ -1,29 +1,11 @@
 // The list of runs. Filters and the page are in the address, so a refresh and the Back button keep them.
 import {
-  html, useEffect, useRef, useState, useData, setQuery, url, formatCompact, formatDuration, sentence,
-  Button, Card, Command, Empty, Field, Input, Loaded, Page, Select, Skeleton, Status, Table, Time,
+  html, useData, setQuery, url, Button, Card, Command, Empty, Field, Loaded, Page, Search, Select, Skeleton, Table,
 } from "../../kit.js";
-import { secondsTaken } from "../run/receipt.js";
+import { COLUMNS, isGoing, Pager, PHASES } from "./table.js";
 
 const PAGE_SIZE = 25;
-const TYPING_MS = 200;
-export const PHASES = ["Running", "Pending", "Succeeded", "Failed", "Cancelled", "Skipped"];
-const PATCHES = { pending: "To review", applied: "Applied", superseded: "Applied later", discarded: "Discarded" };
 const NO_FILTERS = { q: null, phase: null, agent: null, runtime: null, cursor: null };
-
-const isGoing = (run) => run.finishedAt === null;
-const firstLine = (run) => run.prompt.trim().split("\n")[0] || run.id;
-const nothing = (meaning) => html`<span class="muted">${meaning}</span>`;
-
-export const COLUMNS = [
-  { key: "prompt", header: "Task", primary: true, wide: true, cell: firstLine },
-  { key: "phase", header: "Phase", cell: phaseCell },
-  { key: "agent", header: "Agent or runtime", cell: agentCell },
-  { key: "patch", header: "Changes", cell: (run) => PATCHES[run.patchState] ?? nothing(isGoing(run) ? "" : "None") },
-  { key: "tokens", header: "Tokens", align: "end", hideOnPhone: true, cell: tokensCell },
-  { key: "took", header: "Took", align: "end", hideOnPhone: true, cell: durationCell },
-  { key: "startedAt", header: "Started", align: "end", cell: (run) => html`<${Time} value=${run.startedAt} />` },
-];
 
 export default function RunList({ query }) {
   const { q, phase, agent, runtime, cursor } = query;
@@ -67,48 +49,12 @@ function Filters({ query }) {
   };
   return html`
     <div class="runs-filters" role="search">
-      <${Search} value=${query.q ?? ""} />
+      <${Search} label="Search runs" placeholder="Search task or id" maxlength="200" value=${query.q ?? ""}
+        onValue=${(q) => setQuery({ q: q || null, cursor: null })} />
       ${filter("phase", "Phase", "All phases", PHASES)}
       ${filter("agent", "Agent", "All agents", choices?.agents)}
       ${filter("runtime", "Runtime", "All runtimes", choices?.runtimes)}
     </div>
-  `;
-}
-
-function Search({ value }) {
-  const [typed, setTyped] = useState(null);
-  useEffect(() => {
-    if (typed === null) return undefined;
-    if (typed === value) return setTyped(null);
-    const timer = setTimeout(() => setQuery({ q: typed || null, cursor: null }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed, value]);
-  return html`
-    <${Field} label="Search runs" hideLabel>
-      <${Input} type="search" placeholder="Search task or id" maxlength="200"
-        value=${typed ?? value} onValue=${setTyped} />
-    <//>
-  `;
-}
-
-/** A cursor only leads to older runs, so the way back is remembered. After a refresh it leads to the newest. */
-export function Pager({ cursor, next }) {
-  const cameFrom = useRef(new Map()).current;
-  if (!cursor && !next) return null;
-  const go = (to) => {
-    setQuery({ cursor: to ?? null }, { push: true });
-    document.querySelector("main h1")?.focus();
-    scrollTo(0, 0);
-  };
-  const older = () => {
-    if (next !== cursor) cameFrom.set(next, cursor);
-    go(next);
-  };
-  return html`
-    <nav class="row end" aria-label="Pages of runs">
-      <${Button} icon="chevron-left" disabled=${!cursor} onClick=${() => go(cameFrom.get(cursor))}>Newer<//>
-      <${Button} icon="chevron-right" disabled=${!next} onClick=${older}>Older<//>
-    </nav>
   `;
 }
 
@@ -122,29 +68,4 @@ function NoRuns({ narrowed }) {
       Choose New run, or start one in a terminal. Both appear here.
     <//>
   `;
-}
-
-function phaseCell({ phase, failure }) {
-  const why = phase === "Failed" && failure && html`<span class="muted small">${sentence(failure.category)}</span>`;
-  return html`<span class="runs-pair"><${Status} value=${phase} />${why}</span>`;
-}
-
-function agentCell({ agent, runtime }) {
-  if (!agent) return runtime ?? nothing("None");
-  return html`
-    <span class="runs-pair">
-      ${agent}${runtime && html`<span class="muted small">on ${runtime}</span>`}
-    </span>
-  `;
-}
-
-function tokensCell({ usage }) {
-  if (usage.state === "unmetered-exception") return nothing("Unmetered");
-  if (usage.inputTokens === null || usage.outputTokens === null) return nothing("Unknown");
-  const tokens = formatCompact(usage.inputTokens + usage.outputTokens);
-  return usage.state === "metered" ? tokens : nothing(`about ${tokens}`);
-}
-
-function durationCell(run) {
-  return isGoing(run) ? "" : formatDuration(secondsTaken(run));
 }

@@ -1,6 +1,6 @@
 import {
-  html, Button, Card, Command, Empty, Field, formatNumber, Input, Loaded, Notice, Page, plural, Prose, Segmented,
-  Select, sentence, setQuery, Skeleton, Table, useData, useEffect, useState,
+  html, Button, Card, Command, Empty, Field, formatNumber, Loaded, Notice, Page, plural, Prose, Search, Segmented,
+  Select, sentence, setQuery, Skeleton, Table, useData,
 } from "../../kit.js";
 import { offsetOf, Pager } from "../../ui/pager.js";
 import { Details } from "./details.js";
@@ -8,7 +8,6 @@ import { Drawing } from "./drawing.js";
 import { linksInWords, State, STATES } from "./states.js";
 
 const PAGE_SIZE = 50;
-const TYPING_MS = 200;
 const POLL_MS = 5000;
 const VIEWS = [{ value: "graph", label: "Graph" }, { value: "list", label: "List" }];
 
@@ -38,12 +37,6 @@ export default function Tasks({ query }) {
 }
 
 function Filters({ query, counts }) {
-  const [typed, setTyped] = useState(null);
-  useEffect(() => {
-    if (typed === null) return undefined;
-    const timer = setTimeout(() => (setQuery({ q: typed || null, page: null }), setTyped(null)), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
   const counted = (state) => sentence(state) + (counts ? ` (${formatNumber(counts[state])})` : "");
   const options = [
     { value: "", label: "All but closed" },
@@ -52,10 +45,8 @@ function Filters({ query, counts }) {
   ];
   return html`
     <div class="toolbar">
-      <${Field} label="Search tasks" hideLabel class="grow">
-        <${Input} type="search" placeholder="Search tasks" value=${typed ?? query.q ?? ""}
-          onValue=${setTyped} />
-      <//>
+      <${Search} label="Search tasks" placeholder="Search tasks" class="grow" value=${query.q ?? ""}
+        onValue=${(q) => setQuery({ q: q || null, page: null })} />
       <${Field} label="State" hideLabel class="tasks-filter">
         <${Select} options=${options} value=${query.state ?? ""}
           onValue=${(state) => setQuery({ state: state || null, page: null })} />
