@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from terret.backends.surroundings import SandboxSettings
+from terret.backends.sandbox_settings import SandboxSettings
 from terret.experiments.command_grader import CommandGrader
 from terret.experiments.files import File
 from terret.experiments.formats import ReadmeContract

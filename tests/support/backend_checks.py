@@ -9,7 +9,8 @@ from terret.backends.capture import capture_patch
 from terret.backends.own_python import interpreter
 from terret.backends.patch import read_changes
 from terret.backends.sandbox import Launch, Limits, Mount
-from terret.backends.surroundings import SandboxSettings, Surroundings
+from terret.backends.sandbox_settings import SandboxSettings
+from terret.backends.surroundings import Surroundings
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, create_workspace, furnish, hold_back, restore_copy
 from terret.base.git import find_repository

@@ -4,19 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from terret.backends.dependencies import Kind, editable_folders, nearest_environment
 from terret.backends.network import OFFLINE, Reach, own_authorities, proxy_variables
 from terret.backends.own_python import command_folder, package_mounts
-from terret.backends.sandbox import Backend, Launch, Limits, Mount
+from terret.backends.sandbox import Backend, Launch, Mount
+from terret.backends.sandbox_settings import SandboxSettings
 from terret.backends.system import USER_NAME
 from terret.backends.toolchains import find_toolchains
 from terret.backends.workspace import Copy, Workspace
-from terret.base.errors import TerretError
 from terret.base.files import crosses_link
-from terret.base.locations import terret_home
-from terret.base.state import STATE_FOLDER
 
 _MODES: dict[Kind, Literal["read", "needed", "cache"]] = {
     "python": "read",
@@ -31,13 +29,6 @@ _QUIET = {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false", "PIP_DISABLE
 _QUIET |= {"COREPACK_ENABLE_STRICT": "0"}
 # Bytecode is checked by size and whole seconds, so a quick edit of equal length could run stale.
 _PLAIN = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
-
-
-@dataclass(frozen=True)
-class SandboxSettings:
-    include: tuple[Path, ...] = ()
-    """Further paths that are visible, read-only."""
-    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)
@@ -140,29 +131,3 @@ def mount_points(workspace: Workspace, settings: SandboxSettings) -> list[str]:
     """The paths of a copy that show the user's own files, and so never belong in a patch."""
     included = (path.relative_to(workspace.root) for path in settings.include if path.is_relative_to(workspace.root))
     return [*(dependency.path for dependency in workspace.dependencies), *map(str, included)]
-
-
-def sandbox_settings(settings: Mapping[str, Any], root: Path) -> SandboxSettings:
-    limits = Limits(settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes))
-    return SandboxSettings(resolve_includes(settings.get("sandbox.include", []), root), limits)
-
-
-def resolve_includes(names: Sequence[str], root: Path) -> tuple[Path, ...]:
-    """The paths of the setting `sandbox.include` that exist. A relative one is taken from the repository's root."""
-    paths = []
-    for name in names:
-        path = Path(os.path.normpath(root / os.path.expanduser(name)))
-        if not path.exists():
-            continue
-        real = path.resolve()
-        too_wide = any(place.is_relative_to(real) for place in (root, Path.home().resolve(), terret_home()))
-        private = any(real.is_relative_to(place) for place in (root / STATE_FOLDER, root / ".git", terret_home()))
-        # A clone decides what its own paths are: `.env` may be a link to anything.
-        if too_wide or private or (path.is_relative_to(root) and not real.is_relative_to(root)):
-            raise TerretError(
-                "bad-setting",
-                f"sandbox.include names {name}, which would show the agent {real}.",
-                "Name a narrower path, and the target rather than a link: `terret config set sandbox.include PATH...`.",
-            )
-        paths.append(path)
-    return tuple(paths)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from terret.backends.sandbox import Limits
+from terret.backends.sandbox_settings import sandbox_limits
 from terret.base.git import find_project
 from terret.base.settings import load_settings
 from terret.control.governance import OPEN_POLICY
@@ -53,9 +53,8 @@ def what_starts(runtime: Registered) -> Iterator[tuple[str, str]]:
 
 def sandbox_profile(root: Path | None) -> dict[str, object]:
     """The limits of a run in this repository. No `memoryMib` means half of the machine's memory."""
-    settings = load_settings(root and find_project(root))
-    memory, processes = settings.get("sandbox.memory"), settings.get("sandbox.processes", Limits.processes)
-    return {"sandbox": {"memoryMib": memory, "processes": processes}}
+    limits = sandbox_limits(load_settings(root and find_project(root)))
+    return {"sandbox": {"memoryMib": limits.memory_mib, "processes": limits.processes}}
 
 
 def image_profile(runtime: Registered) -> dict[str, object]:

@@ -14,8 +14,9 @@ from typing import IO, Protocol
 
 from terret.backends.bubblewrap import Bubblewrap
 from terret.backends.dependencies import Dependency
+from terret.backends.sandbox_settings import SandboxSettings
 from terret.backends.snapshot import make_raw_git_dir
-from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points
+from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish, restore_copy
 from terret.base.errors import RunError, TerretError
 from terret.base.files import crosses_link, remove_tree

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from terret.backends.surroundings import SandboxSettings, sandbox_settings
+from terret.backends.sandbox_settings import SandboxSettings, sandbox_settings
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository, find_project, find_repository
 from terret.base.settings import load_settings
@@ -33,6 +34,11 @@ class Plan:
     condition: str | None
     """The task's completion condition."""
     governance: Governance
+
+    @property
+    def model_variables(self) -> Mapping[str, str]:
+        """Those of a chat's client or a cluster's Secrets, or else this process's own."""
+        return self.request.model_variables or os.environ
 
     @property
     def check(self) -> str | None:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from terret.backends.local import local_backend
 from terret.backends.sandbox import Backend, Process
+from terret.backends.sandbox_settings import SandboxSettings, sandbox_settings
 from terret.backends.snapshot import restore_snapshot
-from terret.backends.surroundings import SandboxSettings, Surroundings, mount_points, sandbox_settings
+from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish
 from terret.base.errors import RunError
 from terret.base.files import locked, remove_tree
