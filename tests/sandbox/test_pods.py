@@ -220,6 +220,18 @@ def test_only_what_the_api_server_has_not_taken_up_is_repeated(monkeypatch):
         assert cluster.events_of("pod") == answers == []
 
 
+def test_a_missing_object_is_no_error_to_find_or_discard():
+    answers = [404, 200, 404, 403]
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(answers.pop(0), json={"message": "Trouble"}))
+    cluster, service = object.__new__(objects.Objects), {"apiVersion": "v1", "kind": "Service"}
+    cluster._namespace, service["metadata"] = "team", {"name": "one"}
+    with httpx2.Client(base_url="https://cluster.invalid", transport=transport) as cluster._http:
+        assert (cluster.find(service), cluster.find(service)) == (None, {"message": "Trouble"})
+        cluster.discard(service)
+        with pytest.raises(RunError, match="could not remove a Service: Trouble"):
+            cluster.discard(service)
+
+
 def test_a_pod_that_is_given_up_says_what_it_waited_for():
     agent = {"type": "Normal", "involvedObject": {"fieldPath": "spec.containers{agent}"}}
     pulling, started = agent | {"reason": "Pulling", "message": "large"}, agent | {"reason": "Started"}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from terret.base.errors import RunError, TerretError
 
 if TYPE_CHECKING:
-    from lightkube import AsyncClient, Client
+    from lightkube import Client
     from lightkube.config.kubeconfig import SingleConfig
 
 GROUP = "terret.dev"
@@ -44,13 +44,6 @@ def connect() -> "Client":
     from lightkube import Client
 
     return Client(config, field_manager=_MANAGER)
-
-
-def connect_async() -> "AsyncClient":
-    config = load_config()
-    from lightkube import AsyncClient
-
-    return AsyncClient(config, field_manager=_MANAGER)
 
 
 @contextlib.contextmanager

@@ -49,9 +49,9 @@ class Kubernetes:
     def open_door(self) -> Door:
         return _Door()
 
-    def workload(self, launch: Launch, door: Door | None) -> Workload:
+    def workload(self, launch: Launch) -> Workload:
         return JobWorkload(self._timeout)
 
     def start(self, launch: Launch, streams: tuple[Stream, Stream, Stream], door: Door | None = None) -> PodProcess:
         name, carry = f"{self._prefix}-{os.urandom(3).hex()}", door.carry if isinstance(door, _Door) else None
-        return PodProcess(name, self.labels, self.workload(launch, door), launch, streams, carry)
+        return PodProcess(name, self.labels, self.workload(launch), launch, streams, carry)

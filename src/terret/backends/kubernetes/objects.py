@@ -30,6 +30,9 @@ class Objects:
     def create(self, document: Document) -> Document:
         return self._call(f"make a {document['kind']}", "POST", self._path(document), json=document)
 
+    def find(self, document: Document) -> Document | None:
+        return self._unless_missing(f"read a {document['kind']}", "GET", document, {})
+
     def set_owners(self, document: Document, *owners: Document) -> None:
         """The cluster removes it once all of these are gone."""
         patch = json.dumps({"metadata": {"ownerReferences": [reference_to(owner) for owner in owners]}})
@@ -42,6 +45,10 @@ class Objects:
             **({"gracePeriodSeconds": "1"} if document["kind"] == "Pod" else {}),
         }
         self._call(f"remove a {document['kind']}", "DELETE", self._path(document, named=True), params=params)
+
+    def discard(self, document: Document) -> None:
+        """Removes what an earlier launch may have left."""
+        self._unless_missing(f"remove a {document['kind']}", "DELETE", document, {"propagationPolicy": "Background"})
 
     def delete_jobs(self, labels: Mapping[str, str]) -> None:
         params = {"propagationPolicy": "Background", "labelSelector": _selector(labels)}
@@ -83,6 +90,11 @@ class Objects:
     def _call(self, what: str, method: str, path: str, **options: Any) -> Document:
         with asking(what):
             return dict(_checked(self._send(method, path, **options)).json())
+
+    def _unless_missing(self, what: str, method: str, document: Document, params: dict[str, str]) -> Document | None:
+        with asking(what):
+            response = self._send(method, self._path(document, named=True), params=params)
+            return None if response.status_code == 404 else dict(_checked(response).json())
 
     @contextlib.contextmanager
     def _stream(self, what: str, path: str, params: Mapping[str, str]) -> Iterator[Iterator[bytes]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from terret.backends.kubernetes.inside.wire import ALIVE_PORT, GATE, SCRATCH, VOLUMES
 from terret.backends.kubernetes.layout import KEPT, View
-from terret.backends.kubernetes.settings import IMAGE_PYTHON
+from terret.backends.kubernetes.settings import IMAGE_PYTHON, IMAGE_USER
 from terret.backends.sandbox import Launch
 
 Document = dict[str, Any]
@@ -21,8 +21,12 @@ AGENT_LABELS = {"app.kubernetes.io/name": "terret", "app.kubernetes.io/component
 GATEWAY_LABELS = {"app.kubernetes.io/name": "terret", "app.kubernetes.io/component": "gateway"}
 LAUNCH_LABEL = "terret.dev/launch"
 FILES, AGENT, TOOLS = "files", "agent", "tools"
+CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+}
 
-_USER = 1000
 _DISK = "10Gi"
 _GRACE_SECONDS = 30
 """In which an evicted pod hands over its work."""
@@ -32,11 +36,6 @@ _OWN_LIMITS = {"cpu": "2", "memory": "2Gi"}
 _CONTRACT_LIMITS = {"cpu": "1", "memory": "1Gi"}
 _FILES_RESOURCES = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 _IMAGE_KEEPS = ("PATH", "SHELL", "USER")
-_CONFINED = {
-    "allowPrivilegeEscalation": False,
-    "readOnlyRootFilesystem": True,
-    "capabilities": {"drop": ["ALL"]},
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,10 +70,10 @@ def pod_template(plan: PodPlan) -> Document:
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "securityContext": {
             "runAsNonRoot": True,
-            **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _USER),
+            **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), IMAGE_USER),
             "seccompProfile": {"type": "RuntimeDefault"},
         },
-        "containers": [{"imagePullPolicy": "IfNotPresent", "securityContext": _CONFINED} | c for c in containers],
+        "containers": [{"imagePullPolicy": "IfNotPresent", "securityContext": CONFINED} | c for c in containers],
         "volumes": volumes,
     }
     annotations = {"kubectl.kubernetes.io/default-container": AGENT}

@@ -24,7 +24,6 @@ from terret.backends.kubernetes.pods import (
     variables_secret,
 )
 from terret.backends.kubernetes.process import PodProcess
-from terret.backends.kubernetes.session_objects import LastingObjects
 from terret.backends.kubernetes.workload import Workload
 from terret.backends.sandbox import Door, Launch, Stream
 from terret.base.errors import RunError
@@ -113,8 +112,7 @@ class SessionWorkload:
     def create(self, objects: Objects, plan: PodPlan) -> None:
         owner = self._owner
         clear_away(owner)
-        with contextlib.closing(LastingObjects()) as lasting:
-            volume = lasting.find(claim(owner)) or objects.create(claim(owner))
+        volume = objects.find(claim(owner)) or objects.create(claim(owner))
         objects.create(session_policy(owner, plan, volume))
         holder = objects.create(deployment(owner, plan, self.kept))
         if secret := variables_secret(plan):
@@ -149,14 +147,14 @@ class SessionBackend(Kubernetes):
         self._on_start(process := super().start(launch, streams, door))
         return process
 
-    def workload(self, launch: Launch, door: Door | None) -> Workload:
+    def workload(self, launch: Launch) -> Workload:
         mounts = (mount for mount in launch.mounts if mount.mode != "link" and mount.source in self._kept)
         return SessionWorkload(self._owner, {mount.target: self._kept[mount.source] for mount in mounts})
 
 
 def clear_away(owner: SessionOwner) -> None:
     """Returns once only the claim is left, so that no two launches ever write to it. Raises RunError."""
-    with contextlib.closing(LastingObjects()) as objects:
+    with contextlib.closing(Objects()) as objects:
         for kind in _RUNNING:
             objects.discard(owner.document(*kind))
         deadline = time.monotonic() + _LEAVING_SECONDS
@@ -170,6 +168,6 @@ def clear_away(owner: SessionOwner) -> None:
 
 def remove_abandoned() -> None:
     """The workloads of a gateway that was killed."""
-    with contextlib.closing(LastingObjects()) as objects:
+    with contextlib.closing(Objects()) as objects:
         for found in (found for kind in _RUNNING for found in objects.matching(*kind, UID_LABEL)):
             objects.discard(found)

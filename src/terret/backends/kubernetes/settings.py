@@ -5,6 +5,7 @@ from pathlib import Path
 
 from terret.base.errors import RunError
 
+IMAGE_USER = 1000
 IMAGE_PYTHON = Path("/opt/terret/bin/python")
 IMAGE_RUNTIMES = Path("/opt/terret/runtimes")
 """Where an image may hold vendors' agents, as `terret runtime add` installs them."""

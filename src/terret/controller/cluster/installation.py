@@ -4,7 +4,8 @@ import re
 
 import yaml
 
-from terret.backends.kubernetes.pods import AGENT_LABELS, GATEWAY_LABELS
+from terret.backends.kubernetes.pods import AGENT_LABELS, CONFINED, GATEWAY_LABELS
+from terret.backends.kubernetes.settings import IMAGE_USER
 from terret.base.errors import TerretError
 from terret.control.schema import KINDS, schema_of
 from terret.controller.cluster.crds import definition
@@ -16,7 +17,6 @@ from terret.runs.cluster.remote import PORT, TOKEN_SECRET
 _LABELS = {GATEWAY: GATEWAY_LABELS, CONTROLLER: GATEWAY_LABELS | {"app.kubernetes.io/component": "controller"}}
 _PART_OF = {"app.kubernetes.io/part-of": "terret"}
 _RBAC = "rbac.authorization.k8s.io"
-_USER = 1000
 _DATA = "/var/lib/terret"
 
 
@@ -108,11 +108,7 @@ def _deployment(name: str, image: str, arguments: list[str], own: dict[str, str]
         "ports": [{"name": PORT, "containerPort": API_PORT}],
         "readinessProbe": health | {"periodSeconds": 2, "failureThreshold": 6},
         "resources": resources,
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
+        "securityContext": CONFINED,
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
     }
     pod = {
@@ -121,7 +117,7 @@ def _deployment(name: str, image: str, arguments: list[str], own: dict[str, str]
         "shareProcessNamespace": True,  # so that the pod's first process reaps orphans
         "securityContext": {
             "runAsNonRoot": True,
-            **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _USER),
+            **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), IMAGE_USER),
             "fsGroupChangePolicy": "OnRootMismatch",
             "seccompProfile": {"type": "RuntimeDefault"},
         },

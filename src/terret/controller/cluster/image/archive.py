@@ -1,6 +1,5 @@
 """Writing layers, and the OCI archive that holds them."""
 
-import hashlib
 import io
 import json
 import os
@@ -9,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+from terret.base.digests import digest_bytes, digest_file
 
 _MEDIA = "application/vnd.oci.image."
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -62,8 +63,7 @@ def write_layer(files: Files, file: Path) -> Layer:
                     _add_bytes(layer, member, data)
                 case _:
                     _add_file(layer, member, entry, first_names)
-    with open(file, "rb") as written:
-        return Layer(file, f"sha256:{hashlib.file_digest(written, 'sha256').hexdigest()}")
+    return Layer(file, digest_file(file))
 
 
 def write_archive(file: Path, name: str, layers: Sequence[Layer], config: Mapping[str, Any]) -> str:
@@ -105,7 +105,7 @@ def _add_bytes(tar: tarfile.TarFile, member: tarfile.TarInfo, data: bytes) -> No
 
 def _add_blob(archive: tarfile.TarFile, kind: str, document: Mapping[str, Any]) -> dict[str, Any]:
     data = json.dumps(document).encode()
-    digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+    digest = digest_bytes(data)
     _add_bytes(archive, _blob(digest), data)
     return {"mediaType": f"{_MEDIA}{kind}.v1+json", "digest": digest, "size": len(data)}
 

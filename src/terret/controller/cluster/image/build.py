@@ -7,14 +7,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from terret.backends.kubernetes.settings import IMAGE_USER
 from terret.base.errors import RefusedError, TerretError
 from terret.controller.cluster.image.archive import write_archive, write_layer
 from terret.controller.cluster.image.python import ENVIRONMENT, python_files, terret_files
 from terret.controller.cluster.image.runtimes import runtime_layers
-from terret.controller.cluster.image.system import USER, system_files
+from terret.controller.cluster.image.system import system_files
 
 CONFIG = {
-    "User": f"{USER}:{USER}",
+    "User": f"{IMAGE_USER}:{IMAGE_USER}",
     "Env": [f"PATH={ENVIRONMENT}/bin:/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8"],
     "Entrypoint": ["terret"],
 }

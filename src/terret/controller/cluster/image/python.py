@@ -19,6 +19,7 @@ from terret.controller.cluster.image.system import files_under, libraries
 ENVIRONMENT = "/opt/terret"
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 INTERPRETER = f"/usr/local/bin/{_PYTHON}"
+PYVENV_CFG = Content(b"home = /usr/local/bin\ninclude-system-site-packages = false\n")
 _PACKAGES = f"{ENVIRONMENT}/lib/{_PYTHON}/site-packages"
 _UNUSED = ("__pycache__", "site-packages", "dist-packages", "test", "idlelib", "tkinter", "turtledemo", "ensurepip")
 _COMMAND = f"#!{ENVIRONMENT}/bin/python\nfrom terret.cli.main import main\n\nif __name__ == '__main__':\n    main()\n"
@@ -39,7 +40,7 @@ def python_files() -> Files:
     files = _with_bytecode(own) | libraries([interpreter(), *(p for p in own.values() if ".so" in p.suffixes)])
     for folder in ("/usr/local", ENVIRONMENT):
         files |= {f"{folder}/bin/{name}": Link(INTERPRETER) for name in ("python", "python3")}
-    files[f"{ENVIRONMENT}/pyvenv.cfg"] = Content(b"home = /usr/local/bin\ninclude-system-site-packages = false\n")
+    files[f"{ENVIRONMENT}/pyvenv.cfg"] = PYVENV_CFG
     return files
 
 

@@ -9,7 +9,7 @@ from terret.backends.kubernetes.settings import IMAGE_RUNTIMES
 from terret.backends.own_python import interpreter
 from terret.base.errors import RefusedError
 from terret.controller.cluster.image.archive import Content, Files, Folder, Link
-from terret.controller.cluster.image.python import INTERPRETER
+from terret.controller.cluster.image.python import INTERPRETER, PYVENV_CFG
 from terret.controller.cluster.image.system import needed_libraries, system_place
 from terret.runtimes.catalogue import BUILTIN, catalogue_entry
 from terret.runtimes.installation import RECORD, Runtime, inspect_runtime
@@ -43,7 +43,7 @@ def _agent_files(runtime: Runtime, nodes: Mapping[Path, str]) -> Files:
         record["node"] = f"{nodes[runtime.node]}/bin/node"
     elif runtime.python == interpreter():
         files |= {path: Link(INTERPRETER) for path, entry in files.items() if entry == Link(str(runtime.python))}
-        files[f"{place}/pyvenv.cfg"] = Content(b"home = /usr/local/bin\ninclude-system-site-packages = false\n")
+        files[f"{place}/pyvenv.cfg"] = PYVENV_CFG
         record["python"] = INTERPRETER
     else:
         message = f"{runtime.entry.title} runs on another Python than Terret's, which is the image's."

@@ -9,11 +9,11 @@ import zoneinfo
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from terret.backends.kubernetes.settings import IMAGE_USER
 from terret.base.errors import RefusedError
 from terret.base.git import git_line
 from terret.controller.cluster.image.archive import Content, Files, Folder, Link
 
-USER = 1000
 _NEEDED = "sh git tar find xargs env cat cp mv rm mkdir chmod dirname".split()  # noqa: SIM905
 _USUAL = """bash ssh awk sed grep diff cmp patch gzip basename cut date df du echo expr false head id ln ls mkfifo
 mktemp nproc od printf pwd readlink realpath rmdir seq sha256sum sleep sort stat tail tee test timeout touch tr true
@@ -22,8 +22,8 @@ _SYSTEM_PATH = "/usr/bin:/bin"
 _MERGED = ("bin", "sbin", "lib", "lib64")
 _LIBRARY = re.compile(r"^\t(?:\S+ => )?(/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
 _ETC = {
-    "passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:{USER}:{USER}::/home/agent:/bin/sh\n",
-    "group": f"root:x:0:\nagent:x:{USER}:\n",
+    "passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:{IMAGE_USER}:{IMAGE_USER}::/home/agent:/bin/sh\n",
+    "group": f"root:x:0:\nagent:x:{IMAGE_USER}:\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
 
@@ -31,7 +31,7 @@ _ETC = {
 def system_files() -> Files:
     files: Files = {f"/{name}": Link(f"usr/{name}") for name in _MERGED}
     files |= {f"/usr/{name}": Folder() for name in _MERGED}
-    files |= {"/tmp": Folder(0o1777), "/workspace": Folder(owner=USER), "/home/agent": Folder(owner=USER)}
+    files |= {"/tmp": Folder(0o1777), "/workspace": Folder(owner=IMAGE_USER), "/home/agent": Folder(owner=IMAGE_USER)}
     files |= {f"/etc/{name}": Content(text.encode()) for name, text in _ETC.items()}
     programs = {f"/usr/bin/{name}": path for name in (*_NEEDED, *_USUAL) if (path := _find(name))}
     if missing := [name for name in _NEEDED if f"/usr/bin/{name}" not in programs]:
