@@ -1,17 +1,22 @@
 """What the cluster's gateway makes of custom resources, without a cluster."""
 
+import asyncio
 import socket
 import subprocess
 
+import httpx2
 import pytest
 
 from terret.base.errors import RunError, TerretError
 from terret.control.governance import load_governance
 from terret.control.schema import KINDS, schema_of
 from terret.control.store import get_resource, patch_spec
+from terret.controller.cluster.app import Tokens, gateway_app
 from terret.controller.cluster.documents import ECHO
 from terret.controller.cluster.installation import installation
 from terret.controller.cluster.mirror import Mirror
+from terret.controller.server import Controller
+from terret.runs.cluster.remote import TOKEN_HEADER
 from terret.runs.request import RunRequest
 from terret.runs.supplies import keys, repositories, scripts
 from terret.runs.supplies.models import with_model
@@ -32,6 +37,30 @@ def test_the_manifests_hold_every_field_and_no_token_and_need_a_pinned_image():
     assert {(*each,) for each in objects if each["kind"] == "Secret"} == {("apiVersion", "kind", "metadata")}
     with pytest.raises(TerretError, match="not pinned"):
         installation("terret:latest", None)
+
+
+def test_the_routes_need_their_token_and_bound_their_bodies():
+    async def check():
+        transport = httpx2.ASGITransport(gateway_app(Controller(()), Tokens("user", "controller")))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://gateway.invalid") as http:
+            assert [(await http.get(path)).status_code for path in ("/healthz", "/sessions")] == [200, 401]
+            http.headers[TOKEN_HEADER] = "user"
+            assert (await http.get("/sessions")).json() == []
+            assert (await http.get("/agentruns/absent")).json() == {"known": False, "ended": False}
+            for path, body, code in (
+                ("/sessions", bytes(9 << 20), "too-large"),
+                ("/sessions", b"[]", "usage"),
+                ("/uploads/one/preview", bytes(5 << 20), "too-large"),
+                ("/uploads/one/preview", b"{}", "invalid-manifest"),
+                ("/controller/resources", b"{}", "unauthorized"),
+            ):
+                assert (await http.post(path, content=body)).json()["error"]["code"] == code
+            handed = {"documents": [], "gone": [], "kept": []}
+            assert (
+                await http.post("/controller/resources", json=handed, headers={TOKEN_HEADER: "controller"})
+            ).is_success
+
+    asyncio.run(check())
 
 
 def test_a_restarted_gateway_wants_everything_and_fails_closed():

@@ -1,1 +1,1 @@
-"""Admission: which runtime a run gets, and whether it may start."""
+"""The applied resources, admission under their policies, and the grants for an agent's browser."""

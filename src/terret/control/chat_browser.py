@@ -2,17 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from terret.control.chats import choose_session
-from terret.control.store import Resource, editing
+from terret.control.chats import choose_session, set_annotation
+from terret.control.store import Resource
 
 BROWSER = "terret.dev/browser"
 
 
 def wants_browser(session: Resource) -> bool:
-    return bool(session.metadata.get("annotations", {}).get(BROWSER) == "true")
+    return session.annotations.get(BROWSER) == "true"
 
 
 @contextlib.contextmanager
@@ -31,8 +30,4 @@ def choosing_browser(target: str | None, wanted: bool | None) -> Iterator[None]:
 
 
 def _keep(name: str, wanted: bool) -> None:
-    with editing() as store:
-        if session := store.get("HarnessSession", name):
-            others = {key: value for key, value in session.metadata.get("annotations", {}).items() if key != BROWSER}
-            annotations = others | ({BROWSER: "true"} if wanted else {})
-            store.put(replace(session, metadata=session.metadata | {"annotations": annotations}))
+    set_annotation(name, BROWSER, "true" if wanted else None)

@@ -10,6 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.git import find_repository
 from terret.control.store import Resource, Store, editing, get_resource
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
+from terret.runtimes.registered import ONE_SHOT
 
 MADE_BY_TERRET = "terret.dev/chat"
 """The label of a session that no manifest declared. It follows its Agent's runtime."""
@@ -41,6 +42,11 @@ def made_by_terret(session: Resource) -> bool:
     return MADE_BY_TERRET in session.metadata.get("labels", {})
 
 
+def holds_sessions(runtime: str, described: Resource | None) -> bool:
+    """`described` is the AgentRuntime of that name, if there is one."""
+    return described.spec["contractVersion"] != ONE_SHOT if described else runtime in CATALOGUE
+
+
 def on_agent(store: Store, agent: Resource) -> Resource | None:
     """Returns the session that an Agent gets when it is applied with a runtime that can hold one."""
     name, runtime = agent_chat_name(agent.name), agent.spec.get("runtimeRef")
@@ -48,7 +54,7 @@ def on_agent(store: Store, agent: Resource) -> Resource | None:
         if made_by_terret(session) and session.spec.get("agentRef") == agent.name:
             store.put(replace(session, spec=session.spec | {"runtimeRef": runtime or BUILTIN}))
         return None
-    if runtime and _holds_sessions(store, runtime):
+    if runtime and holds_sessions(runtime, store.get("AgentRuntime", runtime)):
         return store.put(new_chat(name, agent, agent.folder))
     return None
 
@@ -86,17 +92,21 @@ def remember_choices(session: Resource, model: str | None, runtime: str | None) 
         raise TerretError("usage", message, "Leave out --runtime, or declare another HarnessSession.")
     chosen = {key: value for key, value in ((MODEL, model), (RUNTIME, runtime)) if value}
     with editing() as store:
-        now = store.get("HarnessSession", session.name)
-        if now and now.uid == session.uid:
-            _annotate(store, now, _annotations(session) | chosen)
+        if now := store.current(session):
+            _annotate(store, now, session.annotations | chosen)
 
 
 def offer_model(name: str, model: str | None) -> None:
     """The session, if there is one, uses `model` while nothing else names one. None takes the offer back."""
+    set_annotation(name, OFFERED_MODEL, model)
+
+
+def set_annotation(name: str, key: str, value: str | None) -> None:
+    """On the session of that name, if there is one. None removes it."""
     with editing() as store:
         if session := store.get("HarnessSession", name):
-            others = {key: value for key, value in _annotations(session).items() if key != OFFERED_MODEL}
-            _annotate(store, session, others | ({OFFERED_MODEL: model} if model else {}))
+            others = {other: text for other, text in session.annotations.items() if other != key}
+            _annotate(store, session, others | ({key: value} if value else {}))
 
 
 def forget_choices(agent: str, keys: Collection[str]) -> None:
@@ -104,15 +114,11 @@ def forget_choices(agent: str, keys: Collection[str]) -> None:
     with editing() as store:
         session = store.get("HarnessSession", agent_chat_name(agent))
         if session and made_by_terret(session) and session.spec.get("agentRef") == agent:
-            _annotate(store, session, {key: value for key, value in _annotations(session).items() if key not in keys})
-
-
-def _annotations(session: Resource) -> dict[str, str]:
-    return dict(session.metadata.get("annotations", {}))
+            _annotate(store, session, {key: value for key, value in session.annotations.items() if key not in keys})
 
 
 def _annotate(store: Store, session: Resource, annotations: dict[str, str]) -> None:
-    if annotations != _annotations(session):
+    if annotations != session.annotations:
         store.put(replace(session, metadata=session.metadata | {"annotations": annotations}))
 
 
@@ -132,9 +138,3 @@ def _root(folder: Path) -> Path | None:
         return find_repository(folder).root
     except (TerretError, OSError):
         return None
-
-
-def _holds_sessions(store: Store, runtime: str) -> bool:
-    if described := store.get("AgentRuntime", runtime):
-        return bool(described.spec["contractVersion"] != "v1alpha1")
-    return runtime in CATALOGUE

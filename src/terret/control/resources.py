@@ -14,14 +14,14 @@ from terret.control.memory import remove_orphaned_memory
 from terret.control.policy import DEFAULT_POLICY
 from terret.control.registry import runtime_status
 from terret.control.schema import FieldError
-from terret.control.store import Kind, Resource, Store, editing, get_resource
+from terret.control.store import Kind, Resource, Store, current_resource, editing
 from terret.runtimes.catalogue import CATALOGUE
 
 DRIVEN: tuple[Kind, ...] = ("AgentRun", "HarnessSession", "Schedule")
 """The kinds for which nothing happens without a controller."""
+FINAL = ("Succeeded", "Failed", "Cancelled", "Skipped")
 MAX_FINISHED_RUNS = 1000
 
-_FINISHED = ("Succeeded", "Failed", "Cancelled", "Skipped")
 _REFERENCES: dict[str, Kind] = {"agentRef": "Agent", "policyRef": "Policy", "runtimeRef": "AgentRuntime"}
 _POLL_SECONDS = 0.1
 
@@ -40,7 +40,7 @@ def apply_manifests(manifests: Sequence[Manifest], folder: Path) -> Applied:
         changes = [_put(store, manifest, folder) for manifest in manifests]
         chats = [on_agent(store, resource) for resource, _ in changes if resource.kind == "Agent"]
         warnings = [warning for resource, _ in changes for warning in _warnings(store, resource, folder)]
-        finished = [run for run in store.list("AgentRun") if run.status.get("phase") in _FINISHED]
+        finished = [run for run in store.list("AgentRun") if run.status.get("phase") in FINAL]
         for run in finished[:-MAX_FINISHED_RUNS]:
             store.delete(run.kind, run.name)
     changes += [(chat, "created") for chat in chats if chat]
@@ -70,7 +70,7 @@ def remove_resource(resource: Resource) -> list[str]:
             user
             for other in ("Agent", *DRIVEN)
             for user in store.list(other)
-            if user.status.get("phase") not in _FINISHED and (kind, name) in _missing(store, user)
+            if user.status.get("phase") not in FINAL and (kind, name) in _missing(store, user)
         ]
     if kind == "Agent":
         remove_orphaned_memory()
@@ -83,7 +83,7 @@ def remove_resource(resource: Resource) -> list[str]:
 def wait_for(resource: Resource, timeout: float) -> Resource:
     """Returns it once it has settled. Raises RefusedError if the time runs out, or if it is deleted."""
     deadline = time.monotonic() + timeout
-    while (now := get_resource(resource.kind, resource.name)) and now.uid == resource.uid:
+    while now := current_resource(resource):
         if has_settled(now := observed(now)):
             return now
         if time.monotonic() >= deadline:
@@ -96,7 +96,7 @@ def wait_for(resource: Resource, timeout: float) -> Resource:
 def has_settled(resource: Resource) -> bool:
     state = state_of(resource)
     if resource.kind == "AgentRun":
-        return state in _FINISHED
+        return state in FINAL
     if resource.kind == "HarnessSession":
         wanted = "Ready" if resource.spec["desiredState"] == "running" else "Draining"
         current = resource.status.get("observedGeneration", resource.generation) >= resource.generation

@@ -44,6 +44,10 @@ class Resource:
     metadata: dict[str, Any] = field(default_factory=dict)
     """Its `namespace`, `labels` and `annotations`, if it has any."""
 
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self.metadata.get("annotations", {}))
+
 
 class Store:
     """The resources within one connection. Use the module's functions unless several steps must hold together."""
@@ -56,6 +60,11 @@ class Store:
             return None
         row = self._database.execute("SELECT * FROM resources WHERE kind = ? AND name = ?", (kind, name)).fetchone()
         return _resource(row) if row else None
+
+    def current(self, resource: Resource) -> Resource | None:
+        """The resource as it is now. None if it has been deleted, even if another has taken its name."""
+        now = self.get(resource.kind, resource.name)
+        return now if now and now.uid == resource.uid else None
 
     def list(self, kind: Kind) -> list[Resource]:
         """Oldest first."""
@@ -72,21 +81,17 @@ class Store:
 
     def update_status(self, resource: Resource, changes: Mapping[str, Any]) -> Resource | None:
         """Merges `changes`, in which None removes a key. Returns None if the resource has been deleted since."""
-        now = self._current(resource)
+        now = self.current(resource)
         return now and self._write(replace(now, status=_merged(now.status, changes)))
 
     def patch_spec(self, resource: Resource, changes: Mapping[str, Any]) -> Resource | None:
         """Like `update_status`, for the spec."""
-        now = self._current(resource)
+        now = self.current(resource)
         return now and self.put(replace(now, spec=_merged(now.spec, changes)))
 
     def delete(self, kind: Kind, name: str, uid: str | None = None) -> bool:
         statement = "DELETE FROM resources WHERE kind = ? AND name = ? AND uid = coalesce(?, uid)"
         return self._database.execute(statement, (kind, name, uid)).rowcount > 0
-
-    def _current(self, resource: Resource) -> Resource | None:
-        now = self.get(resource.kind, resource.name)
-        return now if now and now.uid == resource.uid else None
 
     def _write(self, r: Resource) -> Resource:
         spec, status, metadata, folder = json.dumps(r.spec), json.dumps(r.status), json.dumps(r.metadata), r.folder
@@ -111,6 +116,13 @@ def get_resource(kind: Kind, name: str) -> Resource | None:
         return None
     with _connect() as database:
         return Store(database).get(kind, name)
+
+
+def current_resource(resource: Resource) -> Resource | None:
+    if not (terret_home() / _FILE).exists():
+        return None
+    with _connect() as database:
+        return Store(database).current(resource)
 
 
 def require_resource(kind: Kind, name: str) -> Resource:

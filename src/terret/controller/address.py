@@ -27,6 +27,11 @@ def log_file() -> Path:
     return controller_folder() / "controller.log"
 
 
+def workers_folder() -> Path:
+    """A worker holds the lock of the file here that it prints to, for as long as it lives."""
+    return home_folder("controller", "workers")
+
+
 def try_lock(path: Path) -> IO[bytes] | None:
     """The file, open for appending and locked until every copy of it is closed. None if another holds the lock."""
     file = open(path, "ab")  # noqa: SIM115

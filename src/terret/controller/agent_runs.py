@@ -10,16 +10,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Protocol
 
 from terret.base.errors import RunError, TerretError
-from terret.base.locations import home_folder
 from terret.control.governance import load_governance
 from terret.control.policy import Policy
 from terret.control.slots import free_slots
-from terret.control.store import Resource, get_resource, list_resources, update_status
-from terret.controller.address import log_file, own_process, try_lock
+from terret.control.store import Resource, current_resource, list_resources, update_status
+from terret.controller.address import log_file, own_process, try_lock, workers_folder
 from terret.controller.client import Message
 from terret.controller.part import Part, log_problem
 from terret.controller.run_status import abandoned_status, failed_status, has_reached_agent
@@ -102,7 +100,7 @@ class AgentRuns(Part):
             except Exception as error:
                 log_problem(f"AgentRun {resource.name}", error)
         self._pending = queue.waiting
-        for output in _outputs().iterdir():
+        for output in workers_folder().iterdir():
             if output.name not in self._workers and (lock := try_lock(output)):
                 with lock:
                     output.unlink()
@@ -112,7 +110,7 @@ class AgentRuns(Part):
         if reason:
             if resource.status.get("message") != reason:
                 update_status(resource, {"message": reason})
-        elif output := try_lock(_outputs() / resource.uid):
+        elif output := try_lock(workers_folder() / resource.uid):
             with output:
                 process = self.start_worker(resource, output)
             self._workers[resource.uid] = _Worker(resource, policy, process)
@@ -125,9 +123,9 @@ class AgentRuns(Part):
 
     def _settle_if_abandoned(self, resource: Resource) -> None:
         """The process that an earlier controller started may still be winding up, and then writes the status itself."""
-        if lock := try_lock(_outputs() / resource.uid):
+        if lock := try_lock(workers_folder() / resource.uid):
             with lock:
-                if (now := _reread(resource)) and now.status.get("phase") == "Running":
+                if (now := current_resource(resource)) and now.status.get("phase") == "Running":
                     _report(update_status(now, abandoned_status(now)))
                     self.wake()
 
@@ -177,11 +175,11 @@ def _policy_of(agent: str | None) -> Policy:
 def _settle(worker: _Worker) -> None:
     assert worker.process.stdin
     worker.process.stdin.close()
-    code, resource = worker.process.returncode, _reread(worker.resource)
+    code, resource = worker.process.returncode, current_resource(worker.resource)
     if code:
         printed = b""
         with contextlib.suppress(OSError):
-            printed = (_outputs() / worker.resource.uid).read_bytes()[-_LOGGED_BYTES:]
+            printed = (workers_folder() / worker.resource.uid).read_bytes()[-_LOGGED_BYTES:]
         text = printed.decode(errors="replace")
         _log.error("The process of AgentRun %s ended with code %d. %s", worker.resource.name, code, text)
     if resource is None:
@@ -200,13 +198,3 @@ def _report(resource: Resource | None) -> None:
         failure = resource.status.get("failure")
         reason = f" {failure['message']} {failure['next']}" if failure else ""
         _log.info("AgentRun %s: %s.%s", resource.name, resource.status["phase"], reason)
-
-
-def _reread(resource: Resource) -> Resource | None:
-    now = get_resource(resource.kind, resource.name)
-    return now if now and now.uid == resource.uid else None
-
-
-def _outputs() -> Path:
-    """A worker holds the lock of the file here that it prints to, for as long as it lives."""
-    return home_folder("controller", "workers")

@@ -132,7 +132,7 @@ def _make_run(store: Store, schedule: Resource, firing: datetime) -> str:
     names = (name + f"-{number}" * (number > 1) for number in range(1, 1000))
     name = next(free for free in names if store.get("AgentRun", free) is None)
     status = {"phase": "Pending", "schedule": {"name": schedule.name, "uid": schedule.uid, "time": time_text(firing)}}
-    store.put(Resource("AgentRun", name, run_template(schedule), status, folder=schedule.folder))
+    store.put(Resource("AgentRun", name, run_template(schedule.spec), status, folder=schedule.folder))
     return name
 
 

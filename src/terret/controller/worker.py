@@ -37,7 +37,16 @@ class Worker:
         return nullcontext(request_for(resource))
 
     def failure(self, resource: Resource, error: TerretError) -> RunError:
-        return _as_failure(resource, error)
+        """For bad input, which has no receipt. The pipeline's own advice is about flags that an AgentRun lacks."""
+        again = "then delete the AgentRun and apply it again."
+        if error.code == "no-model":
+            advice = f"Give the Agent a `model`, or store one with `terret config set model PROVIDER:NAME`; {again}"
+            return RunError("model", error.message, advice)
+        if error.code == "not-a-repository" or not (resource.folder and resource.folder.is_dir()):
+            message = f"The AgentRun was applied in {resource.folder}, which is not in a git repository."
+            return RunError("startup", message, "Delete it, and apply it inside the repository that it should work on.")
+        category = error.category if isinstance(error, RunError) else "startup"
+        return RunError(category, error.message, f"{error.next.removesuffix('.')}; {again}")
 
     def perform(self, resource: Resource) -> dict[str, Any]:
         run_id = resource.status["runId"]
@@ -67,19 +76,6 @@ class Worker:
                 return None
             claim = {"phase": "Running", "runId": self.run_id(resource), "startedAt": timestamp(), "message": PREPARING}
             return store.update_status(resource, claim)
-
-
-def _as_failure(resource: Resource, error: TerretError) -> RunError:
-    """For bad input, which has no receipt. The pipeline's own advice is about flags that an AgentRun does not have."""
-    again = "then delete the AgentRun and apply it again."
-    if error.code == "no-model":
-        advice = f"Give the Agent a `model`, or store one with `terret config set model PROVIDER:NAME`; {again}"
-        return RunError("model", error.message, advice)
-    if error.code == "not-a-repository" or not (resource.folder and resource.folder.is_dir()):
-        message = f"The AgentRun was applied in {resource.folder}, which is not in a git repository."
-        return RunError("startup", message, "Delete it, and apply it inside the repository that it should work on.")
-    category = error.category if isinstance(error, RunError) else "startup"
-    return RunError(category, error.message, f"{error.next.removesuffix('.')}; {again}")
 
 
 if __name__ == "__main__":

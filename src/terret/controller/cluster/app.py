@@ -1,7 +1,6 @@
 """The gateway's HTTP API. Agent pods can reach it, so every route but /healthz needs a token."""
 
 import hmac
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,19 +11,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from terret.base.errors import RefusedError, TerretError, error_json
+from terret.controller.cluster import handover_api, runs_api, sessions_api
 from terret.controller.cluster.mirror import Mirror
 from terret.controller.server import Controller
 from terret.runs.cluster.remote import TOKEN_HEADER, TOKEN_SECRET
 
 CONTROLLER_ROUTES = "/controller/"
 """These can store a Policy, and so a user's token does not open them."""
-
-# Each is a module of this package that defines ROUTES.
-_ROUTE_MODULES = (
-    "handover_api",
-    "runs_api",
-    "sessions_api",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,9 +28,8 @@ class Tokens:
 
 def gateway_app(controller: Controller, tokens: Tokens) -> ASGIApp:
     """A route finds the controller at `request.app.state.controller`, and may raise TerretError."""
-    modules = (importlib.import_module(f"{__package__}.{name}") for name in _ROUTE_MODULES)
-    routes = [route for module in modules for route in module.ROUTES]
-    app = Starlette(routes=[Route("/healthz", _health), *routes], exception_handlers={TerretError: _refusal})
+    routes = [Route("/healthz", _health), *handover_api.ROUTES, *runs_api.ROUTES, *sessions_api.ROUTES]
+    app = Starlette(routes=routes, exception_handlers={TerretError: _refusal})
     app.state.controller, app.state.mirror = controller, Mirror()
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.control.manifests import checked_resource, fault_text
+from terret.control.resources import FINAL
 from terret.control.schema import API_VERSION, FieldError
 from terret.control.store import Kind, Resource
 from terret.runs.supplies.scripts import ADVICE, SCRIPT
@@ -16,7 +17,6 @@ CLAIM = "claimedAt"
 """The key of an AgentRun's status that the gateway sets before it starts the run, and that nobody removes."""
 ECHO = "terret.dev/gateway-state"
 """A session's annotation: the generation and the desiredState of the last change that came from the gateway."""
-FINAL = ("Succeeded", "Failed", "Cancelled", "Skipped")
 
 
 def plural(kind: Kind) -> str:

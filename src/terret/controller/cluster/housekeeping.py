@@ -7,6 +7,7 @@ import time
 from terret.base.files import remove_tree
 from terret.base.locations import home_folder
 from terret.control.store import list_resources
+from terret.controller.address import workers_folder
 from terret.controller.cluster.mirror import WORKSPACES
 from terret.controller.part import Part
 from terret.runs.cluster.arrival import sweep_uploads
@@ -33,7 +34,7 @@ def _sweep() -> None:
     remove_leftovers()
     folders = [*home_folder(WORKSPACES).iterdir()]
     needed = {resource.uid for resource in (*list_resources("AgentRun"), *list_resources("HarnessSession"))}
-    winding_up = {file.name for file in home_folder("controller", "workers").iterdir()}
+    winding_up = {file.name for file in workers_folder().iterdir()}
     for folder in (folder for folder in folders if folder.stem not in needed | winding_up):
         remove_tree(folder)
     sweep_uploads()

@@ -125,10 +125,10 @@ def _changed_session(old: Resource, new: Resource) -> Resource | FieldError:
     for key in ("agentRef", "workspace", *["runtimeRef"] * (not made_by_terret(old))):
         if old.spec.get(key) != new.spec.get(key):
             return FieldError(("spec", key), "cannot change", "Change it back, or make another HarnessSession.")
-    handed, annotations = old.metadata["cluster"], new.metadata.get("annotations", {})
+    handed, annotations = old.metadata["cluster"], new.annotations
     generation, _, echoed = annotations.get(ECHO, "").partition(" ")
     unseen = generation.isdecimal() and int(generation[:18]) > handed["generation"]
     chosen_by_user = new.spec["desiredState"] != (echoed if unseen else handed["desiredState"])
     spec = new.spec | {"desiredState": (new if chosen_by_user else old).spec["desiredState"]}
-    kept = {"annotations": old.metadata.get("annotations", {}) | annotations}
+    kept = {"annotations": old.annotations | annotations}
     return replace(new, spec=spec, metadata=new.metadata | kept)

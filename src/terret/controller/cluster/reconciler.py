@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 
-from terret.control.resources import MAX_FINISHED_RUNS
+from terret.control.resources import FINAL, MAX_FINISHED_RUNS
 from terret.control.schema import KINDS
 from terret.controller.cluster.cache import Cache
-from terret.controller.cluster.documents import FINAL, Document, Key, is_finished
+from terret.controller.cluster.documents import Document, Key, is_finished
 from terret.controller.cluster.handover import Handover
 from terret.controller.cluster.kube import Kube
 from terret.controller.cluster.retrying import for_ever

@@ -4,16 +4,15 @@ import json
 from collections.abc import Mapping
 from functools import lru_cache
 
-from terret.control.chats import agent_chat_name, new_chat
+from terret.control.chats import agent_chat_name, holds_sessions, new_chat
 from terret.control.registry import runtime_status
+from terret.control.resources import FINAL
 from terret.control.store import Resource
 from terret.controller.address import log_file
-from terret.controller.cluster.documents import FINAL, Document, valid_status
+from terret.controller.cluster.documents import Document, valid_status
 from terret.controller.cluster.names import GATEWAY
 from terret.controller.run_status import OWN_ENVIRONMENT, STOPPED
 from terret.runs.supplies.keys import DEFAULT_SECRET
-from terret.runtimes.catalogue import CATALOGUE
-from terret.runtimes.registered import ONE_SHOT
 
 AGAIN = "delete the AgentRun and apply it again."
 
@@ -35,7 +34,7 @@ def report(resource: Resource, runtimes: Mapping[str, Resource]) -> Document:
     elif resource.kind == "Agent":
         chat, runtime = new_chat(agent_chat_name(resource.name), resource, None), spec.get("runtimeRef", "")
         found["chat"] = {"metadata": {"name": chat.name, **chat.metadata}, "spec": chat.spec}
-        if runtimes[runtime].spec["contractVersion"] != ONE_SHOT if runtime in runtimes else runtime in CATALOGUE:
+        if holds_sessions(runtime, runtimes.get(runtime)):
             status["chat"] = chat.name
     return found | {"status": status}
 

@@ -15,8 +15,9 @@ from starlette.routing import Route
 from terret.base.errors import TerretError
 from terret.base.files import remove_tree
 from terret.control.manifests import checked_resource, fault_text
-from terret.control.schema import FieldError
+from terret.control.schema import API_VERSION, FieldError
 from terret.controller.cluster import runs_api_watching as watching
+from terret.controller.cluster.bodies import json_response, read_body
 from terret.runs import manage
 from terret.runs.cluster import archive, arrival
 from terret.runs.cluster.returning import TASKS
@@ -47,16 +48,14 @@ def _remove_upload(request: Request) -> Response:
 
 
 async def _preview(request: Request) -> Response:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _MAX_SPEC_BYTES:
-            raise TerretError("too-large", "The AgentRun is too large.", "Shorten its task.")
-    return _json(await asyncio.to_thread(_previewed, request.path_params["id"], body))
+    too_large = TerretError("too-large", "The AgentRun is too large.", "Shorten its task.")
+    body = await read_body(request, _MAX_SPEC_BYTES, too_large)
+    return json_response(await asyncio.to_thread(_previewed, request.path_params["id"], body))
 
 
 def _previewed(upload: str, spec: bytes) -> object:
     """It uses the upload up."""
-    head = {"apiVersion": "terret.dev/v1alpha1", "kind": "AgentRun", "metadata": {"name": "preview"}}
+    head = {"apiVersion": API_VERSION, "kind": "AgentRun", "metadata": {"name": "preview"}}
     try:
         resource = checked_resource("AgentRun", {**head, "spec": json.loads(spec)}, arrival.uploads_folder())
     except (ValueError, RecursionError):
@@ -70,7 +69,7 @@ def _previewed(upload: str, spec: bytes) -> object:
 
 def _state(request: Request) -> Response:
     state = watching.look(request.path_params["name"], "")
-    return _json({"known": state.known, "ended": state.ended})
+    return json_response({"known": state.known, "ended": state.ended})
 
 
 def _events(request: Request) -> Response:
@@ -87,15 +86,15 @@ def _cancel(request: Request) -> Response:
 
 def _runs(request: Request) -> Response:
     query, limit = request.query_params, min(max(_number(request, "limit", 50), 1), 200)
-    return _json(page_of_runs(RunFilter(phase=query.get("phase")), query.get("cursor"), limit))
+    return json_response(page_of_runs(RunFilter(phase=query.get("phase")), query.get("cursor"), limit))
 
 
 def _receipt(request: Request) -> Response:
-    return _json(_run(request).receipt)
+    return json_response(_run(request).receipt)
 
 
 def _diff(request: Request) -> Response:
-    return _json(shown_patch(_run(request).id))
+    return json_response(shown_patch(_run(request).id))
 
 
 def _patch(request: Request) -> Response:
@@ -140,11 +139,6 @@ def _number(request: Request, name: str, default: int) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) < 10):
         raise TerretError("bad-request", f"`{name}` is not a whole number.", "Correct it.")
     return int(text)
-
-
-def _json(value: object) -> Response:
-    """Starlette's own refuses NaN and half a surrogate pair, and an agent can write both."""
-    return Response(json.dumps(value), media_type="application/json")
 
 
 ROUTES = [

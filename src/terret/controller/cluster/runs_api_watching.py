@@ -12,14 +12,14 @@ from terret.base.errors import TerretError, error_json
 from terret.control.governance import load_governance
 from terret.control.store import Resource, editing, get_resource
 from terret.controller.run_status import failed_status
-from terret.runs.cluster.parcel import RUN_ID, resumable
+from terret.runs.cluster.parcel import resumable
 from terret.runs.cluster.remote import HEARTBEAT_SECONDS
 from terret.runs.cluster.returning import Ending
 from terret.runs.events import RECORDING
 from terret.runs.manage import find_run
 from terret.runs.receipt import UNFINISHED
 from terret.runs.recording import Reader
-from terret.runs.store import Run, read_run
+from terret.runs.store import RUN_ID, Run, read_run
 from terret.runs.watch import CancelledRunError
 
 _UNKNOWN_SECONDS = 1.0

@@ -7,7 +7,7 @@ from pathlib import Path
 from terret.control.cron import Cron
 from terret.control.schema import API_VERSION, FieldError
 from terret.control.store import Resource
-from terret.control.templates import TIMING
+from terret.control.templates import run_template
 from terret.controller.cluster.cache import Cache
 from terret.controller.cluster.documents import (
     Document,
@@ -73,7 +73,7 @@ def _refused_status(generation: int, error: ApiError) -> Document:
 
 async def _fire(runs: Cache, document: Document, schedule: Resource, firing: datetime) -> str:
     """A firing has one name, so it makes one run, even if the controller dies before it has noted that."""
-    spec = {key: value for key, value in document["spec"].items() if key not in TIMING}
+    spec = run_template(document["spec"])
     plain = run_name(schedule, firing)
     for name in (plain, f"{plain}-{schedule.uid[:5]}"):
         metadata = {"name": name, "ownerReferences": [owner_reference(document)]}

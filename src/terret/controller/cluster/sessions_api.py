@@ -19,6 +19,7 @@ from terret.base.locations import home_folder
 from terret.control.store import Resource, get_resource, list_resources
 from terret.controller.client import Message
 from terret.controller.cluster import sessions_opening as opening
+from terret.controller.cluster.bodies import json_response, read_body
 from terret.controller.sessions_api import Replies, text_param
 from terret.runs.cluster.remote import HEARTBEAT_SECONDS
 from terret.runs.sessions.cluster_files import SessionFiles
@@ -30,7 +31,7 @@ _Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def _list(_: Request) -> Response:
-    return _json([_summary(session) for session in list_resources("HarnessSession")])
+    return json_response([_summary(session) for session in list_resources("HarnessSession")])
 
 
 def _summary(session: Resource) -> Message:
@@ -52,7 +53,7 @@ async def _open(request: Request) -> Response:
 def _answering(method: str, *keys: str) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
         replies = _replies(request, method, await _named(request), await _body(request, *keys))
-        return _json([reply async for reply in replies][-1])
+        return json_response([reply async for reply in replies][-1])
 
     return endpoint
 
@@ -66,7 +67,7 @@ def _streaming(method: str, *keys: str) -> _Endpoint:
 
 async def _forget(request: Request) -> Response:
     await asyncio.to_thread(forget_conversation, (await _named(request)).name)
-    return _json({})
+    return json_response({})
 
 
 async def _patch(request: Request) -> Response:
@@ -83,7 +84,7 @@ async def _patch(request: Request) -> Response:
 async def _applied(request: Request) -> Response:
     session, body = await _named(request), await _body(request, "digest", "upload", "sender")
     await asyncio.to_thread(opening.move_on, session, *(text_param(body, key) for key in body))
-    return _json({})
+    return json_response({})
 
 
 async def _named(request: Request) -> Resource:
@@ -107,11 +108,8 @@ async def _replies(request: Request, method: str, session: Resource, params: Mes
 
 async def _body(request: Request, *keys: str) -> dict[str, Any]:
     """These keys, each with its text or None."""
-    data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        if len(data) > _MAX_BODY_BYTES:
-            raise TerretError("too-large", "The request is too large.", "Send less.")
+    too_large = TerretError("too-large", "The request is too large.", "Send less.")
+    data = await read_body(request, _MAX_BODY_BYTES, too_large)
     with contextlib.suppress(ValueError, RecursionError):
         body = json.loads(data or b"{}")
         if isinstance(body, dict) and {*body} <= {*keys} and all(isinstance(v, str | None) for v in body.values()):
@@ -141,10 +139,6 @@ async def _beating(first: Message, replies: Replies) -> AsyncIterator[str]:
         yield f"{json.dumps({'error': error_json(error)})}\n"
     finally:
         coming.cancel()
-
-
-def _json(value: object) -> Response:
-    return Response(json.dumps(value), media_type="application/json")
 
 
 ROUTES = [

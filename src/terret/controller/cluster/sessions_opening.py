@@ -9,6 +9,7 @@ from terret.base.errors import RefusedError, TerretError
 from terret.control.chats import RUNTIME, agent_chat_name, made_by_terret, new_chat
 from terret.control.schema import API_VERSION
 from terret.control.store import Resource, get_resource
+from terret.controller.cluster.names import CONTROLLER
 from terret.runs.cluster.arrival import claim_upload
 from terret.runs.cluster.remote import Remote
 from terret.runs.manage import patch_digest, patch_of
@@ -46,8 +47,7 @@ class Wish:
 
 
 def chosen_runtime(session: Resource) -> str | None:
-    name: str | None = session.metadata.get("annotations", {}).get(RUNTIME) or session.spec.get("runtimeRef")
-    return name
+    return session.annotations.get(RUNTIME) or session.spec.get("runtimeRef")
 
 
 def ready_session(wish: Wish) -> tuple[Resource, str | None]:
@@ -116,7 +116,7 @@ def _create(name: str, agent: Resource | None, upload: str | None) -> Resource:
                 raise
     if session := _awaited(lambda: get_resource("HarnessSession", name), HANDOVER_SECONDS):
         return session
-    advice = f"Check `kubectl get deployment terret-controller`, and `kubectl describe harnesssession {name}`."
+    advice = f"Check `kubectl get deployment {CONTROLLER}`, and `kubectl describe harnesssession {name}`."
     raise RefusedError("no-controller", f"The cluster's controller has not taken up session {name}.", advice)
 
 
