@@ -1,7 +1,5 @@
 """The difference between two versions of the files, line by line, with what a reviewer is not shown and why."""
 
-import io
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,9 +11,8 @@ from terret.context.listing import as_text
 from terret.context.redaction import redact
 from terret.context.roles import exclusion_by_path, looks_generated
 from terret.reviews.falsify.bench import Bench
+from terret.reviews.falsify.trees import ABSENT, GITLINK
 
-_ABSENT = "000000"
-_GITLINK = "160000"
 _LINK = "120000"
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _DIFF = ("diff", "--no-index", "--text", "--no-color", "--no-ext-diff", "--histogram", "-U5", "--", "old", "new")
@@ -56,7 +53,7 @@ class Versions:
 
     def __init__(self, bench: Bench) -> None:
         snapshot = bench.trees.snapshot(bench.trees.start)
-        self._folder = bench.scratch / "diff"
+        self._trees, self._folder = bench.trees, bench.scratch / "diff"
         self._env = make_raw_git_dir(self._folder, snapshot.object_format, [snapshot.objects, *snapshot.borrowed])
         self.empty = git_line(self._folder, "hash-object", "-t", "tree", "--stdin", env=self._env)
 
@@ -70,19 +67,12 @@ class Versions:
     def texts(self, tree: str, paths: Iterable[str]) -> dict[str, str]:
         """Those paths that lead to text files. Links are followed within the tree."""
         wanted = [path for path in paths if path.isprintable() and not {"", ".", ".."} & set(path.split("/"))]
-        names = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
-        output = io.BytesIO(git(self._folder, "cat-file", "--batch", "--follow-symlinks", stdin=names, env=self._env))
-        texts = {}
-        for path in wanted:
-            if (header := output.readline().split())[-1].isdigit():
-                content = output.read(int(header[-1]) + 1)[:-1]
-                if header[1] == b"blob" and (text := as_text(content)) is not None:
-                    texts[path] = text
-        return texts
+        files = self._trees.read(tree, wanted, follow_links=True)
+        return {path: text for path, content in files.items() if (text := as_text(content)) is not None}
 
     def _change(self, entry: Entry) -> FileChange:
         path, summary = entry.path, _summary(entry)
-        if _GITLINK in entry.modes:
+        if GITLINK in entry.modes:
             return FileChange(path, summary, omitted="submodule")
         kinds = exclusion_by_path(entry.old_path), exclusion_by_path(path)
         if "secret" in kinds:
@@ -130,7 +120,7 @@ class Versions:
 def changed_submodules(root: Path, commit: str) -> list[FileChange]:
     """A snapshot holds no submodule, so these are asked of the repository."""
     entries = _entries(git(root, "diff-index", "-z", "--no-renames", "--ignore-submodules=dirty", commit, "--"))
-    return [FileChange(e.path, _summary(e), omitted="submodule") for e in entries if _GITLINK in e.modes]
+    return [FileChange(e.path, _summary(e), omitted="submodule") for e in entries if GITLINK in e.modes]
 
 
 def split_lines(text: str) -> list[str]:
@@ -147,10 +137,10 @@ def _entries(raw: bytes) -> Iterator[Entry]:
 
 def _summary(entry: Entry) -> str:
     old, new = entry.modes
-    words = ["added" if old == _ABSENT else "deleted" if new == _ABSENT else "modified"]
+    words = ["added" if old == ABSENT else "deleted" if new == ABSENT else "modified"]
     if entry.old_path != entry.path:
         words = [f"renamed from {entry.old_path!r}"]
-    if old != new and _ABSENT not in entry.modes:
+    if old != new and ABSENT not in entry.modes:
         words.append(f"mode {old} to {new}")
     return ", ".join(words + ["a symbolic link"] * (new == _LINK))
 

@@ -11,8 +11,8 @@ from terret.backends.workspace import Workspace
 from terret.base.errors import TerretError
 from terret.base.git import git, git_line, split_paths
 
-_GITLINK = "160000"
-_ABSENT = "000000"
+GITLINK = "160000"
+ABSENT = "000000"
 _Entry = tuple[str, str]
 """A mode and an object."""
 
@@ -31,7 +31,7 @@ class Trees:
         if not (tree := git_line(self._root, "rev-parse", "-q", "--verify", "--end-of-options", name, check=False)):
             raise TerretError("unknown-revision", f"{revision!r} is no commit of this repository.", "Check its name.")
         entries = self._differences(self.start, tree)
-        submodules = tuple(f"{path}/" for path, (mode, _) in entries.items() if mode == _GITLINK)
+        submodules = tuple(f"{path}/" for path, (mode, _) in entries.items() if mode == GITLINK)
         entries = {path: entry for path, entry in entries.items() if not f"{path}/".startswith(submodules)}
         filtered = [p for p in entries if p in self._snapshot.times and os.path.isfile(self._root / p)]
         for start in range(0, len(filtered), 500):
@@ -61,13 +61,14 @@ class Trees:
     def paths(self, tree: str) -> list[str]:
         return split_paths(self._git("ls-tree", "-r", "-z", "--name-only", tree))
 
-    def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
-        """The content of those paths that are files of the tree."""
+    def read(self, tree: str, paths: Iterable[str], *, follow_links: bool = False) -> dict[str, bytes]:
+        """The content of those paths that are files of the tree. No link is followed out of it."""
         wanted = [path for path in paths if "\n" not in path]
         if not wanted:
             return {}
         names = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
-        output, files = io.BytesIO(self._git("cat-file", "--batch", stdin=names)), dict[str, bytes]()
+        output = io.BytesIO(self._git("cat-file", "--batch", *["--follow-symlinks"] * follow_links, stdin=names))
+        files: dict[str, bytes] = {}
         for path in wanted:
             header = output.readline().split()
             if header[-1].isdigit():
@@ -87,7 +88,7 @@ class Trees:
     def _edited(self, tree: str, entries: Mapping[str, _Entry]) -> str:
         if not entries:
             return tree
-        removals_first = sorted(entries.items(), key=lambda item: item[1][0] != _ABSENT)
+        removals_first = sorted(entries.items(), key=lambda item: item[1][0] != ABSENT)
         lines = os.fsencode("".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in removals_first))
         return self._through_index(tree, "update-index", "-z", "--index-info", stdin=lines)
 
