@@ -7,20 +7,13 @@ from typing import Any
 
 from terret.base.terminal import strip_escapes
 from terret.reviews.diff.change import FileChange
+from terret.reviews.schemas import SEVERITIES, TEXT, list_of
 
-SEVERITIES = ("blocker", "important", "suggestion")
-_TEXT = {"type": "string", "pattern": r"\S"}
-
-
-def _list_of(**keys: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": "array", "items": {"type": "object", "required": list(keys), "properties": keys}}
-
-
-FINDINGS = _list_of(
-    severity={"enum": list(SEVERITIES)}, category=_TEXT, file=_TEXT, line={"type": "integer"}, message=_TEXT, fix=_TEXT
+FINDINGS = list_of(
+    severity={"enum": list(SEVERITIES)}, category=TEXT, file=TEXT, line={"type": "integer"}, message=TEXT, fix=TEXT
 )
-RULINGS = _list_of(
-    id=_TEXT, status={"enum": ["resolved", "withdrawn", "open"]}, file=_TEXT, line={"type": "integer"}, reason=_TEXT
+RULINGS = list_of(
+    id=TEXT, status={"enum": ["resolved", "withdrawn", "open"]}, file=TEXT, line={"type": "integer"}, reason=TEXT
 )
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from terret.base.sarif import sarif_log, sarif_message, sarif_result
 from terret.reviews.diff.course import Course
-from terret.reviews.diff.findings import SEVERITIES
 from terret.reviews.diff.gates import Gates
 from terret.reviews.diff.subject import Subject
+from terret.reviews.schemas import SEVERITIES
 from terret.runs.store import Run
 
 SCHEMA_VERSION = "terret.review.v1"

@@ -11,20 +11,15 @@ from terret.hub.shipped import shipped_text
 from terret.hub.tree import Tree
 from terret.reviews.documents.drafts import Draft
 from terret.reviews.documents.places import project_persona, reviewer_persona
+from terret.reviews.schemas import SEVERITIES, TEXT, list_of
 from terret.runs.steering import Brief, Result
 
-SEVERITIES = ("blocker", "important", "suggestion")
 DIMENSIONS = ("requirements", "security", "constraints", "failure-modes", "simplicity", "reliability")
 
 _CONTEXT = "architecture-investigation"
-_TEXT = {"type": "string", "pattern": r"\S"}
-_FINDING = {
-    "severity": {"enum": list(SEVERITIES)},
-    "dimension": {"enum": list(DIMENSIONS)},
-    "section": _TEXT,
-    "message": _TEXT,
-}
-_FINDINGS = {"type": "array", "items": {"type": "object", "required": list(_FINDING), "properties": _FINDING}}
+_FINDINGS = list_of(
+    severity={"enum": list(SEVERITIES)}, dimension={"enum": list(DIMENSIONS)}, section=TEXT, message=TEXT
+)
 _AUTHOR = (
     "Write one document, and implement nothing. Read the code first, and name real files and interfaces. Only the "
     "document is kept: every other change is dropped. Terret has it reviewed and approved, so start no reviewer, and "

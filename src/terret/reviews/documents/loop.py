@@ -13,15 +13,17 @@ from terret.base.errors import RunError, TerretError
 from terret.base.files import write_atomic
 from terret.base.terminal import strip_escapes
 from terret.base.text import decode_text
+from terret.base.wording import counted
 from terret.context.listing import read_file
 from terret.control.registry import find_entry
 from terret.hub.documents import document_kind
 from terret.hub.personas import Persona
 from terret.hub.tree import Tree
-from terret.reviews.documents.briefs import SEVERITIES, briefs
+from terret.reviews.documents.briefs import briefs
 from terret.reviews.documents.conformity import problems_of, stamped
 from terret.reviews.documents.drafts import Draft, Remark
 from terret.reviews.documents.places import free_path, hub_at
+from terret.reviews.schemas import SEVERITIES
 from terret.runs.events import Listener
 from terret.runs.execute import execute
 from terret.runs.execution import Execution
@@ -182,6 +184,6 @@ class _Loop:
         self.draft.keep_review(findings, self.shown)
         if (count := len(self.draft.blockers)) and rounds >= self.rounds:
             left = f"{count} blockers are" if count > 1 else "A blocker is"
-            message = f"{left} still open after {rounds} round{'s' * (rounds > 1)}."
+            message = f"{left} still open after {counted(rounds, 'round')}."
             raise RunError("budget", message, "Give it more rounds, with your feedback if you have any.")
         return Detour("author" if count else None)

@@ -10,6 +10,7 @@ from terret.base.git import find_repository
 from terret.hub.tree import Tree
 from terret.reviews.rules.feedback import files_named
 from terret.reviews.rules.proposal import Proposal, chains_of, make_proposal
+from terret.reviews.schemas import TEXT, list_of
 from terret.runs.events import Listener
 from terret.runs.pipeline import perform_run
 from terret.runs.request import RunRequest
@@ -19,11 +20,8 @@ from terret.runs.store import Run
 _HARNESS = Path(__file__).with_name("propose.harness")
 _ROLE = "proposer"
 _TASK = "Propose rules from review feedback.\n\n"
-_RULE = {
-    "text": {"type": "string", "pattern": r"\S", "maxLength": 300},
-    "files": {"type": "array", "items": {"type": "string"}, "maxItems": 50},
-}
-_RULES = {"type": "array", "maxItems": 5, "items": {"type": "object", "required": list(_RULE), "properties": _RULE}}
+_FILES = {"type": "array", "items": {"type": "string"}, "maxItems": 50}
+_RULES = list_of(text={**TEXT, "maxLength": 300}, files=_FILES) | {"maxItems": 5}
 _INSTRUCTIONS = (
     "Turn review feedback into rules for the repository's AGENTS.md files. Keep only a correction that will come up "
     "again, and that the code would not have taught. A single bug is no rule, nor is what a linter enforces or a rule "
