@@ -207,3 +207,9 @@ def test_one_huge_file_is_read_in_parts_and_an_unfinished_review_says_so(user):
     (invocation,) = cut["invocations"]
     assert not invocation["executionSuccessful"]
     assert "Not reviewed (unfinished): notes.md" in json.dumps(invocation)
+
+
+def test_a_script_in_the_home_of_no_user_is_a_missing_file(user):
+    repo = changed_repo(user, {"calc.py": RIGHT})
+    done = user.terret("review", "--model", "script:~no-such-user/model.yaml", cwd=repo, code=None)
+    assert "model.yaml does not exist" in done.stderr

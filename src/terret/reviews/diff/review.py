@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -93,7 +94,7 @@ def _run_request(agent: RunRequest, course: Course) -> RunRequest:
     what = f"run {subject.run.id}" if subject.run else f"the change since {(subject.base or 'the start')[:12]}"
     provider, _, name = (agent.model or "").partition(":")
     # A reviewed run may have worked in another folder than the one from which a script is named.
-    model = f"script:{agent.folder / Path(name).expanduser()}" if provider == "script" and name else agent.model
+    model = f"script:{agent.folder / os.path.expanduser(name)}" if provider == "script" and name else agent.model
     return replace(
         agent,
         prompt=f"Review {'and fix ' * fixes}{what}",
