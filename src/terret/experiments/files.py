@@ -67,10 +67,6 @@ def read_project(folder: Path) -> tuple[dict[str, File], tuple[Dependency, ...]]
     return read_files(folder, paths), tuple(dependencies)
 
 
-def read_folder(folder: Path) -> dict[str, File]:
-    return read_project(folder)[0]
-
-
 def commit_id(root: Path, revision: str) -> str:
     found = "\0" not in revision and git_line(
         root, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", check=False

@@ -13,6 +13,7 @@ from pathlib import Path
 from terret.base.digests import digest_json
 from terret.base.errors import RefusedError, TerretError
 from terret.base.records import read_record, write_record
+from terret.base.state import ignore_itself
 from terret.experiments.decision import MAX_COST_RATIO
 from terret.experiments.formats import DEFAULT_PAIRS
 from terret.experiments.grading import Stopped
@@ -29,7 +30,6 @@ DESIGN, LOCK = "design.json", ".lock"
 _VERSION = 1
 _DRIFT = "skill-drift"
 _MAX_ERRORS_IN_A_ROW = 6
-_NO_CEILING = Budget()
 _INTERRUPTED = "It was interrupted."
 _CEILING_REACHED = "The ceiling on spending was reached."
 _WHY_STOPPED = {CeilingReached: _CEILING_REACHED, OutOfReach: "The cluster could not be reached."}
@@ -114,8 +114,8 @@ def run_pairs(
     out: Path,
     cancel: threading.Event,
     report: Callable[[str], None],
-    jobs: int = 1,
-    ceiling: Budget = _NO_CEILING,
+    jobs: int,
+    ceiling: Budget,
 ) -> Results:
     """Runs the trials that `out` has no grade for. `report` gets a line for each, on the calling thread."""
     with _claimed(out, design):
@@ -135,7 +135,7 @@ def _claimed(out: Path, design: Design) -> Iterator[None]:
             raise RefusedError("still-running", f"A comparison is running in {out}.", "Wait for it.") from None
         stored, identity = read_record(out / DESIGN, _VERSION), design.identity()
         if not stored:
-            (out / ".gitignore").write_text("*\n")
+            ignore_itself(out)
             write_record(out / DESIGN, _VERSION, identity)
         elif changed := [key for key in identity | {"backend": None} if stored.get(key) != identity.get(key)]:
             message = f"{out} holds a comparison of another design. What changed: {', '.join(changed)}."
@@ -242,7 +242,7 @@ class _Runner:
         if ceiling.max_tokens is not None:
             tokens = ceiling.max_tokens - results.tokens - sum(each.max_tokens or 0 for each in promised)
             limits = replace(limits, max_tokens=tokens // places)
-        return None if any(left is not None and left <= 0 for left in (limits.max_cost, limits.max_tokens)) else limits
+        return None if limits.exhausted else limits
 
     def _collect(self, future: Future[Trial]) -> None:
         pair, side, _ = self._running.pop(future)

@@ -1,10 +1,10 @@
-"""A ceiling over trials that run one after another."""
+"""A ceiling over trials that run one after another, or in batches."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from terret.experiments.tasks import Limits
-from terret.experiments.trial import CeilingReached, spent_in
+from terret.experiments.trial import SPENDING, CeilingReached, spent_in
 from terret.gateway.evidence import Budget
 
 
@@ -15,7 +15,7 @@ class Purse:
     ceiling: Budget
 
     def spent(self) -> tuple[float, int]:
-        each = [spent_in(file.parent) for file in self.folder.rglob("spending.jsonl")]
+        each = [spent_in(file.parent) for file in self.folder.rglob(SPENDING)]
         return sum(cost for cost, _ in each), sum(tokens for _, tokens in each)
 
     def limits(self, timeout: float | None, shares: int = 1) -> Limits:
@@ -27,6 +27,6 @@ class Purse:
             max_cost=most_cost and (most_cost - cost) / shares,
             max_tokens=most_tokens and (most_tokens - tokens) // shares,
         )
-        if any(left is not None and left <= 0 for left in (limits.max_cost, limits.max_tokens)):
+        if limits.exhausted:
             raise CeilingReached
         return limits

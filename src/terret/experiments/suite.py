@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.base.git import find_project, find_repository
 from terret.experiments.command_grader import FAIL_CODES, TIMEOUT_SECONDS, CommandGrader
-from terret.experiments.files import Files, commit_id, read_commit, read_folder
+from terret.experiments.files import Files, commit_id, read_commit, read_project
 from terret.experiments.formats import (
     CommandForm,
     ReadmeContract,
@@ -23,6 +22,7 @@ from terret.experiments.formats import (
 )
 from terret.experiments.grading import Grader
 from terret.experiments.tasks import Task, commit_task, fixture_task
+from terret.experiments.working_tree import root_around
 from terret.hub.layout import is_within
 
 
@@ -40,8 +40,7 @@ def load_suite(file: Path, folder: Path) -> Suite:
     form = validate(SuiteFile, read_document(file), file)
     if repeated := [id for id, count in Counter(task.id for task in form.tasks).items() if count > 1]:
         raise TerretError("bad-manifest", f"{file} has several tasks called {repeated[0]}.", "Give each its own id.")
-    place = next((place for place in (file.parent, folder) if find_project(place)), None)
-    root = find_repository(place).root if place else None
+    root = root_around(file.parent) or root_around(folder)
     tasks = []
     for task in form.tasks:
         try:
@@ -74,7 +73,7 @@ def load_grader(form: ReadmeForm | CommandForm, file: Path, solution: tuple[Path
 
         contract = inside(file, form.contract, "grader.contract")
         return ReadmeGrader(validate(ReadmeContract, read_document(contract), contract))
-    hidden = read_folder(folder_inside(file, form.files, "grader.files")) if form.files else {}
+    hidden = read_project(folder_inside(file, form.files, "grader.files"))[0] if form.files else {}
     return CommandGrader(
         form.command,
         {**_from_solution(form.from_solution, solution), **hidden},

@@ -51,6 +51,10 @@ class Limits:
     max_cost: float | None = None
     max_tokens: int | None = None
 
+    @property
+    def exhausted(self) -> bool:
+        return any(left is not None and left <= 0 for left in (self.max_cost, self.max_tokens))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:

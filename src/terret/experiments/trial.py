@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from terret.backends.surroundings import SandboxSettings, sandbox_settings
+from terret.backends.sandbox_settings import SandboxSettings, sandbox_settings
 from terret.backends.workspace import load_workspace
 from terret.base.errors import TerretError
 from terret.base.files import write_atomic
@@ -34,10 +34,9 @@ from terret.runs.store import Run
 from terret.runs.watch import CancelledRunError
 
 RECORD, PATCH, RECEIPT = "trial.json", "patch.diff", "receipt.json"
-_SPENDING = "spending.jsonl"
+SPENDING = "spending.jsonl"
 _VERSION = 1
 _AGENTS_FAULT = ("timeout", "budget", "verification", "contract")
-_NO_LIMITS = Limits()
 
 
 class CeilingReached(Stopped):
@@ -66,7 +65,7 @@ def run_trial(
     variant: Variant,
     folder: Path,
     cancel: threading.Event,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits,
     on_cluster: bool = False,
 ) -> Trial:
     """Leaves its patch, receipt and record in `folder`, and nothing among the user's runs.
@@ -78,7 +77,7 @@ def run_trial(
     with (
         sending(folder, limits) if on_cluster else contextlib.nullcontext() as sent,
         throwaway(sent.run_id if sent else None) as place,
-        open(folder / _SPENDING, "a", buffering=1) as spending,
+        open(folder / SPENDING, "a", buffering=1) as spending,
     ):
         heard, step = set(), 0
 
@@ -128,7 +127,7 @@ def spent_in(folder: Path) -> tuple[float, int]:
     """The dollars and tokens of every attempt at a trial, killed ones included, as far as they are known."""
     costs: dict[str, float] = {}
     tokens: dict[str, int] = {}
-    for line in (folder / _SPENDING).read_text().splitlines() if (folder / _SPENDING).exists() else ():
+    for line in (folder / SPENDING).read_text().splitlines() if (folder / SPENDING).exists() else ():
         try:
             run, cost, count = json.loads(line)
         except ValueError:

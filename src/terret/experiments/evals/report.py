@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.errors import TerretError
+from terret.base.state import ignore_itself
 from terret.experiments.choice import admitted_variant
 from terret.experiments.evals.running import Evaluator, Outcome, Status
 from terret.experiments.evals.suite import load_eval
@@ -72,7 +73,7 @@ def evaluate(file: Path, options: Options, cancel: threading.Event, show: Callab
             suite.task(cases[0], {}), options.runtime, options.model, purse.limits(suite.timeout)
         )
         purse.folder.mkdir(parents=True, exist_ok=True)
-        (purse.folder / ".gitignore").write_text("*\n")
+        ignore_itself(purse.folder)
         evaluator = Evaluator(suite, variant, purse, cancel, options.jobs)
         try:
             for outcome in evaluator.run(cases, suite.project.files, purse.folder):

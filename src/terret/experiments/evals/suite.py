@@ -44,9 +44,8 @@ class EvalSuite:
         }
         if case.fixture:
             root, (own, dependencies) = case.fixture, self.fixtures[case.fixture]
-            files = {path: file for path, file in files.items() if path in self.guidance or is_agent_file(path)} | {
-                **own
-            }
+            guidance = {path: file for path, file in files.items() if path in self.guidance or is_agent_file(path)}
+            files = {**guidance, **own}
         start = {**files, **installed}
         return Task(
             id=case.name, prompt=case.prompt, root=root, start=start, grader=case.assertions, dependencies=dependencies
