@@ -50,9 +50,10 @@ def git(
         raise TerretError("git-missing", "git is not installed.", "Install git 2.31 or later.") from None
     if check and done.returncode:
         detail = done.stderr.decode(errors="replace").strip()
+        command = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), args[0])
         if full := next((line for line in detail.splitlines() if line.endswith(_NO_ROOM)), None):
-            raise DiskFullError(f"The disk is full, so git {args[0]} failed: {full}.")
-        raise GitError(args[0], detail)
+            raise DiskFullError(f"The disk is full, so git {command} failed: {full}.")
+        raise GitError(command, detail)
     return done.stdout
 
 
