@@ -17,7 +17,7 @@ RULES = {
     r"sys\.stdin(?:\.buffer)?\.read|\bin sys\.stdin\b": ("base/text.py", "cli/hook.py"),
     # To edit a file and keep its mark, a module has to know of it.
     r"utf-8-sig|utf-16\b": (
-        *("base/", "jobs/logtext.py", "hub/links.py", "hub/sync/shared_file.py", "runtimes/builtin/tools/files.py"),
+        *("base/", "jobs/logtext.py", "hub/sync/shared_file.py", "runtimes/builtin/tools/files.py"),
         *("hub/checks/vendors.py", "skills/front_matter.py"),  # these warn of it
     ),
     # Where people's files are read, only Terret's own output and the answers of models are parsed directly.

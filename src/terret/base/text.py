@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from terret.base.errors import TerretError
@@ -43,6 +43,16 @@ def decode_text(data: bytes, name: str) -> str:
     if "\0" in text:
         raise TerretError("bad-encoding", _zeroes(data, name) or f"{name} is binary.", "Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """Applies `edit` to a text file's content, and keeps its encoding, byte order mark and line ends."""
+    family = encoding_of(data)
+    if family == "utf-8-sig":
+        encoding = family if data.startswith(codecs.BOM_UTF8) else "utf-8"
+        return edit(data.decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
+    encoding = f"{family}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
+    return ("\ufeff" + edit(data.decode(encoding)[1:])).encode(encoding)
 
 
 def _zeroes(data: bytes, name: str) -> str | None:

@@ -7,13 +7,13 @@ from typing import Literal
 
 from terret.base.errors import TerretError
 from terret.base.text import read_text
+from terret.hub.layout import RULES_FILE
 
 BRIDGE_FILES = ("CLAUDE.md", "GEMINI.md")
 
 Bridge = Literal["absent", "symlink", "import", "text-link", "separate"]
 """`text-link` is a symbolic link that was checked out as a file holding its target's name. No vendor follows it."""
 
-_RULES = "AGENTS.md"
 _IMPORT = re.compile(r"(?<!\S)@(?:\./)?AGENTS\.md(?!\S)")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _QUOTED = re.compile(r"<!--.*?(?:-->|\Z)|``[^\n]*?``|`[^`\n]*`", re.DOTALL)
@@ -23,7 +23,7 @@ def bridge_kind(path: Path) -> Bridge:
     """How the file at `path` relates to the AGENTS.md in its folder. One that cannot be read is `separate`."""
     if not os.path.lexists(path):
         return "absent"
-    rules = path.with_name(_RULES)
+    rules = path.with_name(RULES_FILE)
     # Either may be the link: many repositories keep the text in CLAUDE.md.
     if (path.is_symlink() or rules.is_symlink()) and os.path.realpath(path) == os.path.realpath(rules):
         return "symlink"
@@ -31,7 +31,7 @@ def bridge_kind(path: Path) -> Bridge:
         text = read_text(path)
     except TerretError:
         return "separate"
-    if text.strip() in (_RULES, f"./{_RULES}"):
+    if text.strip() in (RULES_FILE, f"./{RULES_FILE}"):
         return "text-link"
     return "import" if imports_rules(text) else "separate"
 

@@ -78,7 +78,7 @@ class Layout:
 def find_hubs(paths: Iterable[str]) -> Layout:
     """The hubs and layers among a repository's file paths. Reads no file."""
     files = {path for path in paths if f"{HUB_FOLDER}/" in path}
-    places = {path[: f"/{path}".find(f"/{HUB_FOLDER}/")].rstrip("/") for path in files if in_hub_folder(path)}
+    places = {component_of(path) for path in files if in_hub_folder(path)}
     candidates = [Hub(place) for place in sorted(places)]
     layers = [HUB_FOLDER, *(hub.own_layer for hub in candidates)]
     return Layout(
@@ -121,6 +121,11 @@ def is_local_rules(path: str) -> bool:
 
 def in_hub_folder(path: str) -> bool:
     return f"/{HUB_FOLDER}/" in f"/{path}"
+
+
+def component_of(path: str) -> str:
+    """The folder whose `_agents/` holds the file `path`, or else the file's own."""
+    return f"/{path}".partition(f"/{HUB_FOLDER}/")[0][1:] if in_hub_folder(path) else posixpath.dirname(path)
 
 
 def is_within(path: str, folder: str) -> bool:

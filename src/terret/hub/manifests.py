@@ -30,6 +30,8 @@ class ManifestProblem:
     file: str
     line: int
     message: str
+    path: str = ""
+    """The path that the manifest names there, if the problem is with one."""
 
 
 @dataclass(frozen=True)
@@ -203,8 +205,8 @@ def _positions(text: str, path: str) -> tuple[dict[tuple[str, int | None], int],
 
 
 def _error(code: str, at: Entry, message: str) -> ManifestProblem:
-    return ManifestProblem(code, "error", at.manifest, at.line, message)
+    return ManifestProblem(code, "error", at.manifest, at.line, message, at.path)
 
 
 def _warning(code: str, at: Entry, message: str) -> ManifestProblem:
-    return ManifestProblem(code, "warning", at.manifest, at.line, message)
+    return ManifestProblem(code, "warning", at.manifest, at.line, message, at.path)

@@ -12,20 +12,21 @@ from typing import Any
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import find_repository, git, split_paths
 from terret.base.json_text import parse_json
+from terret.base.text import edit_text
 from terret.hub.changes import File, Symlink, apply_changes, read_entry
 from terret.hub.index import INDEX_PATH, has_own_index, write_index
 from terret.hub.layout import HUB_FOLDER, LAYER_FOLDER, MANIFESTS, PERSONAS_FOLDER, find_hubs, in_hub_folder
-from terret.hub.links import edit_text
 from terret.hub.manifests import LISTS, dump_manifest, read_manifest
 from terret.hub.personas import persona_files, read_persona
 from terret.hub.relocation import Relocation
 from terret.hub.sync.engine import sync
 from terret.hub.sync.record import read_sync_record
 from terret.hub.tree import Tree, list_files
+from terret.skills.shelf import SKILLS_FOLDER
 
 _MARKDOWN = (".md", ".mdx", ".mdc", ".markdown")
 # An installed skill is locked by its digest, so an edit would count as tampering.
-_INSTALLED_SKILLS = ".agents/skills/"
+_INSTALLED_SKILLS = f"{SKILLS_FOLDER}/"
 _UNREADABLE_MANIFEST = ("unreadable", "bad-json", "bad-schema", "repeated-key")
 
 

@@ -3,7 +3,8 @@
 import re
 
 from terret.base.terminal import strip_escapes
-from terret.hub.links import link_to, parse_markdown, resolve_link
+from terret.hub.links import link_to, resolve_link
+from terret.hub.markdown import parse_markdown
 
 MAX_SUMMARY_CHARACTERS = 160
 

@@ -5,14 +5,23 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from terret.hub.bridges import BRIDGE_FILES
 from terret.hub.documents import document_kind
-from terret.hub.layout import HUB_FOLDER, LAYER_FOLDER, folders_down_to, in_hub_folder, is_within
+from terret.hub.layout import (
+    HUB_FOLDER,
+    LAYER_FOLDER,
+    RULES_FILE,
+    component_of,
+    folders_down_to,
+    in_hub_folder,
+    is_within,
+)
 from terret.hub.links import link_to, resolve_link, rewrite_links
 from terret.hub.manifests import LISTS
 from terret.hub.prose import root_link
 from terret.hub.tree import Tree
 
-_RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_RULE_FILES = (RULES_FILE, *BRIDGE_FILES)
 _MENTION = re.compile(rf"(?<![\w./:%-])(?:[\w.-]*/)*{LAYER_FOLDER}(?:/[\w.-]*\w)*/?(?![\w-])")
 _SYNCED_BLOCK = re.compile(r"(^<!-- terret sync: \w+ -->.*?^<!-- terret sync: end -->)", re.MULTILINE | re.DOTALL)
 _DESIGN_FIELD = re.compile(r"""^design_doc:[ \t]*["']?(?P<path>[^\s"']+)""", re.MULTILINE)
@@ -91,8 +100,7 @@ class Relocation:
     def _mention(self, file: str, match: re.Match[str]) -> str:
         """A path may start at the root, beside the file or at its hub. It becomes one from the root."""
         written, folder = match[0], posixpath.dirname(file)
-        hub = f"/{file}".partition(f"/{HUB_FOLDER}/")[0].lstrip("/")
-        for start in ("", folder, hub) if "/" in written.rstrip("/") else ():
+        for start in ("", folder, component_of(file)) if "/" in written.rstrip("/") else ():
             old = posixpath.normpath(posixpath.join("/", start, written)).lstrip("/")
             if (path := self.moved(old)) != old and self.tree.has(old):
                 # An import is read from the file's own folder, whatever the hub's conventions say.

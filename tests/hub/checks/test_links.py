@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from terret.hub.links import Target, link_to, parse_markdown, resolve_link, rewrite_links
+from terret.hub.links import Target, link_to, resolve_link, rewrite_links
+from terret.hub.markdown import parse_markdown
 from terret.hub.outline import full_outline, plain_outline
 
 TEXT = """---

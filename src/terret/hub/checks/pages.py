@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from terret.base.findings import Finding
 from terret.base.text import decode_text, encoding_of
 from terret.hub.checks.catalogue import RULES
-from terret.hub.links import Markdown, Passage, parse_markdown, resolve_link
+from terret.hub.links import resolve_link
+from terret.hub.markdown import Markdown, Passage, parse_markdown
 
 Kind = Literal["rules", "map", "skill", "persona", "prompt", "attachment", "document", "other"]
 """A `map` is a hub's CODE_STRUCTURE.md or DEPENDENCIES.md, a `prompt` lies in a vendor's folder, an `attachment` is

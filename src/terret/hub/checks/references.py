@@ -11,7 +11,8 @@ from terret.hub.checks.listing import Listing
 from terret.hub.checks.pages import Edit, Fault, Page, fault
 from terret.hub.checks.wording import is_example, is_placeholder, is_under_example_heading, may_be_absent
 from terret.hub.layout import folders_down_to
-from terret.hub.links import MAX_CLIMB, Link, Markdown, Target, link_to, parse_markdown, resolve_link
+from terret.hub.links import MAX_CLIMB, Target, link_to, resolve_link
+from terret.hub.markdown import Link, Markdown, parse_markdown
 
 # From a file's page on GitHub, `../../issues` is the repository's issues.
 _FORGE_PAGE = re.compile(

@@ -77,8 +77,7 @@ def _personas(listing: Listing, manifest: Manifest, faults: list[Fault]) -> Iter
 
 
 def _is_unseen(listing: Listing, problem: ManifestProblem) -> bool:
-    path = problem.message.partition(" does not exist")[0]
-    return problem.code == "missing-path" and (listing.is_sparse(path) or listing.is_opaque(path))
+    return problem.code == "missing-path" and (listing.is_sparse(problem.path) or listing.is_opaque(problem.path))
 
 
 def _fault(problem: ManifestProblem) -> Fault:

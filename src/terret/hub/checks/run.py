@@ -10,6 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.files import write_atomic
 from terret.base.findings import Finding
 from terret.base.git import find_repository
+from terret.base.text import edit_text
 from terret.hub.checks.conventions import check_hubs
 from terret.hub.checks.foreign import read_foreign
 from terret.hub.checks.history import borne_out
@@ -24,7 +25,6 @@ from terret.hub.checks.subjects import RULE_FILES, Subjects, is_set_aside
 from terret.hub.checks.vendors import check_vendors
 from terret.hub.checks.written_documents import Documents
 from terret.hub.layout import MANIFESTS, find_hubs, is_within
-from terret.hub.links import edit_text
 from terret.hub.personas import read_persona
 from terret.skills.folder import SKILL_ENTRY_FILE
 from terret.skills.front_matter import read_front_matter

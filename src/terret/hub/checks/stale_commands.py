@@ -13,7 +13,7 @@ from terret.hub.checks.pages import Fault, Once, Page, fault
 from terret.hub.checks.stale_paths import StalePaths, home_of
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent
 from terret.hub.layout import folders_down_to, is_within
-from terret.hub.links import Code
+from terret.hub.markdown import Code
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "shell-session", "fish", "powershell")
 _INTERPRETERS = ("python", "python3", "bash", "sh", "node", "tsx", "ruby", "source")

@@ -11,8 +11,8 @@ from terret.hub.checks.listing import Listing
 from terret.hub.checks.packages import read_package
 from terret.hub.checks.pages import Fault, Once, Page, fault
 from terret.hub.checks.wording import is_example, is_placeholder, may_be_absent, words_before
-from terret.hub.layout import HUB_FOLDER, folders_down_to, in_hub_folder, is_within
-from terret.hub.links import Code, Passage
+from terret.hub.layout import component_of, folders_down_to, is_within
+from terret.hub.markdown import Code, Passage
 
 _PATH = re.compile(r"(?P<path>[\w./+@<>{}*,$\[\]-]+?)(?:#[\w-]+|::?[\w.:()-]+)?")
 _PATH_LIKE = re.compile(r"\w[./]|[./]\w")
@@ -193,11 +193,7 @@ def _path_in(text: str) -> str:
 
 def home_of(page: Page) -> str:
     """The folder that a page speaks for."""
-    if page.skill_folder is not None:
-        return page.skill_folder
-    if in_hub_folder(page.path):
-        return f"/{page.path}".partition(f"/{HUB_FOLDER}/")[0][1:]
-    return page.folder
+    return component_of(page.path) if page.skill_folder is None else page.skill_folder
 
 
 def _places(page: Page, path: str) -> dict[str, str]:

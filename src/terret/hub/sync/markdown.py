@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import yaml
 
 from terret.hub.layout import is_within
-from terret.hub.links import MAX_CLIMB, Link, link_to, resolve_link, rewrite_links
+from terret.hub.links import MAX_CLIMB, link_to, resolve_link, rewrite_links
+from terret.hub.markdown import Link
 
 _FAR_AWAY = ".git/" * (MAX_CLIMB + 1)
 """A place so far from every file that links from it are written from the root."""

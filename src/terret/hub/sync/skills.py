@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.base.errors import TerretError
-from terret.hub.links import edit_text
+from terret.base.text import edit_text
 from terret.hub.sync.ignored import leads_to_ignored, without_ignored
 from terret.hub.sync.markdown import with_front_matter, with_root_links
 from terret.hub.sync.record import Owned

@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from terret.hub.links import edit_text
+from terret.base.text import edit_text
 
 _RULES_HEADING = re.compile(r"(?:(?:project|coding|code|general|other)\s+)?(?:rules|conventions|guidelines)\b", re.I)
 _SYNCED = re.compile(r"<!-- terret sync: (?!end)")
