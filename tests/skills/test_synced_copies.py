@@ -1,6 +1,6 @@
 import pytest
 
-from terret.hub.sync import RECORD_FILE
+from terret.hub.sync.record import RECORD_FILE
 from tests.skills.support import holders, skill_text
 from tests.support.user import write_files
 

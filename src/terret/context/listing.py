@@ -12,7 +12,7 @@ from terret.base.errors import TerretError
 from terret.base.git import git, split_paths
 from terret.base.text import encoding_of
 from terret.context.roles import Exclusion, exclusion_by_path
-from terret.hub.sync import RECORD_FILE, projections
+from terret.hub.sync.record import RECORD_FILE, read_sync_record
 
 Hide = Callable[[Collection[str]], Iterable[str]]
 """Given all of a worktree's paths, names those that a bundle must not know of."""
@@ -62,7 +62,7 @@ def list_files(root: Path, hide: Hide | None = None) -> Listing:
 
 def _synced_copies(root: Path) -> tuple[str, ...]:
     try:
-        return (RECORD_FILE, *(owned.path for owned in projections(root) if owned.kind in ("file", "skill")))
+        return (RECORD_FILE, *(item.path for item in read_sync_record(root).owned if item.kind in ("file", "skill")))
     except TerretError:
         return (RECORD_FILE,)
 

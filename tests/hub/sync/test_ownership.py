@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from terret.base.digests import digest_json
-from terret.hub.sync import projections, refresh
 from terret.hub.sync.disk import is_intact
+from terret.hub.sync.record import read_sync_record
+from terret.hub.sync.refresh import refresh_skills
 from terret.skills.folder import digest_content, read_skill_folder
 from tests.hub.sync.project import (
     HUB,
@@ -239,18 +240,18 @@ def test_a_linked_record_is_refused(user):
 
 def test_refresh_acts_only_after_a_first_sync_and_projections_name_their_sources(user):
     repo = user.repo(HUB)
-    assert refresh(repo) is None and projections(repo) == () and not (repo / ".claude").exists()
+    assert refresh_skills(repo) == [] and read_sync_record(repo).owned == () and not (repo / ".claude").exists()
     sync(user, repo)
-    copy = next(owned for owned in projections(repo) if owned.path == ".claude/skills/release")
+    copy = next(owned for owned in read_sync_record(repo).owned if owned.path == ".claude/skills/release")
     assert copy.source == "_agents/skills/release" and is_intact(repo, copy)
 
     shutil.rmtree(repo / copy.path)
     assert not is_intact(repo, copy)
-    assert [change.path for change in refresh(repo).changes] == [copy.path]
+    assert refresh_skills(repo) == [] and is_intact(repo, copy)
 
 
 def test_asking_what_sync_owns_loads_no_parser():
-    code = "import sys, terret.hub.sync; print({'yaml', 'tomlkit', 'markdown_it'} & set(sys.modules))"
+    code = "import sys, terret.hub.sync.refresh; print({'yaml', 'tomlkit', 'markdown_it'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
@@ -275,6 +276,15 @@ def test_a_skill_that_git_ignores_as_a_whole_is_still_copied(user):
     write_files(repo / ".agents/skills/mine", {"SKILL.md": skill("mine"), "notes.md": "Notes.\n"})
     sync(user, repo)
     assert (repo / ".claude/skills/mine/notes.md").exists()
+
+
+def test_a_skill_whose_entry_links_out_of_the_repository_holds_up_no_other(user):
+    repo = user.repo(HUB)
+    write_files(user.folder, {"outside.md": skill("mine")})
+    (repo / ".agents/skills/mine").mkdir(parents=True)
+    (repo / ".agents/skills/mine/SKILL.md").symlink_to(user.folder / "outside.md")
+    assert ".agents/skills/mine: No agent gets this skill." in told(sync(user, repo), "not-delivered")
+    assert [path.name for path in (repo / ".claude/skills").iterdir()] == ["release"]
 
 
 def test_an_edited_hook_is_drift_and_gets_no_twin(user):

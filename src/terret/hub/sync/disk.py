@@ -17,7 +17,7 @@ from terret.skills.folder import SkillFolder, digest_content, read_skill_folder,
 
 _FOREIGN = "foreign"
 """The digest of what sync cannot have written."""
-_LITTER = ("__pycache__", ".DS_Store")
+LITTER = ("__pycache__", ".DS_Store")
 
 
 def is_intact(root: Path, owned: Owned) -> bool:
@@ -146,5 +146,5 @@ def _file_digest(path: Path, owned: Owned) -> str:
 
 def _skill_digest(path: Path) -> str:
     skill = read_skill_folder(path)
-    has_more = any(posixpath.basename(extra) not in _LITTER for extra in skill.left_out)
+    has_more = any(posixpath.basename(extra) not in LITTER for extra in skill.left_out)
     return _FOREIGN if has_more or any(crosses_link(path, file.path) for file in skill.files) else skill.digest

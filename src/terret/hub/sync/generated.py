@@ -4,14 +4,14 @@ import tomllib
 from typing import Any
 
 from terret.base.json_text import BadJsonError, parse_json
+from terret.hub.sync.blocks_text import without_blocks
 from terret.hub.sync.own_tools import CODEX_ADVICE
-from terret.hub.sync.shared_file import without_blocks
-from terret.hub.sync.wanted import HOOK_COMMAND, MARK
+from terret.hub.sync.wanted import COPILOT_FRONT_MATTER, HOOK_COMMAND, MARK
 
 
 def is_only_syncs(name: str, text: str) -> bool:
     """A server that sync wrote from the lock is somebody's program, so it does not count as sync's."""
-    if text.removeprefix("---\napplyTo: '**'\n---\n").startswith((f"<!-- {MARK} ", f"// {MARK} ")):
+    if text.removeprefix(COPILOT_FRONT_MATTER).startswith((f"<!-- {MARK} ", f"// {MARK} ")):
         return True
     if name.endswith(".md"):
         return bool(text.strip()) and without_blocks(text).strip() in ("", "@AGENTS.md", "@./AGENTS.md")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.base.git import git, split_paths
+from terret.hub.layout import is_within
 from terret.hub.sync.wanted import Wanted
 from terret.skills.folder import SKILL_ENTRY_FILE, SkillFolder
 
@@ -12,7 +13,7 @@ from terret.skills.folder import SKILL_ENTRY_FILE, SkillFolder
 def leads_to_ignored(root: Path, path: str, wanted: Wanted) -> bool:
     """Whether a link takes `path` to an ignored file. If so, it warns."""
     real = _real(root, path)
-    if real == path or real not in _ignored(root, real):
+    if real == path or is_within(real, "..") or real not in _ignored(root, real):
         return False
     wanted.warn("not-delivered", path, f"This leads to {real}, which git ignores, so sync does not copy it.")
     return True

@@ -8,6 +8,7 @@ from pathlib import Path
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import (
     BUILT_IN,
+    COPILOT_FRONT_MATTER,
     HOOK_COMMAND,
     MARK,
     Item,
@@ -96,7 +97,7 @@ def _at_the_root(root: Path, vendor: str, wanted: Wanted) -> list[Item]:
             return [_server(".mcp.json"), _advice(".claude/rules/terret-jobs.md", _RUN_ADVICE)]
         case "copilot" if not wanted.among("claude"):
             path = ".github/instructions/terret-jobs.instructions.md"
-            return [_server(".mcp.json"), _advice(path, _RUN_ADVICE, "---\napplyTo: '**'\n---\n")]
+            return [_server(".mcp.json"), _advice(path, _RUN_ADVICE, COPILOT_FRONT_MATTER)]
         case "codex":
             # It starts a server with few of the user's variables.
             server = _SERVER | {"env_vars": ["TERRET_HOME", "XDG_DATA_HOME", "TMPDIR"]}

@@ -85,6 +85,7 @@ class SyncRecord:
 
 
 def read_sync_record(root: Path, name: str = RECORD_FILE) -> SyncRecord:
+    """It came with the repository, so it is only a claim. Raises TerretError if it cannot be used."""
     if crosses_link(root, name):
         message = f"{name} is a link or lies behind one, and sync writes through no link."
         raise TerretError("linked-path", message, "Replace the link with what it leads to.")

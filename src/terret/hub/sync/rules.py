@@ -10,12 +10,14 @@ from terret.base.git import git_line
 from terret.hub.bridges import bridge_kind, imports_rules
 from terret.hub.layout import RULES_FILE
 from terret.hub.rules import Rules
+from terret.hub.sync.blocks_text import without_blocks
 from terret.hub.sync.markdown import with_root_links
 from terret.hub.sync.own_tools import CODEX_ADVICE, GEMINI_ADVICE
-from terret.hub.sync.shared_file import SharedFile, without_blocks
+from terret.hub.sync.shared_file import SharedFile
 from terret.hub.sync.survey import Place
 from terret.hub.sync.wanted import (
     BUILT_IN,
+    COPILOT_FRONT_MATTER,
     Wanted,
     entry_item,
     file_item,
@@ -131,7 +133,7 @@ def _base(root: Path, place: Place, wanted: Wanted) -> None:
         wanted.items.append(file_item(place.path(".claude/rules/terret.md"), marked, source))
     elif wanted.among("copilot"):
         path = place.path(".github/instructions/terret.instructions.md")
-        wanted.items.append(file_item(path, f"---\napplyTo: '**'\n---\n{marked}", source))
+        wanted.items.append(file_item(path, COPILOT_FRONT_MATTER + marked, source))
     if wanted.among("opencode"):
         settings = opencode_settings(root, place.folder)
         wanted.items += [member_item(settings, ("instructions",), rules.path, rules.path) for rules in place.base]

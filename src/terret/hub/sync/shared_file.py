@@ -2,19 +2,18 @@
 
 import codecs
 import os
-import re
-import tomllib
 from pathlib import Path
 from typing import Any, Protocol
 
 from terret.base.errors import TerretError
 from terret.base.files import write_atomic
 from terret.base.text import read_bytes
+from terret.hub.sync.blocks_text import BlocksText
 from terret.hub.sync.json_text import JsonText, Steps
 from terret.hub.sync.record import Key, Owned
+from terret.hub.sync.toml_text import TomlText
 from terret.hub.sync.wanted import HOOK_COMMAND, digest_value
 
-_BLOCK = re.compile(r"^<!-- terret sync: (\w+) -->\n(.*?)^<!-- terret sync: end -->(?:\n|\Z)", re.MULTILINE | re.DOTALL)
 _ABSENT = object()
 
 
@@ -39,7 +38,7 @@ class SharedFile:
         data = read_bytes(self._file) if self._exists else b""
         self._start = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         self._newline = "\r\n" if 0 < data.count(b"\r\n") == data.count(b"\n") else "\n"
-        form = _Blocks if path.endswith(".md") else _Toml if path.endswith(".toml") else JsonText
+        form = BlocksText if path.endswith(".md") else TomlText if path.endswith(".toml") else JsonText
         try:
             self._document: _Document = form(data.decode("utf-8-sig").replace(self._newline, "\n"))
         except UnicodeDecodeError:
@@ -120,112 +119,3 @@ class SharedFile:
 
     def _refuse(self, problem: str) -> TerretError:
         return TerretError("bad-settings", f"{self._path} cannot be edited: {problem}.", "Correct it, then sync again.")
-
-
-def without_blocks(text: str) -> str:
-    """What a person wrote in a Markdown file."""
-    return _BLOCK.sub("", text)
-
-
-class _Blocks:
-    def __init__(self, text: str) -> None:
-        self._load(text)
-        if re.search(r"^<!-- terret sync: \w+ -->", without_blocks(text), re.MULTILINE):
-            raise ValueError("a `<!-- terret sync` line has lost its partner")
-
-    def _load(self, text: str) -> None:
-        self.text = text
-        self.data: dict[str, Any] = {block[1]: block[2] for block in _BLOCK.finditer(text)}
-
-    def has_comment(self, steps: Steps) -> bool:
-        return not steps and bool(without_blocks(self.text).strip())
-
-    def put(self, steps: Steps, value: object) -> None:
-        new = f"<!-- terret sync: {steps[0]} -->\n{value}<!-- terret sync: end -->\n"
-        if old := self._find(steps):
-            self._load(self.text[: old.start()] + new + self.text[old.end() :])
-        else:
-            self._load(f"{self.text}\n{new}" if self.text else new)
-
-    def delete(self, steps: Steps) -> None:
-        if old := self._find(steps):
-            before, after = self.text[: old.start()], self.text[old.end() :]
-            self._load(before + after if after else before.removesuffix("\n"))
-
-    def _find(self, steps: Steps) -> re.Match[str] | None:
-        return next((block for block in reversed(list(_BLOCK.finditer(self.text))) if block[1] == steps[0]), None)
-
-
-class _Toml:
-    """An entry is written on one line. As a table, it would take in the comments that a person adds below it."""
-
-    def __init__(self, text: str) -> None:
-        self._load(text)
-
-    def _load(self, text: str) -> None:
-        self.data = tomllib.loads(text)
-        self.text = text
-
-    def has_comment(self, steps: Steps) -> bool:
-        import tomlkit
-
-        if not steps:
-            return "#" in self.text
-        document, parent = self._open(steps)
-        own = tomlkit.dumps({"value": self._plain(steps)}).count("#") + "".join(map(str, steps)).count("#")
-        del parent[steps[-1]]
-        return self.text.count("#") - tomlkit.dumps(document).count("#") > own
-
-    def put(self, steps: Steps, value: object) -> None:
-        import tomlkit
-
-        document, parent = self._open(steps)
-        if isinstance(value, dict) and len(steps) == 1:
-            parent[steps[0]] = {name: _inline(inner) for name, inner in value.items()}
-        else:
-            parent[steps[-1]] = _inline(value)
-        self._plain(steps[:-1])[steps[-1]] = value
-        self._accept(tomlkit.dumps(document))
-
-    def delete(self, steps: Steps) -> None:
-        import tomlkit
-
-        document, parent = self._open(steps)
-        del parent[steps[-1]]
-        was_last = self.text.startswith(text := tomlkit.dumps(document))
-        self._load(text.removesuffix("\n") if was_last and text.endswith("\n\n") else text)
-        # The entry needed a `[table]` line. The `[table.name]` sections that remain do not.
-        shorter = re.sub(rf"^\[{re.escape(str(steps[0]))}\]\n+(?=\[)", "", self.text, flags=re.MULTILINE)
-        if tomllib.loads(shorter) == self.data:
-            self.text = shorter
-
-    def _accept(self, text: str) -> None:
-        """Tables that are split or dotted can make tomlkit put a key in another table."""
-        if tomllib.loads(text) != self.data:
-            raise ValueError("its tables are laid out in a way that an edit would change")
-        self.text = text
-
-    def _open(self, steps: Steps) -> tuple[Any, Any]:
-        import tomlkit
-
-        parent: Any = tomlkit.parse(self.text)
-        document = parent
-        for step in steps[:-1]:
-            parent = parent[step]
-        return document, parent
-
-    def _plain(self, steps: Steps) -> Any:
-        value: Any = self.data
-        for step in steps:
-            value = value[step]
-        return value
-
-
-def _inline(value: object) -> object:
-    import tomlkit
-
-    if not isinstance(value, dict):
-        return tomlkit.string(value, multiline=True) if isinstance(value, str) and "\n" in value else value
-    table = tomlkit.inline_table()
-    table.update({name: _inline(inner) for name, inner in value.items()})
-    return table

@@ -16,6 +16,8 @@ MARK = "Written by `terret sync` from"
 """In every whole file that sync writes. A file without it is never replaced or deleted, whatever the record says."""
 LINK_TARGET = "AGENTS.md"
 HOOK_COMMAND = "terret hook inbox"
+COPILOT_FRONT_MATTER = "---\napplyTo: '**'\n---\n"
+"""Makes a file of instructions apply to every path."""
 BUILT_IN = "terret"
 """The source of what comes from Terret itself, not from a file of the repository."""
 

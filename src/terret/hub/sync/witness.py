@@ -10,7 +10,7 @@ from pathlib import Path
 from terret.base.errors import TerretError
 from terret.base.git import find_repository, git, split_paths
 from terret.hub.layout import folders_down_to
-from terret.hub.sync.disk import is_intact
+from terret.hub.sync.disk import LITTER, is_intact
 from terret.hub.sync.record import Key, Owned, SyncRecord, read_sync_record, write_sync_record
 
 _FILE = "terret-sync.json"
@@ -72,4 +72,4 @@ def _unchanged_in_git(root: Path, paths: set[str]) -> set[str]:
         files = split_paths(git(root, "--literal-pathspecs", "ls-files", "-z", *options, "--", *sorted(paths)))
         return {step for file in files for step in folders_down_to(file)}
 
-    return paths & (listed("--cached") - listed("--modified", "--others", "-x", "__pycache__", "-x", ".DS_Store"))
+    return paths & (listed("--cached") - listed("--modified", "--others", *(f"--exclude={name}" for name in LITTER)))

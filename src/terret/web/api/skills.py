@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from terret.base.errors import TerretError, error_json
-from terret.hub.sync import refresh_skills
+from terret.hub.sync.refresh import refresh_skills
 from terret.skills import installing, status, switching
 from terret.skills.candidates import Candidate, as_reviewed, shelf_with, to_review, to_trust
 from terret.skills.changes import changes
