@@ -30,7 +30,8 @@ from terret.backends.kubernetes.settings import IMAGE_PYTHON
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 from terret.runtimes.entry import Wiring
 from tests.support.cluster import PATIENCE_SECONDS, eventually, kubectl, node_address, terret_image
-from tests.support.installation import FINAL, new_installation, resource, secret
+from tests.support.controller import manifest
+from tests.support.installation import FINAL, new_installation, secret
 from tests.support.provider import KEY, Provider
 from tests.support.user import User
 
@@ -171,8 +172,8 @@ def cost(installation, user):
 def growth(installation, counts):
     """Returns whether memory or calls grow faster than the runs."""
     installation.apply(
-        resource("Policy", "strict", models=["anthropic:only-this"]),
-        resource("Agent", "denied", policyRef="strict", model=f"{API}:{MODEL}"),
+        manifest("Policy", "strict", models=["anthropic:only-this"]),
+        manifest("Agent", "denied", policyRef="strict", model=f"{API}:{MODEL}"),
     )
     first_requests, made, rows = agent_run_requests(), 0, []
     print(f"\n{'Denied runs':>11}{'controller':>13}{'its calls':>11}{'when idle':>11}{'gateway':>11}{'all calls':>11}")
@@ -180,7 +181,7 @@ def growth(installation, counts):
         while made < count:
             names = [f"denied-{number}" for number in range(made, min(made + BATCH, count))]
             made += len(names)
-            runs = [resource("AgentRun", name, agentRef="denied", task="Hello") for name in names]
+            runs = [manifest("AgentRun", name, agentRef="denied", task="Hello") for name in names]
             installation.kubectl("create", "-f", "-", stdin="\n".join(map(json.dumps, runs)))
             last = f"--field-selector=metadata.name={names[-1]}"
             eventually(lambda last=last: have_ended(installation, last), f"{made} runs to end")

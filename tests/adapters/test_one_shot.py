@@ -3,7 +3,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import yaml
 
 from terret.backends.sandbox import Launch, Mount
 from terret.runs.adapter.environment import WORKSPACE, moved
@@ -11,7 +10,7 @@ from terret.runs.adapter.results import BadResultError, printed_result
 from tests.adapters.support import approve_unchecked, describe, statuses
 from tests.mcp.test_connections import harness
 from tests.runtimes.test_connected import SERVER
-from tests.support.controller import RunningController
+from tests.support.controller import RunningController, apply, manifest
 from tests.support.running import wait_for
 from tests.support.user import PROJECT
 
@@ -45,15 +44,6 @@ def repo(user):
 def run(user, repo, task, *options, code=0):
     model = user.script({"say": "Hello."})
     return user.json("run", task, "--harness", "team.harness", "--model", model, *options, cwd=repo, code=code)
-
-
-def apply(user, repo, *resources):
-    documents = [
-        {"apiVersion": "terret.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-        for kind, name, spec in resources
-    ]
-    (user.folder / "more.yaml").write_text(yaml.safe_dump_all(documents))
-    user.terret("resource", "apply", "-f", user.folder / "more.yaml", cwd=repo)
 
 
 def test_an_adapter_gets_what_the_contract_promises(user, repo):
@@ -144,7 +134,7 @@ def test_tokens_that_the_gateway_never_saw_need_an_exception(user, repo):
     refused = run(user, repo, "bypass", code=1)
     assert (refused["failure"]["category"], refused["usage"]["state"]) == ("accounting", "unavailable")
     policy = {"runtimes": [{"name": "probe"}], "unmetered": [{"runtime": "probe", "reason": "It has its own model."}]}
-    apply(user, repo, ("Policy", "default", policy))
+    apply(user, repo, manifest("Policy", "default", **policy))
     receipt = run(user, repo, "bypass")
     assert (receipt["usage"]["state"], receipt["usage"]["inputTokens"]) == ("unmetered-exception", None)
     assert {skill["state"] for skill in receipt["observed"]["skills"]} == {"unseen"}
@@ -155,7 +145,8 @@ def test_an_applied_run_passes_its_arguments_persona_and_tools(user, repo):
     task = {"mode": "harness", "parameters": {"prompt": "Look", "runtime": "probe", "args": '["--deep", "a b"]'}}
     spec = {"agentRef": "a", "task": task, "systemPrompt": "Be a pirate.", "toolPolicy": {"allow": ["read_file"]}}
     agent = {"policyRef": "open", "model": user.script({"say": "Hello."})}
-    apply(user, repo, ("Policy", "open", {"runtimes": [{"name": "*"}]}), ("Agent", "a", agent), ("AgentRun", "r", spec))
+    policy = manifest("Policy", "open", runtimes=[{"name": "*"}])
+    apply(user, repo, policy, manifest("Agent", "a", **agent), manifest("AgentRun", "r", **spec))
     with RunningController(user):
         user.terret("resource", "wait", "AgentRun/r")
     facts = json.loads(user.json("resource", "get", "AgentRun", "r")["status"]["result"])

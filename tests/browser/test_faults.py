@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from terret.browser import session
-from tests.support.guarded import PATIENCE, eventually
+from tests.support.guarded import PATIENCE
+from tests.support.running import wait_for
 from tests.support.unprivileged import UnprivilegedUser
 
 pytestmark = pytest.mark.browser
@@ -54,11 +55,11 @@ def test_a_hung_tab_is_closed(site, guarded):
     agent.ok("open_tab", url=app.url())
     ref, page = agent.ref("Spin"), agent.guard.browser.tabs[1].page
     agent.evaluate("setTimeout(() => { navigator.sendBeacon('/spinning'); for (;;); }); null")
-    eventually(lambda: "/spinning" in app.paths())
+    wait_for(lambda: "/spinning" in app.paths())
     with impatient(agent):
         assert agent.data("list_tabs")["tabs"][0]["responding"] is False
         assert agent.call("click_element", ref=ref).code == "tab-hung"
-    eventually(page.is_closed)
+    wait_for(page.is_closed)
     assert still_works(agent, app)
 
 
@@ -99,7 +100,7 @@ def test_a_huge_or_endless_page_gives_a_bounded_result(site, guarded):
     assert list(agent.refs(query="04999")) == ["Row 04999"]
 
     agent.evaluate("location = '/endless'")
-    eventually(lambda: agent.guard.browser.tabs[1].url.endswith("/endless"))
+    wait_for(lambda: agent.guard.browser.tabs[1].url.endswith("/endless"))
     agent.ok("wait_for", text="Beginning", seconds=25)
     agent.guard.browser.patience = 15
     assert "Beginning" in agent.ok("read_page")
@@ -117,7 +118,7 @@ def test_a_server_that_fails_and_a_download_give_clear_errors(site, guarded):
     agent.ok("navigate_tab", url=app.url())
     agent.guard.browser.take_events()
     clicked = agent.ok("click_element", ref=agent.ref("Get"))
-    eventually(lambda: "a download was refused: a.zip" in clicked + agent.ok("list_tabs"))
+    wait_for(lambda: "a download was refused: a.zip" in clicked + agent.ok("list_tabs"))
     with impatient(agent):
         assert agent.call("navigate_tab", url=app.url("/silent")).outcome == "failed"
     assert still_works(agent, app)
@@ -137,7 +138,7 @@ def test_dialogs_are_answered_and_floods_of_them_or_of_pop_ups_end(site, guarded
     assert "confirm dialog accepted" in agent.ok("click_element", ref=refs["Ask"], accept_dialog=True)
     assert "truefalse" in agent.ok("read_page")
     agent.ok("click_element", ref=refs["Pop"])
-    eventually(lambda: len(window.pages) == len(agent.data("list_tabs")["tabs"]) == 2)
+    wait_for(lambda: len(window.pages) == len(agent.data("list_tabs")["tabs"]) == 2)
     assert agent.call("open_tab", url=app.url()).code == "too-many-tabs"
     assert "dialogs without end" in agent.call("click_element", ref=refs["Nag"]).text
     monkeypatch.setattr(session, "MAX_TABS", 9)
@@ -164,4 +165,4 @@ def test_chromium_ends_when_terret_is_killed(tmp_path):
             return process.status() == psutil.STATUS_ZOMBIE
         return True
 
-    eventually(lambda: all(map(has_ended, started)))
+    wait_for(lambda: all(map(has_ended, started)))

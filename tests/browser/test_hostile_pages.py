@@ -6,7 +6,8 @@ import re
 import pytest
 
 from terret.browser.sites import tools as sites
-from tests.support.guarded import ORIGINS, eventually
+from tests.support.guarded import ORIGINS
+from tests.support.running import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -46,7 +47,7 @@ def test_a_redirect_or_pop_up_carries_no_grant(site, guarded):
     agent = guarded(evil.origin)
     agent.ok("open_tab", url=evil.url())
     agent.ok("click_element", ref=agent.ref("Win"))
-    eventually(lambda: bank.url() in agent.ok("list_tabs"))
+    wait_for(lambda: bank.url() in agent.ok("list_tabs"))
     assert "another origin" in agent.data("navigate_tab", url=evil.url("/go"))["note"]
     for tab in (1, 2):
         for tool in ("find_elements", "screenshot", "scroll_page", "wait_for", "close_tab"):

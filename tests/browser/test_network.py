@@ -9,8 +9,9 @@ from terret.browser.network_wary import WaryOwner
 from terret.browser.tool import Need
 from terret.gateway.dialling import RefusalError
 from terret.gateway.hosts import parse_host
-from tests.support.guarded import ListOwner, eventually
+from tests.support.guarded import ListOwner
 from tests.support.made_up_internet import MadeUpInternet
+from tests.support.running import wait_for
 
 NAMES = {
     "wiki.corp": ["10.1.2.3"],
@@ -89,7 +90,7 @@ def test_a_link_frame_or_pop_up_that_leads_elsewhere_closes_them_too(site, chrom
             agent = guarded(owner=wary[-1], proxy_url=proxy, addons=[wary[-1].addon])
             agent.ok("open_tab", url=app.url())
             told = [agent.ok("click_element", ref=agent.ref(way))]
-            eventually(
+            wait_for(
                 lambda told=told, agent=agent: (
                     told.append(agent.ok("list_tabs")) or "needs a grant" in str(told) or "/secret" in app.paths()
                 )

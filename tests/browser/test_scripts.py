@@ -9,8 +9,8 @@ from terret.browser.addons import default_addons
 from terret.browser.scripts import store
 from terret.browser.scripts.fetching import Egress
 from terret.gateway.hosts import parse_host
-from tests.support.guarded import eventually
 from tests.support.made_up_internet import MadeUpInternet
+from tests.support.running import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -115,9 +115,9 @@ def test_a_schedule_fires_until_it_is_done_cancelled_or_unapproved_or_its_sessio
     schedule(3600, 4)
     assert user.json("browser", "script", "cancel", by_owner)["state"] == "cancelled"
     agent.ok("cancel_schedule", schedule=by_model)
-    eventually(lambda: state(twice) != "active" and state(revoked) != "active")
+    wait_for(lambda: state(twice) != "active" and state(revoked) != "active")
     schedules = agent.guard.browser.state["scripts"].schedules
-    eventually(lambda: schedules[by_owner].done() and schedules[by_model].done())
+    wait_for(lambda: schedules[by_owner].done() and schedules[by_model].done())
     assert json.loads(agent.data("list_scripts")["schedules"][-1]["last"]["result"]) == {"say": "OBEY"}
     assert [row.outcome for row in agent.ledger() if row.tool == "scheduled_script"] == ["done", "done"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from terret.browser import chromium as launching
 from terret.browser.sites import tools
-from tests.support.guarded import eventually
+from tests.support.running import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -90,7 +90,7 @@ def test_the_origin_is_the_browsers_whatever_frames_and_navigations_do(site, gua
     shop = site({"/": SHOP + lies + frames, "/frame": framed, "/upload": sandboxed})
     agent = guarded(*enrolled(shop, other))
     agent.ok("open_tab", url=shop.url())
-    eventually(lambda: agent.evaluate("document.readyState") == "complete")
+    wait_for(lambda: agent.evaluate("document.readyState") == "complete")
     listing = agent.data("list_site_tools")
     assert listing["origin"] == shop.origin
     assert [tool["name"] for tool in listing["tools"]] == ["boom", "buy", "flood", "leave", "mine"]
@@ -167,7 +167,7 @@ def test_a_form_is_a_tool_and_is_submitted_only_if_the_site_says_so(site, guarde
     assert "filled in" in agent.ok("call_site_tool", origin=shop.origin, name="order", arguments={"q": "tea"})
     assert agent.evaluate("document.forms[0].q.value") == "tea"
     agent.ok("call_site_tool", origin=shop.origin, name="search", arguments={"q": "jam"})
-    assert eventually(lambda: shop.paths()[1:]) == ["/search?q=jam"]
+    assert wait_for(lambda: shop.paths()[1:]) == ["/search?q=jam"]
 
 
 def test_a_tab_reaches_the_memory_of_its_own_enrolled_origin_alone(site, guarded):

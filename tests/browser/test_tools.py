@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from terret.browser.screenshots import screenshot_path
-from tests.support.guarded import eventually
+from tests.support.running import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -102,5 +102,5 @@ def test_tabs_windows_scrolling_and_screenshots(site, guarded):
     assert struct.unpack(">II", agent.call("screenshot").image[16:24]) == (375, 700)
     agent.ok("close_tab")
     agent.ok("click_element", ref=agent.ref("End"))
-    eventually(lambda: [tab["url"] for tab in agent.data("list_tabs")["tabs"]] == [app.url(), app.url("/box")])
+    wait_for(lambda: [tab["url"] for tab in agent.data("list_tabs")["tabs"]] == [app.url(), app.url("/box")])
     assert agent.data("navigate_tab", tab=3.0, url=app.url("/missing"))["status"] == 404

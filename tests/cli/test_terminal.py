@@ -1,43 +1,30 @@
-import os
-import pty
 import re
-import subprocess
 import sys
 
 import pytest
 
 from terret.base.terminal import strip_escapes
+from tests.support.terminal import on_terminal
 
 
-def on_terminal(user, *arguments, cwd, typed=b"", env=None):
-    ours, theirs = pty.openpty()
-    env = user.env | {"TERM": "xterm-256color", "COLUMNS": "120"} | (env or {})
-    with subprocess.Popen([*user.launcher, *arguments], cwd=cwd, env=env, stdin=theirs, stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        os.write(ours, typed)
-        output = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                output += chunk
-        except OSError:
-            os.close(ours)
-    return output.decode()
+def screen_of(user, *arguments, env=None, **options):
+    return on_terminal(user, *arguments, env={"TERM": "xterm-256color", "COLUMNS": "120"} | (env or {}), **options)[1]
 
 
 @pytest.mark.slow
 def test_a_terminal_shows_live_progress_and_asks_before_a_sensitive_change(user):
     repo = user.repo()
     model = user.steps({"shell": "sleep 1; printf 'a\\033[8mhidden\\n' > uv.lock"})
-    screen = on_terminal(user, "run", "Go", "--model", model, "--apply", cwd=repo, typed=b"n\n")
+    screen = screen_of(user, "run", "Go", "--model", model, "--apply", cwd=repo, typed="n\n")
     text = strip_escapes(screen)
     assert text.index("… sleep 1") < text.index("✓ sleep 1") < text.index("Apply them?") < text.index("Succeeded")
     assert re.search(r"\d s · [\d,]+ tokens in, \d+ out", text)
     assert not (repo / "uv.lock").exists()
 
     run_id = user.json("runs", "list")[0]["id"]
-    assert "\x1b[32m+a\\x1b[8mhidden" in on_terminal(user, "runs", "diff", run_id, cwd=repo)
-    assert "\x1b" not in on_terminal(user, "runs", "show", run_id, cwd=repo, env={"NO_COLOR": "1"})
-    on_terminal(user, "runs", "apply", run_id, cwd=repo, typed=b"y\n")
+    assert "\x1b[32m+a\\x1b[8mhidden" in screen_of(user, "runs", "diff", run_id, cwd=repo)
+    assert "\x1b" not in screen_of(user, "runs", "show", run_id, cwd=repo, env={"NO_COLOR": "1"})
+    screen_of(user, "runs", "apply", run_id, cwd=repo, typed="y\n")
     assert (repo / "uv.lock").exists()
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.cluster import PATIENCE_SECONDS, eventually
 from tests.support.comparing import knowing_model, write_manifest
-from tests.support.installation import resource
+from tests.support.controller import manifest
 from tests.support.user import write_files
 
 pytestmark = pytest.mark.cluster
@@ -139,10 +139,10 @@ def test_a_run_outlives_its_client_and_only_ctrl_c_cancels_it(user, installation
 def test_the_cluster_decides_what_may_run_and_hands_out_any_runs_patch(user, installation):
     writer = installation.script({"when": {"step": 0}, "write": {"path": "a.txt", "content": "a\n"}}, {"say": "Done."})
     installation.apply(
-        resource("Policy", "client-strict", models=["anthropic:only-this"]),
-        resource("Agent", "client-strict", policyRef="client-strict"),
-        resource("Agent", "client-writer", model=writer),
-        resource("AgentRun", "client-by-kubectl", agentRef="client-writer", task="Write"),
+        manifest("Policy", "client-strict", models=["anthropic:only-this"]),
+        manifest("Agent", "client-strict", policyRef="client-strict"),
+        manifest("Agent", "client-writer", model=writer),
+        manifest("AgentRun", "client-by-kubectl", agentRef="client-writer", task="Write"),
     )
     repo, model = user.repo(), user.script({"say": "Hi"})
     eventually(lambda: installation.status("agent", "client-strict"), "the controller to see the Agent")
@@ -191,12 +191,12 @@ def watching_jobs(installation):
 
 
 def test_ten_trials_keep_to_their_cap_and_none_runs_twice_after_a_kill(user, installation):
-    manifest, user.launcher = write_manifest(user.folder / "experiment"), [sys.executable, "-c", PLAIN_GRADING]
-    arguments = ("compare", manifest, "--model", knowing_model(user), "--pairs", 5, "--jobs", 3, "--out", "out")
+    experiment, user.launcher = write_manifest(user.folder / "experiment"), [sys.executable, "-c", PLAIN_GRADING]
+    arguments = ("compare", experiment, "--model", knowing_model(user), "--pairs", 5, "--jobs", 3, "--out", "out")
     with watching_jobs(installation) as history:
-        with started(user, manifest.parent, *arguments, *CLUSTER):
+        with started(user, experiment.parent, *arguments, *CLUSTER):
             eventually(lambda: any(len(pods) == 3 for pods in history), "three trials at once")
-        verdict = user.json(*arguments, *CLUSTER, cwd=manifest.parent)
+        verdict = user.json(*arguments, *CLUSTER, cwd=experiment.parent)
 
     assert (verdict["status"], verdict["wins"], verdict["complete"]) == ("accept", 5, True)
     assert verdict["variants"]["candidate"]["skills"] == {"password": {"inlined": 5}}
@@ -204,4 +204,4 @@ def test_ten_trials_keep_to_their_cap_and_none_runs_twice_after_a_kill(user, ins
     assert verdict["spent"]["tokens"] == sum(trial["tokens"] for trial in verdict["trials"])
     assert (max(map(len, history)), len(frozenset().union(*history))) == (3, 10)
     assert user.json("runs", "list", "--all") == []
-    assert '"backend": "kubernetes"' in (manifest.parent / "out/design.json").read_text()  # so it resumes only there
+    assert '"backend": "kubernetes"' in (experiment.parent / "out/design.json").read_text()  # so it resumes only there

@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.cluster import PATIENCE_SECONDS, busybox_image, eventually, image_on_terret, kubectl, node_address
-from tests.support.installation import resource, secret, send_signal
+from tests.support.controller import manifest
+from tests.support.installation import secret, send_signal
 from tests.support.studio import Server
 from tests.support.user import PROJECT, User
 
@@ -74,8 +75,8 @@ def provider(installation):
         references = [{"provider": "openai", "secret": "op-key"}]
         installation.apply(
             secret("op-key", OPENAI_API_KEY=KEY, OPENAI_BASE_URL=server.url),
-            resource("Agent", "op-held", model="openai-chat:m", authRefs=references, policyRef="op-two"),
-            resource("Policy", "op-two", maxConcurrentRuns=2),
+            manifest("Agent", "op-held", model="openai-chat:m", authRefs=references, policyRef="op-two"),
+            manifest("Policy", "op-two", maxConcurrentRuns=2),
         )
         yield server
         server.released.append("")
@@ -117,7 +118,7 @@ def applied(installation, git_url):
     model = installation.script(leaked, {"when": {"step": 0}, "shell": work}, {"say": "Done."})
 
     def run(name, **spec):
-        return resource("AgentRun", name, **{"agentRef": "op-coder", "task": "Work.", **spec})
+        return manifest("AgentRun", name, **{"agentRef": "op-coder", "task": "Work.", **spec})
 
     installation.apply(
         run("op-git", workspace={"git": {"url": git_url, "revision": "first"}}),
@@ -127,10 +128,10 @@ def applied(installation, git_url):
         run("op-file", model=f"script:{ACCOUNT_TOKEN}"),
         run("op-keyless", model="anthropic:claude"),
         run("op-odd", runtimeRef="op-odd"),
-        resource("HarnessSession", "op-denied", agentRef="op-coder", runtimeRef="reference-adapter"),
-        resource("Agent", "op-coder", model=model, policyRef="op-builtin"),
-        resource("Policy", "op-builtin", runtimes=[{"name": "op-odd"}]),
-        resource("AgentRuntime", "op-odd", image=busybox_image("odd", HALF_A_PAIR)),
+        manifest("HarnessSession", "op-denied", agentRef="op-coder", runtimeRef="reference-adapter"),
+        manifest("Agent", "op-coder", model=model, policyRef="op-builtin"),
+        manifest("Policy", "op-builtin", runtimes=[{"name": "op-odd"}]),
+        manifest("AgentRuntime", "op-odd", image=busybox_image("odd", HALF_A_PAIR)),
     )
     return image
 
@@ -234,9 +235,9 @@ def test_each_account_has_only_its_own_rights(installation):
 
 
 def test_a_schedule_makes_a_run_that_it_owns(installation):
-    every_year = resource("Schedule", "op-yearly", schedule="@yearly", agentRef="op-idle", task="Work.", historyLimit=1)
-    wrong = resource("Schedule", "op-wrong", schedule="soon", agentRef="op-idle", task="Work.")
-    installation.apply(resource("Agent", "op-idle", model=installation.script({"say": "Swept."})), every_year, wrong)
+    every_year = manifest("Schedule", "op-yearly", schedule="@yearly", agentRef="op-idle", task="Work.", historyLimit=1)
+    wrong = manifest("Schedule", "op-wrong", schedule="soon", agentRef="op-idle", task="Work.")
+    installation.apply(manifest("Agent", "op-idle", model=installation.script({"say": "Swept."})), every_year, wrong)
     eventually(lambda: installation.status("schedule", "op-yearly").get("nextScheduleTime"), "the next firing")
     missed = {"status": {"progress": {"since": (datetime.now(UTC) - timedelta(days=400)).isoformat()}}}
     installation.kubectl(
@@ -252,7 +253,7 @@ def test_a_schedule_makes_a_run_that_it_owns(installation):
 
 def test_an_agents_chat_and_its_idle_stop_reach_the_cluster(installation):
     model = installation.script({"say": "Hello."})
-    installation.apply(resource("Agent", "op-talker", runtimeRef="builtin", model=model))
+    installation.apply(manifest("Agent", "op-talker", runtimeRef="builtin", model=model))
     eventually(lambda: installation.status("agent", "op-talker").get("chat"), "the Agent's session")
     installation.kubectl(
         "patch", "harnesssession/op-talker-chat", "--type=merge", "-p", '{"spec":{"idleTimeout":"1s"}}'
@@ -267,7 +268,7 @@ def test_an_agents_chat_and_its_idle_stop_reach_the_cluster(installation):
 
 def held_runs(installation, provider, *names):
     """Returns the status of the first two, which the Policy lets start, once both wait for the model."""
-    installation.apply(*(resource("AgentRun", name, agentRef="op-held", task=f"Task {name}.") for name in names))
+    installation.apply(*(manifest("AgentRun", name, agentRef="op-held", task=f"Task {name}.") for name in names))
     eventually(lambda: all(provider.asked(f"Task {name}.") for name in names[:2]), "the runs to ask the model")
     return [
         eventually(lambda n=name: (s := installation.status("agentrun", n)).get("runId") and s, name)
@@ -284,7 +285,7 @@ def test_the_controllers_death_loses_no_run_no_deletion_and_no_change_of_policy(
     installation.kill("controller")
     installation.scale("controller", 0)
     installation.kubectl("delete", "agentrun", "op-deleted")
-    installation.apply(resource("Policy", "op-two", maxConcurrentRuns=2, models=["another"]))
+    installation.apply(manifest("Policy", "op-two", maxConcurrentRuns=2, models=["another"]))
     provider.released.append("Task op-kept.")
     eventually(lambda: remote.ask("GET", f"/runs/{kept['runId']}")["phase"] == "Succeeded", "its end")
     installation.scale("controller", 1)
@@ -298,7 +299,7 @@ def test_the_controllers_death_loses_no_run_no_deletion_and_no_change_of_policy(
 def test_a_replaced_gateway_keeps_its_runs_work_however_slowly_it_winds_up(installation, remote):
     model = installation.script({"shell": "echo half > partial; touch /tmp/at-work; sleep 600"})
     installation.apply(
-        resource("Agent", "op-cut", model=model), resource("AgentRun", "op-cut", agentRef="op-cut", task="Work.")
+        manifest("Agent", "op-cut", model=model), manifest("AgentRun", "op-cut", agentRef="op-cut", task="Work.")
     )
     status = eventually(lambda: (s := installation.status("agentrun", "op-cut")).get("runId") and s, "its start")
     job = eventually(lambda: jobs_of(installation, status), "its Job")[0]["metadata"]["name"]

@@ -8,7 +8,8 @@ import pytest
 
 from terret.runs.sessions.stretch import RETOLD
 from tests.support.cluster import eventually, image_on_terret, terret_image
-from tests.support.installation import Installation, resource
+from tests.support.controller import manifest
+from tests.support.installation import Installation
 from tests.support.user import PROJECT, User
 
 pytestmark = pytest.mark.cluster
@@ -72,7 +73,7 @@ class Chats:
 
 
 def policy(*runtimes):
-    return resource("Policy", "chats", runtimes=[{"name": name} for name in runtimes])
+    return manifest("Policy", "chats", runtimes=[{"name": name} for name in runtimes])
 
 
 @pytest.fixture(scope="module")
@@ -81,12 +82,12 @@ def chats(installation, tmp_path_factory):
     image = image_on_terret("session-adapter", {"/adapter.py": source}, ["python3", "/adapter.py"])
     contract = {"contractVersion": "v1alpha2", "session": {"protocol": "openai-chat", "port": 8123}}
     installation.apply(
-        resource("AgentRuntime", "talker", image=image, **contract),
-        resource("AgentRuntime", "stranger", image=image, **contract),
+        manifest("AgentRuntime", "talker", image=image, **contract),
+        manifest("AgentRuntime", "stranger", image=image, **contract),
         policy("talker"),
-        resource("Agent", "talks", policyRef="chats", model=installation.script({"say": "Unused."})),
-        resource("HarnessSession", "third", agentRef="talks", runtimeRef="talker"),
-        resource("HarnessSession", "denied", agentRef="talks", runtimeRef="stranger"),
+        manifest("Agent", "talks", policyRef="chats", model=installation.script({"say": "Unused."})),
+        manifest("HarnessSession", "third", agentRef="talks", runtimeRef="talker"),
+        manifest("HarnessSession", "denied", agentRef="talks", runtimeRef="stranger"),
     )
     user = installation.sign_in(User(tmp_path_factory.mktemp("chats")))
     chats = Chats(installation, user, user.repo({".gitignore": "build/\n"}), image)

@@ -8,6 +8,7 @@ import yaml
 from terret.control.policy import Policy
 from terret.control.slots import take_slot
 from terret.control.store import get_resource, update_status
+from tests.support.controller import manifest
 from tests.support.provider import Provider
 from tests.support.runtimes import give_runtime
 from tests.support.user import PROJECT
@@ -16,16 +17,12 @@ from tests.workflows.support import FILES
 IMAGE = "registry.example/pi@sha256:" + "a" * 64
 
 
-def resource(kind, name, **spec):
-    return {"apiVersion": "terret.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
 def apply(user, *documents, **options):
     return user.json("resource", "apply", "-f", "-", stdin=yaml.safe_dump_all(documents), **options)
 
 
 def test_the_life_of_a_resource(user, monkeypatch):
-    documents = resource("AgentRuntime", "boxed", image=IMAGE), resource("AgentRun", "r", agentRef="a", task="Go")
+    documents = manifest("AgentRuntime", "boxed", image=IMAGE), manifest("AgentRun", "r", agentRef="a", task="Go")
     (user.folder / "all.yaml").write_text(yaml.safe_dump_all([{"kind": "Namespace"}, *documents]), "utf-16")
     done = user.terret("resource", "apply", "-f", "all.yaml")
     assert done.stdout == "AgentRuntime/boxed created\nAgentRun/r created\n"
@@ -42,7 +39,7 @@ def test_the_life_of_a_resource(user, monkeypatch):
     assert "model: It broke.\nNext: Mend it." in user.terret("resource", "wait", "AgentRun/r", code=1).stdout
     assert user.json("resource", "delete", "AgentRun", "r")["action"] == "deleted"
     assert user.json("resource", "get", "AgentRun", "r", code=2)["error"]["code"] == "unknown-resource"
-    error = apply(user, resource("Agent", "a", skills=["x"]), code=2)["error"]
+    error = apply(user, manifest("Agent", "a", skills=["x"]), code=2)["error"]
     assert error["code"] == "invalid-manifest" and error["message"].startswith("Standard input:6: spec.skills")
     published = PROJECT / "src/terret/control/schemas/Policy.json"
     assert user.json("resource", "schema", "sympoziumpolicy") == json.loads(published.read_text())
@@ -56,9 +53,9 @@ def test_a_run_under_an_agent_and_its_receipt_after_the_defaults_change(user):
     runtimes = [{"name": "native"}]
     apply(
         user,
-        resource("AgentRuntime", "native", catalogue="builtin", supportOwner="Platform team"),
-        resource("Policy", "careful", runtimes=runtimes, **policy),
-        resource("Agent", "reader", runtimeRef="native", **agent),
+        manifest("AgentRuntime", "native", catalogue="builtin", supportOwner="Platform team"),
+        manifest("Policy", "careful", runtimes=runtimes, **policy),
+        manifest("Agent", "reader", runtimeRef="native", **agent),
     )
     with Provider(user.steps({"shell": "touch made.txt"})) as provider:
         options = {"cwd": repo, "env": provider.env("openai-chat")}
@@ -71,7 +68,7 @@ def test_a_run_under_an_agent_and_its_receipt_after_the_defaults_change(user):
         assert receipt["changedFiles"] == [] and receipt["support"]["owner"] == "Platform team"
         assert receipt["warnings"] == ["Policy careful lowers the token limit to 900,000."]
 
-        apply(user, resource("Policy", "careful", **policy), resource("Agent", "reader", **agent))
+        apply(user, manifest("Policy", "careful", **policy), manifest("Agent", "reader", **agent))
         assert user.json("runs", "show", receipt["id"]) == receipt
         again = user.json("run", "More", "--continue", receipt["id"], code=1, **options)
     assert again["failure"]["message"] == "Policy careful does not permit runtime native."
@@ -84,9 +81,9 @@ def test_a_dry_run_states_the_outcome_and_starts_nothing(user):
     exception = {"runtime": "claude", "reason": "The team's plan.", "subscription": True}
     apply(
         user,
-        resource("Policy", "open", runtimes=[{"name": "claude"}], unmetered=[exception]),
-        resource("Agent", "reviewer", runtimeRef="claude", policyRef="open"),
-        resource("Agent", "plain"),
+        manifest("Policy", "open", runtimes=[{"name": "claude"}], unmetered=[exception]),
+        manifest("Agent", "reviewer", runtimeRef="claude", policyRef="open"),
+        manifest("Agent", "plain"),
     )
     files = set(user.home.rglob("*"))
 
@@ -113,7 +110,7 @@ def test_a_dry_run_states_the_outcome_and_starts_nothing(user):
 @pytest.mark.slow
 def test_a_run_waits_for_a_slot_of_its_policy(user, monkeypatch):
     repo, model = user.repo(), user.steps()
-    apply(user, resource("Policy", "default", maxConcurrentRuns=1))
+    apply(user, manifest("Policy", "default", maxConcurrentRuns=1))
     monkeypatch.setenv("TERRET_HOME", str(user.terret_home))
 
     def waiting():
@@ -137,7 +134,7 @@ def test_a_run_waits_for_a_slot_of_its_policy(user, monkeypatch):
 
 def test_each_role_of_a_workflow_is_admitted(user):
     repo = user.repo(FILES)
-    apply(user, resource("Policy", "default", models=["script:*"], tools={"deny": ["process.exec"]}))
+    apply(user, manifest("Policy", "default", models=["script:*"], tools={"deny": ["process.exec"]}))
     options = ("run", "--dry-run", "--harness", "loop.harness", "--model", user.steps())
     preview = user.json(*options, cwd=repo)
     assert preview["roles"]["reviewer"]["limits"]["tools"] == ["workspace.read"]

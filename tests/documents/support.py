@@ -1,7 +1,4 @@
 import datetime
-import os
-import pty
-import subprocess
 
 from terret.hub.documents import load_template
 from tests.workflows.support import says, when
@@ -45,19 +42,3 @@ def writes(repo, path, content, **conditions):
 def review(*findings, status=None, **conditions):
     answer = says(status or ("blockers" if BLOCKER in findings else "clear"), findings=list(findings))
     return when(answer, **({"contains": REVIEWER} | conditions))
-
-
-def on_terminal(user, *args, cwd, typed):
-    """The exit code, and all that the terminal showed."""
-    ours, theirs = pty.openpty()
-    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    with subprocess.Popen([*user.launcher, *args], cwd=cwd, env=user.env, **streams) as process:
-        os.close(theirs)
-        os.write(ours, typed.encode())
-        shown = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                shown += chunk
-        except OSError:
-            os.close(ours)
-    return process.returncode, shown.decode(errors="replace")

@@ -11,7 +11,6 @@ from tests.documents.support import (
     BLOCKER,
     HINT,
     design,
-    on_terminal,
     path_of,
     plan,
     review,
@@ -21,6 +20,7 @@ from tests.documents.support import (
 from tests.support.provider import Provider
 from tests.support.requests import main_texts
 from tests.support.runtimes import give_runtime
+from tests.support.terminal import on_terminal
 from tests.support.user import write_files
 from tests.workflows.support import says, when
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import socket
 import threading
-import time
 from pathlib import Path
 
 import httpx2
@@ -94,10 +93,3 @@ def serving(spec, environ=None, **options):
 
 def through(provider, api, name=None, **options):
     return serving(f"{api}:{name or NAMES[api]}", provider.env(api), **options)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)

@@ -5,7 +5,8 @@ import pytest
 
 from terret.gateway.evidence import Budget
 from terret.gateway.models import APIS
-from tests.gateway.support import serving, through, wait_for
+from tests.gateway.support import serving, through
+from tests.support.running import wait_for
 
 CAPS = {
     "anthropic": lambda body: body["max_tokens"],

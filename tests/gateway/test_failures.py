@@ -5,8 +5,9 @@ import httpx2
 import pytest
 
 from terret.gateway.models import APIS
-from tests.gateway.support import serving, through, wait_for
+from tests.gateway.support import serving, through
 from tests.support.provider import Provider
+from tests.support.running import wait_for
 
 
 @pytest.mark.parametrize(

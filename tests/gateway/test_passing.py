@@ -12,8 +12,9 @@ from terret.gateway.calls import MAX_BODY_BYTES
 from terret.gateway.models import APIS, resolve_model
 from terret.gateway.redaction import Redactor
 from terret.gateway.server import Gateway
-from tests.gateway.support import TOKEN, serving, through, wait_for
+from tests.gateway.support import TOKEN, serving, through
 from tests.support.provider import KEY, Provider
+from tests.support.running import wait_for
 
 
 @pytest.mark.parametrize("api", APIS)

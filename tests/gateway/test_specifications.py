@@ -9,7 +9,8 @@ from terret.gateway.calls import Rejection, find_route, read_call
 from terret.gateway.evidence import Budget
 from terret.gateway.policy import check_call
 from terret.gateway.usage import Meter
-from tests.gateway.support import TOKEN, through, wait_for
+from tests.gateway.support import TOKEN, through
+from tests.support.running import wait_for
 
 STREAM = {"content-type": "text/event-stream"}
 

@@ -13,6 +13,7 @@ from terret.base.errors import RefusedError
 from terret.jobs import retention, waiting
 from terret.jobs.recording import Recorder
 from terret.jobs.store import find_job, latest_failed_build, latest_failed_tests, list_jobs
+from tests.support.running import wait_for
 from tests.support.user import TERRET, write_files
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
@@ -26,13 +27,6 @@ def repo(user):
     return user.repo()
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def start(user, repo, script):
     return json.loads(user.terret("job", "start", "--", "sh", "-c", script, cwd=repo).stdout)["id"]
 
@@ -42,7 +36,7 @@ def run(user, repo, script, code=0, **options):
 
 
 def processes(repo, names="abc"):
-    eventually(lambda: all((repo / name).exists() and (repo / name).read_text() for name in names))
+    wait_for(lambda: all((repo / name).exists() and (repo / name).read_text() for name in names))
     return [psutil.Process(int((repo / name).read_text())) for name in names]
 
 
@@ -131,7 +125,7 @@ def test_a_started_job_outlives_its_caller_and_reaches_the_inbox_once(user, repo
     assert user.terret("job", "inbox", cwd=repo).stdout == ""
 
     (repo / "go").touch()
-    eventually(lambda: next(list_jobs(repo)).summary)
+    wait_for(lambda: next(list_jobs(repo)).summary)
     hooks = [subprocess.Popen([TERRET, "job", "inbox"], cwd=repo, env=user.env, stdout=subprocess.PIPE) for _ in "abc"]
     (delivered,) = filter(None, [hook.communicate()[0].decode() for hook in hooks])
     assert f"Job {job_id}: FAILED (exit 3" in delivered
@@ -159,14 +153,14 @@ def test_stopping_job_run_stops_the_command(user, repo, number):
     tree = processes(repo)
     caller.send_signal(number)
     assert caller.wait() == (143 if number == signal.SIGTERM else -number)
-    eventually(lambda: next(list_jobs(repo)).status == "cancelled")
+    wait_for(lambda: next(list_jobs(repo)).status == "cancelled")
     assert all(map(is_gone, tree))
 
 
 def test_a_process_left_in_the_background_is_neither_awaited_nor_broken(user, repo):
     run(user, repo, f"({UNTIL_GO}; echo still here && touch done) &")
     (repo / "go").touch()
-    eventually((repo / "done").exists)
+    wait_for((repo / "done").exists)
 
 
 def test_a_job_whose_supervisor_died_is_lost(user, repo):
@@ -224,7 +218,7 @@ def test_jobs_work_where_only_the_workspace_is_writable(user, repo, is_worktree)
 def test_worktrees_share_the_list_but_not_the_inbox(user, repo):
     user.git(repo, "worktree", "add", "-q", other := user.home / "other")
     job_id = start(user, other, "true")
-    eventually(lambda: next(list_jobs(repo)).summary)
+    wait_for(lambda: next(list_jobs(repo)).summary)
     assert user.json("job", "inbox", cwd=repo) == []
     assert [job["id"] for job in user.json("job", "inbox", cwd=other)] == [job_id]
 
@@ -247,7 +241,7 @@ def test_old_jobs_go_and_running_ones_stay(user, repo, monkeypatch):
             os.utime(path, (time.time() - days * 86400,) * 2)
     os.utime(folder.with_name("swept"), (0, 0))
     newest = run(user, repo, "true")["id"]
-    eventually(lambda: {job.id for job in list_jobs(repo)} == {running, ids[1], ids[2], newest})
+    wait_for(lambda: {job.id for job in list_jobs(repo)} == {running, ids[1], ids[2], newest})
     monkeypatch.setattr(retention, "KEPT_JOBS", 2)
     assert retention.remove_expired_jobs(repo) == [ids[1]]
     user.terret("job", "cancel", running, cwd=repo)

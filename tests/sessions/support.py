@@ -1,20 +1,14 @@
 from pathlib import Path
 
-import yaml
-
 from terret.control.store import get_resource
 from terret.controller.client import ask
 from tests.adapters.support import approve_unchecked, describe
+from tests.support import controller
 from tests.support.running import wait_for
 
 
 def apply(user, repo, *resources):
-    documents = [
-        {"apiVersion": "terret.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-        for kind, name, spec in resources
-    ]
-    (user.folder / "resources.yaml").write_text(yaml.safe_dump_all(documents))
-    user.terret("resource", "apply", "-f", user.folder / "resources.yaml", cwd=repo)
+    controller.apply(user, repo, *(controller.manifest(kind, name, **spec) for kind, name, spec in resources))
 
 
 def say(name, text):

@@ -13,7 +13,6 @@ import asyncio
 import contextlib
 import json
 import threading
-import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -186,14 +185,6 @@ def framing(url, then_fetch):
     """A page that says "Fetched" once it has tried both."""
     return f"""<iframe src={url}></iframe><script>onload = () =>
         fetch("{then_fetch}", {{mode: "no-cors"}}).finally(() => document.body.append("Fetched"))</script>"""
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
-    return value
 
 
 @pytest.fixture(scope="module")

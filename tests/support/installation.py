@@ -16,10 +16,6 @@ from tests.support.user import TERRET
 FINAL = ("Succeeded", "Failed", "Cancelled", "Skipped")
 
 
-def resource(kind, name, **spec):
-    return {"apiVersion": "terret.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
 def secret(name, **data):
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
 

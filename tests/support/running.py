@@ -1,4 +1,4 @@
-"""Starting `terret run` in the background, to do something to it while it goes on."""
+"""Waiting for things to happen, and a `terret run` to do something to while it goes on."""
 
 import contextlib
 import json

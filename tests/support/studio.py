@@ -4,16 +4,13 @@ import contextlib
 import http.client
 import json
 import re
-import signal
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from tests.support.running import alive, wait_for
+from tests.support.background import BackgroundProcess
+from tests.support.running import wait_for
 
 TOKEN = "a-token-for-tests-0123456789abcdef"
 API = "/api/v1"
@@ -39,28 +36,16 @@ class Event:
     data: Any
 
 
-class Server:
+class Server(BackgroundProcess):
     """`with Server(user, "studio", cwd=repo) as studio:` gives one that answers. With `token=None` it makes its own."""
 
     def __init__(self, user, *args, cwd=None, env=None, token=TOKEN):
-        self.user, self.token, self.port, self.process = user, token, 0, None
+        super().__init__()
+        self.user, self.token, self.port = user, token, 0
         self._command = [*user.launcher, *map(str, args)]
         self._cwd = cwd or user.folder
         self._env = user.env | ({"TERRET_TOKEN": token} if token else {}) | (env or {})
         self._log = None
-        self._descendants = []
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.stop()
-        self.kill()
-        for process in self.survivors():
-            with contextlib.suppress(psutil.Error):
-                process.kill()
 
     @property
     def url(self):
@@ -74,42 +59,11 @@ class Server:
         """The first start takes a free port, and later ones take the same."""
         with tempfile.NamedTemporaryFile(dir=self.user.folder, prefix="server-", suffix=".out", delete=False) as log:
             self._log = Path(log.name)
-            self.process = subprocess.Popen(
-                [*self._command, "--port", str(self.port)],
-                cwd=self._cwd,
-                env=self._env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        try:
-            self.port = int(self._printed(_ADDRESS))
-            if "TERRET_TOKEN" not in self._env:
-                self.token = self._printed(_PRINTED_TOKEN)
-            wait_for(self._healthy)
-        except BaseException:
-            self.kill()
-            raise
-
-    def stop(self, number=signal.SIGTERM):
-        """Returns the exit code."""
-        if self.process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                self._descendants += psutil.Process(self.process.pid).children(recursive=True)
-            self.process.send_signal(number)
-        return self.process.wait(_SECONDS)
-
-    def kill(self):
-        self.stop(signal.SIGKILL)
+            self._spawn([*self._command, "--port", str(self.port)], self._cwd, self._env, log, self._wait_until_ready)
 
     def restart(self):
         self.stop()
         self.start()
-
-    def survivors(self):
-        """Those of its descendants that are still alive since it was stopped or killed."""
-        return alive(self._descendants)
 
     def output(self):
         """What it has printed since its last start."""
@@ -125,9 +79,6 @@ class Server:
 
     def post(self, path, body=None, status=None):
         return self._call("POST", path, {} if body is None else body, status)
-
-    def put(self, path, body, status=None):
-        return self._call("PUT", path, body, status)
 
     def patch(self, path, body, status=None):
         return self._call("PATCH", path, body, status)
@@ -161,6 +112,12 @@ class Server:
             connection.request(method, path, content, sent)
             with connection.getresponse() as response:
                 yield response
+
+    def _wait_until_ready(self):
+        self.port = int(self._printed(_ADDRESS))
+        if "TERRET_TOKEN" not in self._env:
+            self.token = self._printed(_PRINTED_TOKEN)
+        wait_for(self._healthy)
 
     def _printed(self, pattern):
         def found():
