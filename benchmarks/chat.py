@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import acp
 import psutil
 from acp import schema
+from offline import run_again_offline
 
 from terret.backends.local import local_backend
 from terret.controller.client import ask
@@ -126,10 +126,7 @@ def main() -> int:
         if not arguments.offline:
             if arguments.runtime != "builtin":
                 user.terret("runtime", "add", arguments.runtime, "--yes", env=installer_env())
-            # The bare agent has no sandbox, so the whole benchmark moves to a network with nothing but loopback.
-            alone = ["--unshare-net", "--unshare-user", "--uid", str(os.getuid() or 1000)]
-            offline = ["bwrap", "--dev-bind", "/", "/", *alone, sys.executable, *sys.argv, "--offline"]
-            return subprocess.run(offline).returncode
+            return run_again_offline()
         with Provider(user.script(*RULES)) as provider, RunningController(user, provider.env("anthropic")) as running:
             before, after = memory(user, provider, psutil.Process(running.process.pid), arguments.memory_turns)
             medians = asyncio.run(compare(user, provider, arguments.runtime, arguments.turns))

@@ -26,6 +26,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scratch_git import git
+
 from terret.hub.checks.run import check_repository
 
 TARGET = 0.95
@@ -43,10 +45,6 @@ class Plant:
     changed: Path
     content: str | None = None
     """What `changed` is to hold. Without it, `changed` is renamed."""
-
-
-def git(root: Path, *args: str) -> str:
-    return subprocess.run(["git", "-C", root, *args], check=True, capture_output=True, text=True).stdout
 
 
 def read(path: Path) -> str:

@@ -18,6 +18,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from scratch_git import git
+
 MIN_COLD_SPEEDUP = 3
 MIN_WARM_SPEEDUP = 15
 TOKENS = 4000
@@ -36,12 +38,6 @@ class Cost:
 
     def __str__(self) -> str:
         return f"{self.cpu:7.2f} s CPU {self.wall:7.2f} s wall {self.megabytes:5.0f} MB"
-
-
-def git(folder: Path, *args: str | Path) -> str:
-    settings = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0")
-    done = subprocess.run(["git", "-C", folder, *settings, *args], check=True, stdout=subprocess.PIPE)
-    return os.fsdecode(done.stdout)
 
 
 def run(command: list[str], folder: Path) -> Cost:

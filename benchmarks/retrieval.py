@@ -11,7 +11,6 @@ Exits 1 if, over all cases, Terret does not miss at least 50% fewer files.
 import argparse
 import json
 import math
-import os
 import re
 import subprocess
 import sys
@@ -21,6 +20,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
+
+from scratch_git import git
 
 TOP = 5
 MIN_FEWER_MISSES = 0.5
@@ -39,10 +40,6 @@ class Case:
 
     def recall(self, ranking: list[str]) -> float:
         return len(self.answer.intersection(islice(filter(is_source, ranking), TOP))) / len(self.answer)
-
-
-def git(folder: Path, *args: str) -> str:
-    return os.fsdecode(subprocess.run(["git", "-C", folder, *args], check=True, stdout=subprocess.PIPE).stdout)
 
 
 def is_source(name: str) -> bool:

@@ -19,14 +19,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from offline import run_again_offline
+
 from terret.backends.local import local_backend
+from terret.runs.conversation import write_home_files
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE
 from terret.runtimes.command import runtime_command, seen_files
 from terret.runtimes.entry import Wiring
 from terret.runtimes.installation import inspect_runtime
 from tests.support.provider import KEY, Provider
 from tests.support.runtimes import installer_env
-from tests.support.user import User, write_files
+from tests.support.user import User
 
 TARGETS = {"claude": 1.3}
 MODELS = {"anthropic": "claude-sonnet-4-5", "openai": "gpt-5.5", "openai-chat": "gpt-4.1", "google": "gemini-2.5-pro"}
@@ -95,9 +98,7 @@ class Bench:
         home = Path(tempfile.mkdtemp(dir=self.user.folder))
         places = {"home": home, "cwd": self.repo, "installed": seen_files(runtime, backend), "node": runtime.node}
         setup = runtime.entry.setup(Wiring(provider.url, KEY, api, MODELS[api], None, command=tuple(agent), **places))
-        write_files(home, setup.files)
-        for path in (path for path, text in setup.files.items() if text.startswith("#!")):
-            (home / path).chmod(0o755)
+        write_home_files(home, setup.files)
         driver = [sys.executable, "-c", BARE, json.dumps(setup.session_meta), setup.mode or ""]
         env = {"HOME": str(home), "TMPDIR": tempfile.mkdtemp(dir=self.user.folder), "npm_config_offline": "true"}
         return [*driver, *agent, *setup.arguments], env | dict(setup.env)
@@ -129,12 +130,7 @@ def main() -> int:
             for name in names:
                 if name != BUILTIN and inspect_runtime(CATALOGUE[name]).state != "ready":
                     user.terret("runtime", "add", name, "--yes", env=installer_env())
-            # A bare agent has no sandbox, so the whole benchmark moves to a network with nothing but loopback.
-            # Whatever an agent leaves running ends with it.
-            isolation = ["--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-            isolation += ["--unshare-user", "--uid", str(os.getuid() or 1000)]
-            offline = ["bwrap", "--dev-bind", "/", "/", *isolation, sys.executable, *sys.argv, "--offline"]
-            return subprocess.run(offline).returncode
+            return run_again_offline()
         bench = Bench(user)
         print(f"{f'Medians of {arguments.rounds} rounds':<24}{'bare script':>24}{'terret run':>24}")
         print(f"{'':<24}{''.join(f'{title:>12}' for title in ('1st request', 'turn') * 2)}{'overhead':>12}{'ratio':>8}")

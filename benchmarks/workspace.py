@@ -10,11 +10,12 @@ import argparse
 import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from scratch_git import git
 
 from terret.backends.capture import capture_patch
 from terret.backends.local import local_backend
@@ -23,11 +24,6 @@ from terret.base.git import find_repository
 from terret.runs.key_scan import find_key
 
 MAX_RATIO = 1.5
-
-
-def git(root: Path, *arguments: str) -> None:
-    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
-    subprocess.run(["git", "-C", root, *identity, *arguments], check=True, capture_output=True)
 
 
 def generate(root: Path, count: int) -> None:
