@@ -40,9 +40,8 @@ def main() -> int:
             options.append("--no-sandbox")
         if code := show(project, env, "terret", "run", "Fix the failing test", *options):
             return code
-        run_id = json.loads(subprocess.check_output(["terret", "runs", "list", "--json"], cwd=project, env=env))[0][
-            "id"
-        ]
+        runs = subprocess.check_output(["terret", "runs", "list", "--json"], cwd=project, env=env)
+        run_id = json.loads(runs)[0]["id"]
         return (
             show(project, env, "terret", "runs", "diff", run_id)
             or show(project, env, "terret", "runs", "apply", run_id)
