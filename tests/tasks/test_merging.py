@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from terret.base.errors import TerretError
 from terret.tasks import exchange, store
 from terret.tasks.graph import open_graph
-from terret.tasks.record import merge
+from terret.tasks.record import merge, new_record
 from terret.tasks.shared_file import SHARED_FILE
 from tests.tasks.support import ready, refused
 
@@ -142,3 +143,11 @@ def test_the_ancestor_in_a_conflict_is_skipped_even_if_it_has_conflicts(graph, p
     assert ready(graph) == {"a", "b"}
     with refused("bad-line", "line 2"):
         pull(graph, "\n".join([a, "||||||| merged", base]))
+
+
+def test_thousands_of_versions_of_one_task_are_merged_quickly(graph, pull):
+    versions = [new_record("t-1", {"title": "Task"}).edited({f"files:{n}.py": True}) for n in range(3000)]
+    started = time.process_time()
+    pull(graph, "\n".join(version.line() for version in versions))
+    assert time.process_time() - started < 3
+    assert len(graph.get("t-1").files) == 3000

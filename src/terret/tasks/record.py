@@ -41,7 +41,10 @@ class Record(NamedTuple):
         return {key: value for key, value in changes.items() if self.values.get(key) != value}
 
     def with_values(self, changes: Mapping[str, Any], stamps: Mapping[str, int]) -> "Record":
-        values = {key: value for key, value in {**self.values, **changes}.items() if value is not None}
+        values = {**self.values, **changes}
+        for key, value in changes.items():
+            if value is None:
+                del values[key]
         return Record(self.id, values, {**self.stamps, **stamps})
 
     def edited(self, changes: Mapping[str, Any]) -> "Record":
@@ -110,7 +113,8 @@ def merge(one: Record, other: Record) -> Record:
     """
     if one.pruned or other.pruned:
         return one if one.pruned else other
-    won = [key for key in {*one.values, *other.values, *other.stamps} if _rank(other, key) > _rank(one, key)]
+    # A key that only `one` has cannot be lost, and `one` may have grown from thousands of lines.
+    won = [key for key in {*other.values, *other.stamps} if _rank(other, key) > _rank(one, key)]
     return one.with_values(
         {key: other.values.get(key) for key in won}, {key: other.stamps[key] for key in won if key in other.stamps}
     )
