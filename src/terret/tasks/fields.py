@@ -1,6 +1,7 @@
 """What a task's fields may hold. Everything that enters the graph passes through `checked`."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +10,8 @@ from terret.base.errors import TerretError
 STATUSES = ("open", "in_progress", "blocked", "deferred", "pinned", "closed")
 SETTLED = ("closed", "pinned")
 """A task with one of these statuses blocks nothing."""
+CLOSING = ("status", "closedAt", "closeReason")
+"""The keys that closing a task sets."""
 DEFAULT_PRIORITY = 2
 
 SCALARS = (
@@ -59,6 +62,11 @@ def checked(key: str, value: Any) -> Any:
     if key not in SCALARS:
         raise bad_field(f"A task has no field {key!r:.80}.")
     return _scalar(key, value)
+
+
+def added_links(changes: Mapping[str, Any]) -> list[str]:
+    """The keys among `changes` that link to another task."""
+    return [key for key, value in changes.items() if value and key.partition(":")[0] in LINKS]
 
 
 def _scalar(key: str, value: object) -> object:

@@ -12,7 +12,7 @@ from typing import Any
 from terret.base.database import transaction
 from terret.base.errors import RefusedError, TerretError
 from terret.tasks import links, store
-from terret.tasks.fields import DEFAULT_PRIORITY, LINKS, SETTLED, bad_field, checked_id, checked_text, time_text
+from terret.tasks.fields import DEFAULT_PRIORITY, SETTLED, added_links, bad_field, checked_id, checked_text, time_text
 from terret.tasks.record import Record, new_record
 from terret.tasks.run_limits import RUN_MARK, forbidden
 from terret.tasks.task import Task
@@ -201,7 +201,7 @@ class TaskGraph:
         return self.get(task_id)
 
     def _save(self, record: Record, changes: Mapping[str, Any]) -> None:
-        targets = [key.partition(":")[2] for key, value in changes.items() if value and key.partition(":")[0] in LINKS]
+        targets = [key.partition(":")[2] for key in added_links(changes)]
         for target in targets:
             self.get(target)
         store.save(self.database, [record])

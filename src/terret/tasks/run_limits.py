@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from terret.tasks.fields import SETTLED
+from terret.tasks.fields import CLOSING, SETTLED
 from terret.tasks.record import Record
 
 RUN_MARK = "run"
@@ -21,5 +21,5 @@ def forbidden(before: Record, changes: Mapping[str, Any], own_task: str | None) 
         reasons["doneWhen"] = f"A run cannot change the condition that {before.id} has."
     if changes.get("status") in SETTLED and (own or "doneWhen" in before.values or changes.get("doneWhen")):
         why = "its own task, which closes when the patch is applied" if own else "which has a condition"
-        reasons |= dict.fromkeys(("status", "closedAt", "closeReason"), f"A run cannot close {before.id}, {why}.")
+        reasons |= dict.fromkeys(CLOSING, f"A run cannot close {before.id}, {why}.")
     return {key: reason for key, reason in reasons.items() if key in changes}

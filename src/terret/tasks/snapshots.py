@@ -9,13 +9,12 @@ from typing import Any
 from terret.base.database import transaction
 from terret.base.errors import TerretError
 from terret.tasks import links, store
-from terret.tasks.fields import LINKS, checked, checked_id
+from terret.tasks.fields import CLOSING, added_links, checked, checked_id
 from terret.tasks.graph import TaskGraph, open_graph
 from terret.tasks.record import Record, new_record
 from terret.tasks.run_limits import RUN_MARK, forbidden
 
 VERSION = 1
-_CLOSING = ("status", "closedAt", "closeReason")
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def apply_changes(graph: TaskGraph, changes: Mapping[str, Any]) -> Applied:
         # Links are added last, when every task exists and every link that the run removed is gone.
         live = [edit for edit in edits if _apply_fields(graph, edit, changes.get("task"), skipped)]
         for edit in live:
-            for key in _added_links(edit):
+            for key in added_links(edit["values"]):
                 _apply_link(graph, edit, key, skipped)
         changed = tuple(task_id for task_id, record in before.items() if store.find(database, task_id) != record)
     return Applied(changed, tuple(skipped))
@@ -100,10 +99,6 @@ def _read_edits(changes: Mapping[str, Any]) -> list[dict[str, Any]]:
         raise TerretError("damaged-store", "The run's task changes are damaged.", "Edit the tasks yourself.") from None
 
 
-def _added_links(edit: Mapping[str, Any]) -> list[str]:
-    return [key for key, value in edit["values"].items() if value and key.partition(":")[0] in LINKS]
-
-
 def _untouched(record: Record, edit: Mapping[str, Any], key: str) -> bool:
     """Stamps are compared, not values, so a change that was applied and then undone is not made again."""
     return bool(record.stamps.get(key) == edit["stamps"].get(key))
@@ -111,8 +106,8 @@ def _untouched(record: Record, edit: Mapping[str, Any], key: str) -> bool:
 
 def _apply_fields(graph: TaskGraph, edit: Mapping[str, Any], own_task: str | None, skipped: list[str]) -> bool:
     """Returns whether the task is there to take links."""
-    task_id, added_links = edit["id"], _added_links(edit)
-    values = {key: value for key, value in edit["values"].items() if key not in added_links}
+    task_id, link_keys = edit["id"], added_links(edit["values"])
+    values = {key: value for key, value in edit["values"].items() if key not in link_keys}
     record = store.find(graph.database, task_id)
     if edit["new"]:
         if record is None:
@@ -136,8 +131,8 @@ def _apply_fields(graph: TaskGraph, edit: Mapping[str, Any], own_task: str | Non
     if "status" in values and graph.get(task_id).held and task_id != own_task:
         reasons["status"] = f"{task_id} keeps its status, as another run holds it."
     if "status" in reasons or "status" not in values:
-        values = {key: value for key, value in values.items() if key not in _CLOSING}
-        reasons = {key: reason for key, reason in reasons.items() if key not in _CLOSING[1:]}
+        values = {key: value for key, value in values.items() if key not in CLOSING}
+        reasons = {key: reason for key, reason in reasons.items() if key not in CLOSING[1:]}
     skipped += dict.fromkeys(reasons.values())
     store.save(graph.database, [record.edited({key: value for key, value in values.items() if key not in reasons})])
     return True
