@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from terret.base.git import find_repository
-from terret.context.compiler import compile_context, list_contexts
+from terret.context.catalogue import list_contexts
+from terret.context.compiler import compile_context
 from terret.context.redaction import redact
 from terret.context.stats import clear_usage, record_use
 from tests.context.support import omitted, paths

@@ -40,7 +40,7 @@ class ProjectContext:
     def needs_approval(self) -> bool:
         from terret.base.approvals import approved
 
-        runs = self.definition.template != PLAIN_TEMPLATE or any(output.command for output in self.definition.output)
+        runs = self.definition.template != PLAIN_TEMPLATE or self.definition.runs_command
         return runs and self.digest not in approved(APPROVAL)
 
 

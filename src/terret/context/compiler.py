@@ -12,7 +12,7 @@ from typing import Any
 from terret.base.errors import TerretError
 from terret.base.git import Repository
 from terret.context.budget import estimate_tokens, fit
-from terret.context.catalogue import find_context, list_contexts
+from terret.context.catalogue import find_context
 from terret.context.codebase import Codebase
 from terret.context.definitions import Definition, Output
 from terret.context.gathering import Gathering, Inputs, Spot
@@ -20,8 +20,6 @@ from terret.context.index import DamagedIndexError, clear_index, open_index
 from terret.context.listing import Hide
 from terret.context.rendering import Format, Omission, Why, render, sections_json
 from terret.context.sections import Section
-
-__all__ = ["Bundle", "compile_context", "list_contexts"]
 
 _LONGEST_QUERY = 8000
 _SHARED_MODULES = {"build-summary": "job_summary:collect_build", "test-summary": "job_summary:collect_tests"}

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from terret.base.errors import RefusedError, TerretError
 from terret.base.git import Repository
 from terret.context.catalogue import find_context, list_contexts
-from terret.context.definitions import Definition
 from terret.context.stats import read_usage
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 def describe_contexts(repository: Repository) -> list[dict[str, Any]]:
     """What `terret context --list` prints, and for each whether it has a command."""
     return [
-        offer.as_json() | {"runsCommand": offer.definition is not None and _runs_command(offer.definition)}
+        offer.as_json() | {"runsCommand": offer.definition is not None and offer.definition.runs_command}
         for offer in list_contexts(repository)
     ]
 
@@ -33,14 +32,10 @@ def describe_usage(repository: Repository, warn: Callable[[str], None]) -> list[
 def measure_context(repository: Repository, name: str, query: str | None) -> "Bundle":
     from terret.context.compiler import compile_context
 
-    if _runs_command(find_context(repository, name)):
+    if find_context(repository, name).runs_command:
         raise RefusedError(
             "runs-a-command",
             f"The context {name} runs a command from the repository, which measuring never does.",
             f"Run `terret context {name} --json`.",
         )
     return compile_context(repository, name, query=query)
-
-
-def _runs_command(definition: Definition) -> bool:
-    return any(output.command for output in definition.output)

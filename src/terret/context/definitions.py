@@ -11,7 +11,8 @@ from terret.base.yaml_text import parse_yaml
 MANIFEST = "context.yaml"
 TEMPLATE = "template.md"
 NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
-PLAIN_TEMPLATE = "{{ facts }}"
+FACTS = "{{ facts }}"
+PLAIN_TEMPLATE = FACTS
 
 COLLECTORS = {
     "repo-map": "The files that best match the query, or else the most central, with their symbols.",
@@ -65,6 +66,13 @@ class Definition:
     template: str = PLAIN_TEMPLATE
     folder: str = ""
     """From the repository's root. Empty for a built-in context."""
+
+    @property
+    def runs_command(self) -> bool:
+        return any(output.command for output in self.output)
+
+    def has(self, collector: str) -> bool:
+        return any(output.name == collector for output in self.output)
 
 
 def parse_definition(manifest: str, template: str | None, name: str, folder: str = "") -> Definition:

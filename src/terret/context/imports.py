@@ -64,7 +64,7 @@ class Resolver:
         """The file nearest to `importer` that has the first of these endings."""
         for ending in endings:
             if found := self._endings.get((family, ending)):
-                return [max(found, key=lambda path: (len(posixpath.commonprefix([path, importer])), -len(path)))]
+                return [_nearest(found, importer)]
         return []
 
     def _python(self, importer: str, name: str) -> list[str]:
@@ -76,7 +76,7 @@ class Resolver:
             # `import json` does not mean `app/json.py`, where app is a package.
             found = [path for path in self._endings.get(("python", ending), []) if self._is_top(path, ending)]
             if found:
-                return [max(found, key=lambda path: (len(posixpath.commonprefix([path, importer])), -len(path)))]
+                return [_nearest(found, importer)]
         return []
 
     def _is_top(self, path: str, ending: str) -> bool:
@@ -123,6 +123,10 @@ def _module_names(path: str, family: str) -> Iterator[str]:
         yield folder
     if family in ("go", "java") and not name.endswith("_test"):
         yield posixpath.join(folder, "*")
+
+
+def _nearest(paths: list[str], importer: str) -> str:
+    return max(paths, key=lambda path: (len(posixpath.commonprefix([path, importer])), -len(path)))
 
 
 def _shortened(steps: list[str], fewest: int) -> list[str]:

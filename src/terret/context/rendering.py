@@ -8,13 +8,12 @@ from typing import Any, Literal
 from terret.base.errors import TerretError
 from terret.base.fences import fence
 from terret.base.wording import counted
-from terret.context.definitions import Definition
+from terret.context.definitions import FACTS, TEMPLATE, Definition
 from terret.context.sections import Item, Section
 
 Format = Literal["markdown", "xml"]
 Why = Literal["budget", "limit", "secret", "generated", "binary", "too-large", "unreadable", "unparsed"]
 
-FACTS = "{{ facts }}"
 _MAX_TEMPLATE_OUTPUT = 4 * 1024 * 1024
 
 
@@ -98,7 +97,7 @@ def _fill(definition: Definition, sections: Sequence[Section], query: str) -> st
         line = f":{error.lineno}" if hasattr(error, "lineno") else ""
         raise TerretError(
             "bad-template",
-            f"{definition.folder}/template.md{line} cannot be rendered: {error}",
+            f"{definition.folder}/{TEMPLATE}{line} cannot be rendered: {error}",
             "Correct the template, then approve it again.",
         ) from None
     return text

@@ -1,1 +1,1 @@
-"""One module for each collector. Each has `collect(gathering) -> Section`, and is loaded only when it is used."""
+"""The collectors, which each turn a `Gathering` into a `Section`. `compiler` loads one only when it is used."""

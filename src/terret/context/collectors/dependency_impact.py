@@ -47,11 +47,11 @@ def _why_nothing(gathering: Gathering) -> str:
 
 def _targets(gathering: Gathering) -> tuple[Graph, list[str]]:
     files = gathering.codebase.files
-    reviews = any(output.name == "git-diff-context" for output in gathering.definition.output)
+    reviews = gathering.definition.has("git-diff-context")
     named = [path for path in files if family_of(path) and gathering.is_named(path)]
     if named and not reviews:
         return gathering.graph, named
-    maps = any(output.name == "repo-map" for output in gathering.definition.output)
+    maps = gathering.definition.has("repo-map")
     if (gathering.inputs.query or maps) and not reviews:
         sources = [path for path in gathering.matches if files[path].role == "source"]
         return gathering.graph, list(filter(family_of, sources))[:_BEST_MATCHES]

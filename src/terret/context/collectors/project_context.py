@@ -84,7 +84,7 @@ def _commands(codebase: Codebase) -> Iterator[str]:
 
 def _rules(gathering: Gathering) -> Iterator[Item]:
     places = [spot.path for spot in gathering.inputs.paths]
-    if any(output.name == "git-diff-context" for output in gathering.definition.output):
+    if gathering.definition.has("git-diff-context"):
         places += [change.path for change in gathering.changes.files[: gathering.limits["maxFiles"]]]
     elif gathering.inputs.query:
         places += gathering.matches[:_RULED_FILES]
