@@ -37,8 +37,7 @@ def locked_record(shelf: Shelf, name: str) -> Record:
     if record := shelf.records().get(name):
         return record
     if Store(shelf).quarantined(name):
-        steps = f"Read {shelf.command(f'review {name}')}, then run {shelf.command(f'trust {name}')}."
-        raise RefusedError("untrusted", f"`{name}` is still in quarantine.", steps)
+        raise RefusedError("untrusted", f"`{name}` is still in quarantine.", shelf.trust_steps(name))
     raise _unknown(name)
 
 

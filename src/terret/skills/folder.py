@@ -74,6 +74,14 @@ class SkillFolder:
         }
 
 
+def describe_changes(changes: Mapping[str, str], most: int) -> str:
+    """The result of `changes_since` as a clause that names at most `most` files."""
+    clauses = [f"{path} was {change}" for path, change in changes.items()]
+    if len(clauses) > most:
+        clauses[most:] = [f"and {len(clauses) - most} more"]
+    return ", ".join(clauses)
+
+
 def read_skill_source(root: Path, source: str) -> SkillFolder:
     """Reads the folder or file at `source`, which must stay inside `root`. A single file becomes the SKILL.md."""
     relative = posixpath.normpath(source)

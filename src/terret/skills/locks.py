@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from terret.base.errors import RunError, TerretError
-from terret.skills.folder import SkillFolder, read_skill_source
+from terret.skills.folder import SkillFolder, describe_changes, read_skill_source
 
 
 class HarnessSkillDeliveryError(RunError):
@@ -35,10 +35,8 @@ def read_locked(lock: SourceLock, source_root: Path | str | None) -> SkillFolder
     folder = _read(lock.skill, lock.source, source_root)
     if folder.digest == lock.digest:
         return folder
-    changes = [f"{path} was {change}" for path, change in folder.changes_since(dict(lock.files)).items()]
-    if len(changes) > 5:
-        changes[5:] = [f"and {len(changes) - 5} more"]
-    problem = f"{lock.source} changed after it was locked: {', '.join(changes)}."
+    changes = describe_changes(folder.changes_since(dict(lock.files)), 5)
+    problem = f"{lock.source} changed after it was locked: {changes}."
     raise HarnessSkillDeliveryError(lock.skill, problem, "Start again to lock what it holds now.")
 
 

@@ -13,14 +13,13 @@ TRUST_LEVELS = ("reviewed", "publisher", "own")
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
-def check_name(name: str) -> str:
+def check_name(name: str) -> None:
     if not NAME.fullmatch(name):
         raise TerretError(
             "bad-name",
             f"{name[:100]!r} cannot be a name.",
             "Use up to 64 letters, digits, dots, hyphens and underscores, and start with a letter or a digit.",
         )
-    return name
 
 
 @dataclass(frozen=True)

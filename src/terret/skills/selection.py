@@ -14,17 +14,6 @@ from terret.skills.records import McpServerRecord, Record, Scope, SkillRecord
 from terret.skills.shelf import SKILLS_FOLDER, Installed, Shelf, global_shelf, read_installed
 from terret.skills.vendor_folders import Tree, find_copies
 
-__all__ = [
-    "ActiveSkill",
-    "McpServerRecord",
-    "Selection",
-    "Withheld",
-    "judge",
-    "select_skills",
-    "trusted_mcp_servers",
-    "withheld_mcp_servers",
-]
-
 Reason = Literal["untrusted", "disabled", "drifted", "missing", "wrong-runtime", "inactive", "dependency-unmet"]
 
 

@@ -14,7 +14,7 @@ from terret.base.errors import TerretError
 from terret.base.files import crosses_link
 from terret.base.git import find_project, find_repository
 from terret.base.locations import terret_home
-from terret.skills.folder import SkillFolder, read_skill_folder
+from terret.skills.folder import SkillFolder, describe_changes, read_skill_folder
 from terret.skills.lock_format import read_records
 from terret.skills.records import Record, Scope, SkillRecord
 
@@ -38,6 +38,9 @@ class Shelf:
     def command(self, words: str) -> str:
         """A `terret skill` command for this shelf, to quote in a message."""
         return f"`terret skill {words}{' --global' * (self.scope == 'global')}`"
+
+    def trust_steps(self, name: str) -> str:
+        return f"Read {self.command(f'review {name}')}, then run {self.command(f'trust {name}')}."
 
     def records(self) -> dict[str, Record]:
         if not os.path.lexists(self.lock_file):
@@ -110,10 +113,7 @@ class Installed:
 
     def difference(self, record: SkillRecord) -> str:
         """How it differs from the record, in a sentence."""
-        changes = [f"{path} was {change}" for path, change in self.changes(record).items()]
-        if len(changes) > 3:
-            changes[3:] = [f"and {len(changes) - 3} more"]
-        return self.fault or ", ".join(changes) + "."
+        return self.fault or f"{describe_changes(self.changes(record), 3)}."
 
 
 def read_installed(top: Path, name: str, below: str = SKILLS_FOLDER) -> Installed:

@@ -100,8 +100,7 @@ def _statuses(shelves: list[Shelf], entries: list[tuple[Shelf, Record]], found: 
             elif record:
                 result.append(Status(shelf, record, "active", "", bool(waiting)))
             elif waiting:
-                steps = f"Read {shelf.command(f'review {name}')}, then run {shelf.command(f'trust {name}')}."
-                result.append(Status(shelf, waiting, "quarantined", steps))
+                result.append(Status(shelf, waiting, "quarantined", shelf.trust_steps(name)))
     return result
 
 

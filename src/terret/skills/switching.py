@@ -27,8 +27,7 @@ def enable(shelf: Shelf, name: str) -> list[str]:
         begin(shelf)
         record = replace(locked_record(shelf, name), enabled=True)
         if not shelf.trusts(record):
-            steps = f"Read {shelf.command(f'review {name}')}, then run {shelf.command(f'trust {name}')}."
-            raise RefusedError("untrusted", f"`{name}` is not trusted on this machine.", steps)
+            raise RefusedError("untrusted", f"`{name}` is not trusted on this machine.", shelf.trust_steps(name))
         put_in_lock(shelf, record)
         if not isinstance(record, SkillRecord):
             return []
