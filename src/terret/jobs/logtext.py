@@ -36,7 +36,7 @@ def decoded(stream: BinaryIO) -> Iterator[str]:
 
 
 def clean_blocks(texts: Iterable[str]) -> Iterator[str]:
-    """Whole lines, each with a line feed before it, without escapes or a wrapper's prefix. Long lines are cut."""
+    """Whole lines, each with a line feed before it, without escapes. Long lines are cut."""
     rest = ""
     for text in texts:
         for start in range(0, len(text), BLOCK):
