@@ -10,11 +10,11 @@ from terret.backends.patch import read_changes
 from terret.backends.workspace import load_workspace
 from terret.base.digests import digest_bytes, digest_file
 from terret.base.errors import DiskFullError, RefusedError, TerretError
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.runs.receipt import PatchState, SensitiveChange
 from terret.runs.record import give_up_claim, recover_runs, take_patch
 from terret.runs.sensitive import sensitive_changes
-from terret.runs.store import Run, newest_runs, read_run, runs_folder
+from terret.runs.store import Run, newest_runs, patches_locked, read_run
 from terret.runs.tasking import settle_tasks
 
 _CANCEL_SECONDS = 120
@@ -52,7 +52,7 @@ def patch_of(run: Run) -> Path | None:
     if run.receipt["patch"]["state"] == "discarded":
         raise RefusedError("no-patch", f"Run {run.id} was discarded.", "Run the task again.")
     if run.receipt["patch"]["state"] == "pending" and not run.patch.exists():
-        with locked(runs_folder() / "patches.lock"):
+        with patches_locked():
             take_patch(run)
             run.save()
             remove_tree(run.scratch)
@@ -75,13 +75,13 @@ def apply_run(prefix: str, confirm: Callable[[Sequence[SensitiveChange]], bool],
         message = "The patch is not the one that was shown, so nothing was applied."
         raise RefusedError("stale-digest", message, "Read the patch again, then apply it.")
     if sensitive := sensitive_changes(application.root, read_changes(run.patch)):
-        with locked(runs_folder() / "patches.lock"):
+        with patches_locked():
             application.check()
         if not confirm(sensitive):
             raise RefusedError(
                 "declined", "Nothing was applied.", f"Read the patch with `terret runs diff {run.session or run.id}`."
             )
-    with locked(runs_folder() / "patches.lock"):
+    with patches_locked():
         run = _with_pending_patch(read_run(run.id))
         application.apply()
         try:
@@ -128,7 +128,7 @@ def discard_run(prefix: str) -> Run:
         abandon_unreachable(run)
         run = read_run(run.id)
     _require_finished(run)
-    with locked(runs_folder() / "patches.lock"):
+    with patches_locked():
         run = read_run(prefix)
         if (state := run.receipt["patch"]["state"]) in ("applied", "superseded"):
             raise RefusedError("no-patch", f"Run {run.id} {_NOT_PENDING[state]}.", "Undo the changes with git.")

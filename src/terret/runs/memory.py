@@ -1,9 +1,9 @@
 """Giving a run its Agent's memory, and keeping the notes that its answer marks. Text works on every runtime."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 
+from terret.base.digests import digest_bytes
 from terret.base.errors import RunError, TerretError
 from terret.base.fences import fence
 from terret.base.terminal import strip_escapes
@@ -50,7 +50,7 @@ def recall(run: Run, agent: Resource | None, writable: bool) -> Memory | None:
         advice = f"{error.next} To start blank: `terret memory clear {agent.name}`."
         raise RunError("integration", error.message, advice) from None
     lines = "".join(map(note_line, notes)).rstrip()
-    digest = f"sha256:{hashlib.sha256(lines.encode()).hexdigest()}" if notes else None
+    digest = digest_bytes(lines.encode()) if notes else None
     run.receipt["memory"] = MemoryUse(given=len(notes), digest=digest, added=0, forgotten=0, evicted=0)
     parts = [_HOW_TO_WRITE * writable, lines and fence(lines, "your notes from earlier tasks, each with id and date")]
     return Memory(agent, writable, "\n\n".join(filter(None, parts)))

@@ -1,7 +1,6 @@
 """The way of one run. Nothing else starts a runtime."""
 
 import contextlib
-import os
 import threading
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ from terret.runs.redaction import redact
 from terret.runs.request import RunRequest
 from terret.runs.resolve import freeze_harness, resolve
 from terret.runs.retention import remove_expired
-from terret.runs.store import Run, ownership
+from terret.runs.store import Run, new_run_id, ownership
 from terret.runs.tasking import claim_task
 from terret.runs.verify import verify
 from terret.runs.watch import CancelledRunError, Watch
@@ -39,7 +38,7 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
     plan = make_plan(request)
     model: Model | RunError
     try:
-        model = resolve_model(plan.model, request.model_variables or os.environ, request.folder)
+        model = resolve_model(plan.model, plan.model_variables, request.folder)
     except RunError as error:
         model = error
     recover_runs()
@@ -75,7 +74,7 @@ def perform_run(request: RunRequest, listener: Listener, cancel: threading.Event
 def new_run(plan: Plan, model: Model | RunError) -> Run:
     """It is not stored yet."""
     continues = plan.earlier.id if plan.earlier else None
-    run_id = plan.request.run_id or os.urandom(5).hex()
+    run_id = plan.request.run_id or new_run_id()
     receipt = new_receipt(run_id, plan.request.prompt, str(plan.repository.root), plan.model, continues)
     receipt["task"] = plan.request.task
     receipt["resolved"]["agent"] = plan.governance.agent_name
@@ -98,11 +97,7 @@ def _steps(run: Run, plan: Plan, model: Model, events: EventStream, watch: Watch
         place = _one_role(run, plan, model, revision, events, watch, executor)
     if plan.check and run.receipt["failure"] is None and not run.skipped:
         run.save()
-        events.step(
-            "verify",
-            f"Checking in a fresh {'sandbox' if place.backend.enforced else 'copy'}: {plan.check}",
-        )
-        verify(run, plan.check, place, watch)
+        verify(run, plan.check, place, events, watch)
 
 
 def _one_role(
@@ -125,8 +120,7 @@ def _one_role(
     try:
         if watch.cancelled():
             raise CancelledRunError
-        place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
-        events.step("execute", f"Run {run.id}: {resolution.runtime.entry.title} on {model.spec}, {place}")
+        events.step("execute", f"Run {run.id}: {resolution.summary}")
         executor(Execution(run, plan, resolution, ready, events, watch))
         run.receipt["result"] = keep_notes(run, ready.memory, run.receipt["result"])
     except RunError as error:

@@ -11,7 +11,7 @@ from terret.base.errors import Category, RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.git import GitError
 from terret.context.index import copy_index
-from terret.control.admission import Permissions, refuse_dropped
+from terret.control.admission import Permissions
 from terret.hub.discovery import discover
 from terret.hub.rules import Rules
 from terret.mcp.connections import Connection
@@ -28,7 +28,6 @@ from terret.runs.plan import Plan
 from terret.runs.resolve import Resolution
 from terret.runs.sent import Piece
 from terret.runs.store import Run
-from terret.runtimes.entry import Ask
 from terret.skills.selection import Selection, select_skills
 
 if TYPE_CHECKING:
@@ -87,8 +86,7 @@ def prepare(run: Run, plan: Plan, resolution: Resolution) -> Preparation:
     for warning in discovery.warnings:
         run.warn(warning)
 
-    permissions = resolution.permissions.within(persona.standard_tools) if persona else resolution.permissions
-    refuse_dropped(resolution.runtime, Ask(tools=permissions.tools))
+    permissions = resolution.permissions_as(persona)
     surroundings = Surroundings(workspace, copy, backend, plan.sandbox, permissions.read_only, reach_of(resolution))
     own_folders = entry.own_skills_folders(permissions.tools)
     delivery.offer(discovery, selection, surroundings.root, workspace.folder, own_folders)

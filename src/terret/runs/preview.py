@@ -1,12 +1,11 @@
 """What a run would be given, and whether it would be admitted. It is resolved as a real run is, unstored."""
 
 import contextlib
-import os
 from dataclasses import replace
 from typing import Literal, TypedDict
 
 from terret.base.errors import RunError, TerretError
-from terret.control.admission import Permissions, refuse_dropped
+from terret.control.admission import Permissions
 from terret.control.registry import all_runtimes
 from terret.control.slots import free_slots
 from terret.gateway.models import resolve_model
@@ -21,7 +20,6 @@ from terret.runs.resolve import Resolution, chosen_runtime, freeze_harness
 from terret.runs.store import Run
 from terret.runs.workflows.casting import Part
 from terret.runtimes.catalogue import BUILTIN
-from terret.runtimes.entry import Ask
 from terret.runtimes.registered import Registered
 
 
@@ -94,7 +92,7 @@ def _objection(request: RunRequest, runtime: Registered) -> Failure | None:
 
 def _preview(plan: Plan) -> Preview:
     try:
-        model = resolve_model(plan.model, plan.request.model_variables or os.environ, plan.request.folder)
+        model = resolve_model(plan.model, plan.model_variables, plan.request.folder)
     except RunError as error:
         run = new_run(plan, error)
         run.fail(error)
@@ -130,9 +128,7 @@ def _with_persona(run: Run, plan: Plan, resolution: Resolution) -> Permissions:
     root = plan.repository.root
     persona = discover(root, plan.request.folder.relative_to(root)).persona(name)
     run.receipt["resolved"]["persona"] = persona.name
-    permissions = resolution.permissions.within(persona.standard_tools)
-    refuse_dropped(resolution.runtime, Ask(tools=permissions.tools))
-    return permissions
+    return resolution.permissions_as(persona)
 
 
 def _described(run: Run, plan: Plan, resolution: Resolution | None) -> Preview:

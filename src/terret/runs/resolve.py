@@ -1,26 +1,26 @@
 """Admit and resolve: fix the runtime, the model and the harness's revision before anything is started."""
 
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from terret.backends.choice import choose_backend
 from terret.backends.sandbox import Backend
 from terret.base.errors import RunError, TerretError
-from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime
+from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime, refuse_dropped
 from terret.control.registry import find_runtime, image_of
 from terret.gateway.evidence import Budget
-from terret.gateway.hosts import parse_host
 from terret.gateway.models import Api, Model, check_budget, price_of, require_key
 from terret.runs.plan import Plan
 from terret.runs.receipt import LockedSource, Requested, Support
 from terret.runs.roles import role_permissions
 from terret.runs.store import Run
 from terret.runtimes.catalogue import BUILTIN
+from terret.runtimes.entry import Ask
 from terret.runtimes.logins import check_subscription
 from terret.runtimes.registered import Registered
 
 if TYPE_CHECKING:
+    from terret.hub.personas import Persona
     from terret.language.revision import Revision
 
 
@@ -41,18 +41,28 @@ class Resolution:
     """The policy's reason for allowing this runtime to go unmetered."""
     system_prompt: str = ""
 
+    @property
+    def summary(self) -> str:
+        place = "in a sandbox" if self.backend.enforced else "with NO sandbox"
+        return f"{self.runtime.entry.title} on {self.model.spec}, {place}"
 
-def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None" = None) -> Resolution:
+    def permissions_as(self, persona: "Persona | None") -> Permissions:
+        """Narrowed to the persona's tools. Raises RunError if the runtime cannot keep to those."""
+        permissions = self.permissions.within(persona.standard_tools) if persona else self.permissions
+        refuse_dropped(self.runtime, Ask(tools=permissions.tools))
+        return permissions
+
+
+def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None") -> Resolution:
     """Fills in the receipt, and stores nothing. A workflow calls it for each role, with that role's `revision`."""
     request, receipt = plan.request, run.receipt
-    revision = revision or freeze_harness(run, plan)
     runtime = chosen_runtime(_record_choice(run, plan, revision.adapter if revision else None).runtime)
     system_prompt = _system_prompt(plan)
     admission = admit(plan.governance, _application(plan, runtime, model, revision, bool(system_prompt)))
     exemption = admission.exemption
     subscription = bool(exemption and exemption.subscription)
     if subscription:
-        check_subscription(runtime.entry, model, admission.budget, request.model_variables or os.environ)
+        check_subscription(runtime.entry, model, admission.budget, plan.model_variables)
     else:
         require_key(model)
         _check_price(plan, model, admission)
@@ -65,7 +75,7 @@ def resolve(run: Run, plan: Plan, model: Model, revision: "Revision | None" = No
         run.warn(f"Policy {plan.governance.policy.name} lowers the timeout to {plan.timeout:g} seconds.")
     return Resolution(
         *(runtime, model, admission.api, admission.budget, revision, admission.permissions),
-        backend=_backend(run, plan),
+        backend=choose_backend(request.sandboxed, run.id, plan.timeout),
         hosts=admission.hosts,
         subscription=subscription,
         unmetered=exemption.reason if exemption else None,
@@ -97,10 +107,6 @@ def chosen_runtime(name: str | None) -> Registered:
         raise RunError("runtime-not-ready", error.message, error.next) from None
 
 
-def _backend(run: Run, plan: Plan) -> Backend:
-    return choose_backend(plan.request.sandboxed, run.id, plan.timeout)
-
-
 def _record_choice(run: Run, plan: Plan, adapter: str | None) -> Choice:
     request, earlier = plan.request, plan.earlier if plan.request.inherits and not plan.request.session else None
     if earlier and not request.runtime and earlier.receipt["resolved"]["agent"] == request.agent:
@@ -122,7 +128,7 @@ def _application(
         image=image_of(runtime),
         permissions=permissions if request.tools is None else permissions.within(request.tools),
         budget=Budget(request.max_cost, request.max_tokens),
-        hosts=tuple(str(parse_host(host)) for host in request.allow_hosts),
+        hosts=request.allow_hosts,
         persona=instructed or bool(request.persona),
         servers=bool(revision and any(role.mcp_servers for role in revision.roles)),
         browser=request.browser,

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from terret.base.files import locked
 from terret.runs.receipt import timestamp
-from terret.runs.store import Run, delete_runs, finished_runs_beyond, runs_folder
+from terret.runs.store import Run, delete_runs, finished_runs_beyond, patches_locked
 from terret.runs.tasking import release_task
 
 KEPT_RUNS = 1000
@@ -21,7 +20,7 @@ class Sweep:
 
 def remove_expired(days: float = KEPT_DAYS, unapplied_too: bool = False) -> Sweep:
     cutoff = timestamp(ago=timedelta(days=days))
-    with locked(runs_folder() / "patches.lock"):
+    with patches_locked():
         settled = finished_runs_beyond(KEPT_RUNS, cutoff, patch_pending=False)
         unapplied = finished_runs_beyond(KEPT_RUNS, cutoff, patch_pending=True)
         sweep = Sweep(settled + unapplied, []) if unapplied_too else Sweep(settled, unapplied)

@@ -2,6 +2,8 @@
 
 import fcntl
 import json
+import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING
 from terret.backends.workspace import Copy
 from terret.base.database import open_database, transaction
 from terret.base.errors import RunError, TerretError
-from terret.base.files import remove_tree
+from terret.base.files import locked, remove_tree
 from terret.base.locations import home_folder
 from terret.runs.details import Details
 from terret.runs.receipt import UNFINISHED, Failure, Receipt
@@ -21,6 +23,7 @@ from terret.runs.redaction import redact
 if TYPE_CHECKING:
     from terret.context.compiler import Bundle
 
+RUN_ID = re.compile(r"[0-9a-f]{10}")
 _MIGRATIONS = [
     [
         "CREATE TABLE runs (id TEXT PRIMARY KEY, started_at TEXT NOT NULL, project BLOB NOT NULL, phase TEXT NOT NULL,"
@@ -150,8 +153,17 @@ class RunFilter:
     """Part of the prompt, in any case of its ASCII letters, or the start of the id. No index serves it."""
 
 
+def new_run_id() -> str:
+    return os.urandom(5).hex()
+
+
 def runs_folder() -> Path:
     return home_folder("runs")
+
+
+def patches_locked() -> AbstractContextManager[None]:
+    """Held while a finished run's patch is taken, applied or removed."""
+    return locked(runs_folder() / "patches.lock")
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """A run on the user's subscription: the login is lent for as long as the sandbox lives, and is then wiped from it."""
 
 import contextlib
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from terret.base.errors import RunError
 from terret.runs.execution import Execution
@@ -14,14 +13,9 @@ from terret.runtimes.logins import login_of
 
 
 def setup_for(execution: Execution, wiring: Wiring) -> Setup:
-    entry = execution.resolution.runtime.entry
+    entry, variables = execution.resolution.runtime.entry, execution.plan.model_variables
     setup = entry.setup(wiring)
-    return login_of(entry).setup(setup, wiring, _variables(execution)) if execution.resolution.subscription else setup
-
-
-def _variables(execution: Execution) -> Mapping[str, str]:
-    """A chat's client, and not the controller, says whose login it is."""
-    return execution.plan.request.model_variables or os.environ
+    return login_of(entry).setup(setup, wiring, variables) if execution.resolution.subscription else setup
 
 
 @contextlib.contextmanager
@@ -31,7 +25,7 @@ def lent_login(execution: Execution) -> Iterator[None]:
         yield
         return
     run, entry, surroundings = execution.run, execution.resolution.runtime.entry, execution.ready.surroundings
-    login, variables = login_of(entry), _variables(execution)
+    login, variables = login_of(entry), execution.plan.model_variables
     loan = Loan(entry.name, str(login.path(variables)), str(surroundings.home.source))
     whole = execution.events.run
     others = (*run.secrets, *whole.secrets)

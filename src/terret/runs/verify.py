@@ -13,6 +13,7 @@ from terret.backends.workspace import Copy, furnish, restore_copy
 from terret.base.errors import RunError
 from terret.base.git import GitError
 from terret.runs.egress import proxy_alone
+from terret.runs.events import EventStream
 from terret.runs.logs import keep_log
 from terret.runs.receipt import Verification
 from terret.runs.store import Run
@@ -25,8 +26,9 @@ _RUNNERS = re.compile(
 )
 
 
-def verify(run: Run, command: str, agent: Surroundings, watch: Watch) -> None:
+def verify(run: Run, command: str, agent: Surroundings, events: EventStream, watch: Watch) -> None:
     """Records the check, and raises RunError unless it passed."""
+    events.step("verify", f"Checking in a fresh {'sandbox' if agent.backend.enforced else 'copy'}: {command}")
     fresh = replace(agent, copy=Copy(run.scratch / "check"), read_only=False)
     try:
         restore_copy(fresh.workspace, fresh.copy, run.patch)

@@ -26,7 +26,7 @@ from terret.runs.masking import APPROVAL as SETTING
 from terret.runs.receipt import UNFINISHED
 from terret.runs.request import RunRequest, Sent
 from terret.runs.stand_in import StandIn, without_skills
-from terret.runs.store import Run, read_run
+from terret.runs.store import RUN_ID, Run, read_run
 from terret.skills.records import SkillRecord
 from terret.skills.shelf import SKILLS_FOLDER, Shelf, borrowed_shelf
 
@@ -61,7 +61,7 @@ def receive(upload_id: str, file: Path) -> None:
 
 def run_id_for(name: str, upload_id: str) -> str | None:
     """The id that the AgentRun's run has on the user's machine, if `terret run` made it and the id is free."""
-    own = parcel.RUN_ID.fullmatch(upload_id) and name == parcel.agent_run_name(upload_id)
+    own = RUN_ID.fullmatch(upload_id) and name == parcel.agent_run_name(upload_id)
     return upload_id if own and not _stored(upload_id) else None
 
 
@@ -141,7 +141,7 @@ def as_sent(folder: Path, request: RunRequest) -> Iterator[RunRequest]:
 
 
 def _place(upload_id: str) -> Path:
-    if not parcel.RUN_ID.fullmatch(upload_id):
+    if not RUN_ID.fullmatch(upload_id):
         raise TerretError("bad-upload", f"{upload_id[:50]!r} is not the id of an upload.", "Use `terret run`.")
     return uploads_folder() / upload_id
 
@@ -253,7 +253,7 @@ class _SentRun(Run):
 def _earlier(folder: Path, record: parcel.Parcel) -> Run | None:
     if not (sent := record["earlier"]):
         return None
-    if not parcel.RUN_ID.fullmatch(sent["receipt"]["id"]) or sent["receipt"]["id"] == folder.name:
+    if not RUN_ID.fullmatch(sent["receipt"]["id"]) or sent["receipt"]["id"] == folder.name:
         raise _bad("continues no run")
     details = cast(Details, {**parcel.only_resumable(sent["details"].items()), "earlierPrompts": sent["prompts"]})
     run = _SentRun(sent["receipt"], details, folder / parcel.REPOSITORY, place=folder / parcel.EARLIER)

@@ -1,6 +1,5 @@
 """What a user sends for a run: the names in its archive, and the record that describes it."""
 
-import re
 from collections.abc import Iterable
 from typing import TypedDict, cast
 
@@ -16,7 +15,6 @@ HARNESS, SOURCES, SCRIPTS = "harness", "sources", "scripts"
 GLOBAL_SKILLS, IGNORED_SKILLS = "global", "ignored"
 EARLIER = "earlier"
 """Holds the patch and the conversation of the run that is continued."""
-RUN_ID = re.compile(r"[0-9a-f]{10}")
 
 
 class History(TypedDict):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import tempfile
@@ -26,7 +25,7 @@ from terret.runs.conversation import keep_conversation
 from terret.runs.details import Details
 from terret.runs.receipt import UNFINISHED, Failure, Patch, Phase, Receipt, new_receipt
 from terret.runs.record import close_run, take_patch
-from terret.runs.store import Run, ownership
+from terret.runs.store import Run, new_run_id, ownership
 from terret.runs.tasking import open_snapshot
 
 T = TypeVar("T")
@@ -121,7 +120,7 @@ def new_foreign_run(folder: Path, run_id: str, prompt: str) -> Run:
 def adopt_patch(folder: Path, patch: Path, prompt: str) -> Run:
     """A finished run in the repository around `folder`, with a patch that a cluster made."""
     check_patch(patch)
-    run = new_foreign_run(folder, os.urandom(5).hex(), prompt)
+    run = new_foreign_run(folder, new_run_id(), prompt)
     with ownership(run):
         shutil.copyfile(patch, run.patch)
         take_patch(run)

@@ -1,7 +1,6 @@
 """Having a cluster carry out a run, which is stored here like any other."""
 
 import contextlib
-import os
 import re
 import threading
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from terret.base.errors import RunError, TerretError
 from terret.base.files import remove_tree
 from terret.runs.cluster.following import follow
-from terret.runs.cluster.parcel import RUN_ID, agent_run_name
+from terret.runs.cluster.parcel import agent_run_name
 from terret.runs.cluster.remote import Remote, UnreachableError
 from terret.runs.cluster.returning import new_foreign_run, with_paths
 from terret.runs.cluster.shapes import fits
@@ -25,7 +24,7 @@ from terret.runs.record import close_run
 from terret.runs.redaction import redact
 from terret.runs.request import RunRequest
 from terret.runs.retention import remove_expired
-from terret.runs.store import Run, ownership, read_run
+from terret.runs.store import RUN_ID, Run, new_run_id, ownership, read_run
 from terret.runs.tasking import claim_task
 from terret.runs.watch import CancelledRunError
 
@@ -84,7 +83,7 @@ def fetch_run(name: str, folder: Path, listener: Listener) -> Run:
         # Its id is made from the AgentRun's, so that fetching twice stores it once.
         own = name.removeprefix("run-")
         run_id = own if RUN_ID.fullmatch(own) else resource["metadata"]["uid"].replace("-", "")
-        run_id = run_id[:10] if RUN_ID.fullmatch(run_id[:10]) else os.urandom(5).hex()
+        run_id = run_id[:10] if RUN_ID.fullmatch(run_id[:10]) else new_run_id()
         try:
             run = read_run(run_id)
         except TerretError:
@@ -108,7 +107,7 @@ def remove_from_cluster(run: Run) -> None:
 
 
 def _new_run(plan: Plan, remote: Remote) -> Run:
-    request, run_id = plan.request, plan.request.run_id or os.urandom(5).hex()
+    request, run_id = plan.request, plan.request.run_id or new_run_id()
     continues = plan.earlier.id if plan.earlier else None
     receipt = new_receipt(run_id, request.prompt, str(plan.repository.root), plan.model, continues)
     receipt["task"], receipt["resolved"]["agent"] = request.task, request.agent

@@ -1,7 +1,6 @@
 """What a cluster is sent for a run: the spec of its AgentRun, and its upload."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from terret.runs.plan import Plan, make_plan
 from terret.runs.receipt import new_receipt
 from terret.runs.redaction import redact
 from terret.runs.request import RunRequest
-from terret.runs.store import Run
+from terret.runs.store import Run, new_run_id
 
 _MAX_PROMPT_BYTES = 512 * 1024
 _UNPACKING_SECONDS = 600
@@ -66,7 +65,7 @@ def send_workspace(remote: Remote, request: RunRequest) -> str:
 
 
 def send_plan(remote: Remote, plan: Plan) -> tuple[str, Packing]:
-    draft = _Draft(new_receipt(os.urandom(5).hex(), "", str(plan.repository.root), "", None), {}, plan.repository.root)
+    draft = _Draft(new_receipt(new_run_id(), "", str(plan.repository.root), "", None), {}, plan.repository.root)
     try:
         packing = Packing(draft, plan)
         upload(remote, draft.id, packing.pack())

@@ -1,11 +1,9 @@
 """Giving each role its runtime and model, and admitting them all before the first one starts."""
 
 import copy
-import os
 from dataclasses import dataclass, replace
 
 from terret.base.errors import RunError, TerretError
-from terret.control.admission import refuse_dropped
 from terret.gateway.models import Model, resolve_model
 from terret.hub.discovery import discover
 from terret.language.delivery import load_skill_deliveries
@@ -20,7 +18,6 @@ from terret.runs.roles import RoleChoice, parse_roles
 from terret.runs.steering import Brief
 from terret.runs.store import Run
 from terret.runs.workflows.routes import check_routes
-from terret.runtimes.entry import Ask
 
 
 @dataclass(frozen=True)
@@ -59,9 +56,8 @@ def role_plans(plan: Plan, revision: Revision) -> dict[str, Plan]:
 
 def take_model(run: Run, plan: Plan) -> Model:
     """Resolves a role's model, and makes it that of `run`."""
-    request = plan.request
     try:
-        model = resolve_model(plan.model, request.model_variables or os.environ, request.folder)
+        model = resolve_model(plan.model, plan.model_variables, plan.request.folder)
     except RunError:
         raise
     except TerretError as error:
@@ -100,8 +96,7 @@ def _cast(run: Run, plan: Plan, revision: Revision) -> Part:
         root = plan.repository.root
         persona = discover(root, plan.request.folder.relative_to(root)).persona(plan.request.persona)
         # Fixed now, since a step may edit the persona's file.
-        resolution = replace(resolution, permissions=resolution.permissions.within(persona.standard_tools))
-        refuse_dropped(resolution.runtime, Ask(tools=resolution.permissions.tools))
+        resolution = replace(resolution, permissions=resolution.permissions_as(persona))
     resolved = draft.receipt["resolved"]
     resolved["sourceLocks"] = [lock for lock in resolved["sourceLocks"] if lock["skill"] in role.skills]
     for warning in draft.receipt["warnings"]:

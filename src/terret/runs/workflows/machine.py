@@ -7,6 +7,7 @@ from terret.backends.workspace import Workspace, restore_copy
 from terret.base.errors import RunError
 from terret.base.files import remove_tree
 from terret.base.git import GitError
+from terret.base.wording import counted
 from terret.language.revision import Revision
 from terret.runs.events import EventStream
 from terret.runs.execution import Executor
@@ -89,10 +90,10 @@ class Machine:
     def _check_bounds(self, part: Part) -> None:
         name, most = part.role.name, self._plan.request.max_steps or DEFAULT_MAX_STEPS
         if len(self._run.receipt["steps"]) >= most:
-            message = f"The workflow did not stop within {most} step{'s' * (most != 1)}; `{name}` was next."
+            message = f"The workflow did not stop within {counted(most, 'step')}; `{name}` was next."
             raise RunError("budget", message, "Raise --max-steps, or go on with `terret run --continue`.")
         if (rounds := part.brief.max_rounds) is not None and self._progress.rounds(name) >= rounds:
-            message = f"The workflow did not stop within {rounds} round{'s' * (rounds != 1)} of `{name}`."
+            message = f"The workflow did not stop within {counted(rounds, 'round')} of `{name}`."
             raise RunError("budget", message, "Allow more rounds, or finish the work by hand.")
 
     def _outcome(self, workspace: Workspace, part: Part, note: str) -> str:
@@ -132,10 +133,8 @@ class Machine:
         run = self._run
         run.receipt["verification"] = None
         remove_tree(run.scratch / "check")
-        place = "sandbox" if self._place.backend.enforced else "copy"
-        self._events.step("verify", f"Checking in a fresh {place}: {command}")
         try:
-            verify(run, command, self._place, self._watch)
+            verify(run, command, self._place, self._events, self._watch)
         except RunError as error:
             if error.category != "verification" or not run.receipt["verification"]:
                 raise

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from terret.backends.patch import read_changes
+from terret.backends.patch import HEADER, header_path, read_changes
 from terret.runs.briefing import harness_files
 
 _RULES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.local.md")
@@ -17,13 +17,11 @@ def changed_rules(patch: Path) -> list[str]:
 
 def split_patch(patch: Path, paths: Collection[str], theirs: Path, others: Path) -> None:
     """Writes the changes of `paths` to `theirs`, with any that depend on them, and the rest to `others`."""
-    headers = iter(change.path for change in read_changes(patch))
     folders = {str(folder) for path in paths for folder in Path(path).parents}
-    last = None
     with open(patch, "rb") as source, open(theirs, "wb") as taken, open(others, "wb") as left:
         for line in source:
-            if line.startswith(b"diff --git ") and line != last:
-                last, path = line, Path(next(headers))
+            if line.startswith(HEADER):
+                path = Path(header_path(line))
                 # A file may have become a folder, or the reverse.
                 tied = str(path) in folders or any(str(place) in paths for place in (path, *path.parents))
                 target = taken if tied else left

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from terret.backends.patch import read_changes
+from terret.backends.patch import HEADER, header_path
 from terret.backends.surroundings import Surroundings
 from terret.base.errors import RunError, TerretError
 from terret.base.fences import fence
@@ -108,10 +108,7 @@ class Stepper:
         return step
 
     def _announce(self, step: StepRun, part: Part, ready: Preparation) -> None:
-        resolution = part.resolution
-        place = "in a sandbox" if resolution.backend.enforced else "with NO sandbox"
-        where = f"{resolution.runtime.entry.title} on {resolution.model.spec}, {place}"
-        where += ", read-only" * ready.permissions.read_only
+        where = part.resolution.summary + ", read-only" * ready.permissions.read_only
         self._events.step("role", f"Step {step.number}, {step.role}: {where}")
 
     def _brief(self, step: StepRun, part: Part, ready: Preparation, shown: prompts.Shown, note: str) -> list[str]:
@@ -150,7 +147,7 @@ class Stepper:
             return str(problem)
         finally:
             take_patch(run, execution.resolution.backend)
-            step.receipt["changedFiles"] = _changed_since(before, step)
+            step.receipt["changedFiles"] = _changed_since(before, step.patch)
         return None
 
     def _close(self, step: StepRun, part: Part) -> None:
@@ -203,13 +200,12 @@ def _sections(patch: Path) -> dict[bytes, bytes]:
     digests: dict[bytes, hashlib._Hash] = {}
     with open(patch, "rb") as file:
         for line in file:
-            if line.startswith(b"diff --git "):
+            if line.startswith(HEADER):
                 digest = digests.setdefault(line, hashlib.sha256())
             digest.update(line)
     return {header: digest.digest() for header, digest in digests.items()}
 
 
-def _changed_since(before: dict[bytes, bytes], step: StepRun) -> list[str]:
-    after, headers = _sections(step.patch), step.scratch / "changed"
-    headers.write_bytes(b"".join(sorted(h for h in before | after if before.get(h) != after.get(h))))
-    return [change.path for change in read_changes(headers)]
+def _changed_since(before: dict[bytes, bytes], patch: Path) -> list[str]:
+    after = _sections(patch)
+    return [header_path(header) for header in sorted(before | after) if before.get(header) != after.get(header)]
