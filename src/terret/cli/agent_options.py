@@ -1,6 +1,7 @@
 """The options of a command that puts agents to work on a job of its own."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -24,15 +25,21 @@ agent_option = click.option(
     help="Take the runtime, model, policy and memory of this Agent resource.",
     shell_complete=suggestions.agents,
 )
+max_cost_option = click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
+max_tokens_option = click.option(
+    "--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens, in and out."
+)
+deployment_option = click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
+source_root_option = click.option(
+    "--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where the harness's skill sources start."
+)
 _OPTIONS = (
     model_option,
     runtime_option,
     agent_option,
     click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For all steps together. Default 3600."),
-    click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent."),
-    click.option(
-        "--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens, in and out."
-    ),
+    max_cost_option,
+    max_tokens_option,
     click.option(
         "--no-sandbox",
         "sandboxed",

@@ -31,8 +31,6 @@ def mcp(developer: bool, private: tuple[str, ...]) -> None:
 
 
 command.add_command(browser_ledger.command)
-
-
 command.add_command(browser_audit.audit)
 command.add_command(browser_audit.skills)
 command.add_command(browser_memory.command)

@@ -13,7 +13,7 @@ import click
 from terret.base.errors import TerretError
 from terret.cli import runs
 from terret.cli.live import live_output
-from terret.cli.output import note, print_json, say
+from terret.cli.output import note, print_json, say, warn
 from terret.cli.receipt_text import usage_text
 from terret.control.chats import find_session
 from terret.controller.client import Message, ask, ensure_running, stream
@@ -112,8 +112,7 @@ class Chat:
         for session in self._start(method, params):
             self.session, self.name, self.stopped = session, session["name"], False
             note(f"Starting {self.name}…" if session["state"] == "Starting" else _headline(session))
-        for warning in filter(self._is_new, self.session["warnings"]):
-            note(f"Warning: {warning}")
+        warn(*filter(self._is_new, self.session["warnings"]))
 
     def _turn(self, text: str) -> Message:
         with contextlib.closing(self.stream("chat.turn", {"name": self.name, "text": text})) as replies:

@@ -14,9 +14,8 @@ from terret.base.errors import RefusedError, TerretError
 from terret.base.git import find_project, find_repository
 from terret.base.text import read_text
 from terret.cli.chat_client import Chat
-from terret.cli.output import note, say
-from terret.cli.receipt_text import confirm_sensitive
-from terret.cli.runs import _print_patch
+from terret.cli.output import note
+from terret.cli.patch_text import confirm_sensitive, print_applied, print_patch
 from terret.control.chats import agent_chat_name, repository_chat_name
 from terret.controller.client import Message
 from terret.gateway.script import load_script
@@ -103,7 +102,7 @@ class ClusterChat(Chat):
         with self._patch() as patch, open(patch, "rb") as file:
             if not (files := [change.path for change in read_changes(patch)]):
                 note("No file is changed.")
-            _print_patch(self.name, files, file, as_json=False)
+            print_patch(self.name, files, file, as_json=False)
 
     def _apply(self) -> None:
         session = self._remote.ask("GET", _path(self.name))
@@ -118,13 +117,13 @@ class ClusterChat(Chat):
                 raise RefusedError("no-patch", f"Session {self.name} has no changes to apply.", "Ask it for some.")
             digest, run = digest_file(patch), adopt_patch(self._root, patch, f"Chat session {self.name}")
         try:
-            count = len(apply_run(run.id, lambda found: confirm_sensitive(found, self._yes)).receipt["changedFiles"])
+            files = apply_run(run.id, lambda found: confirm_sensitive(found, self._yes)).receipt["changedFiles"]
         except TerretError as error:
             error.next = error.next.replace(f"`terret runs diff {run.id}`", "/diff")
             raise
         finally:
             run.delete()  # a session is in no list of runs
-        say(f"Applied {count:,} changed file{'s' * (count != 1)} to {self._root}. Nothing is staged.")
+        print_applied(files, self._root)
         applied = {"digest": digest, "upload": self._upload(), "sender": _sender(self._root)}
         self._remote.ask("POST", f"{_path(self.name)}/applied", json=applied)
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from terret.cli import suggestions
-from terret.cli.output import json_option, note, print_json, say
+from terret.cli.output import json_option, note, print_json, say, warn
 from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
 
@@ -101,16 +101,15 @@ def command(
     if as_json:
         print_json(verdict)
     else:
-        print_verdict(verdict)
+        _print_verdict(verdict)
         say(f"Report: {out / REPORT}")
     return int(not verdict["complete"] or verdict["status"] in ("reject", "infrastructure_error"))
 
 
-def print_verdict(verdict: dict[str, Any]) -> None:
+def _print_verdict(verdict: dict[str, Any]) -> None:
     from terret.experiments.report import advice
 
-    for warning in verdict["warnings"]:
-        note(f"Warning: {warning}")
+    warn(*verdict["warnings"])
     say(f"{verdict['status']}: {verdict['reason']}")
     say(f"  axis       {verdict['axis']} {' '.join(verdict['changedAgentFiles'][:10])}".rstrip())
     if verdict["interval"]:

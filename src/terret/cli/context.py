@@ -83,6 +83,7 @@ def _list(repository: Repository, as_json: bool) -> None:
 
 
 def _stats(repository: Repository, as_json: bool) -> None:
+    from terret.base.wording import counted
     from terret.context.stats import read_usage
 
     usages = read_usage(repository)
@@ -95,5 +96,5 @@ def _stats(repository: Repository, as_json: bool) -> None:
     for usage in usages:
         say(f"{usage.name:{width}}  {usage.uses:6,}  {usage.bytes:12,}  {usage.tokens:11,}")
         for (model, outcome), count in usage.runs.items():
-            say(f"  {count:,} run{'s' * (count != 1)} with {model or 'an unknown model'}: {outcome or 'unknown'}")
+            say(f"  {counted(count, 'run')} with {model or 'an unknown model'}: {outcome or 'unknown'}")
     return None

@@ -10,7 +10,7 @@ import click
 
 from terret.base.errors import RefusedError, TerretError
 from terret.base.wording import counted
-from terret.cli.output import confirm, has_terminal, note, one_line, print_json, say
+from terret.cli.output import confirm, has_terminal, note, one_line, print_json, say, warn
 from terret.cli.running import cancel_on_signals
 from terret.reviews.documents.drafts import Draft, own_draft
 from terret.reviews.documents.plan_tasks import load_plan
@@ -66,8 +66,7 @@ class Dialogue:
 
         with cancel_on_signals() as cancel, live_output() as listener:
             run = work_on(draft, feedback, self._choices, self._rounds, without_answers(listener), cancel)
-        for warning in run.receipt["warnings"]:
-            note(f"Warning: {one_line(warning)}")
+        warn(*map(one_line, run.receipt["warnings"]))
         if run.receipt["steps"]:
             note(f"Run {run.id}: {usage_text(run.receipt['usage'])}")
         return run
@@ -136,8 +135,7 @@ def load_tasks(plan: Path, *, as_json: bool, may_ask: bool) -> dict[str, Any]:
     """A model wrote the conditions, so only a person who has them before their eyes can approve them."""
     loaded, show = load_plan(plan), note if as_json else say
     repository = loaded.repository
-    for warning in loaded.warnings:
-        note(f"Warning: {one_line(warning)}")
+    warn(*map(one_line, loaded.warnings))
     if not as_json:
         for task in loaded.tasks:
             state = "ready" if task.ready else "waiting" if task.status == "open" else task.status

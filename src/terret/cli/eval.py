@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from terret.cli.agent_options import model_option, runtime_option
-from terret.cli.output import json_option, note, print_json, say
+from terret.cli.output import json_option, note, print_json, say, warn
 from terret.cli.running import AMOUNT, cancel_on_signals
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ def command(
     with cancel_on_signals() as cancel:
         report = evaluate(suite, options, cancel, partial(_show, note if as_json else say))
     of_runs = (warning for outcome in report.outcomes for warning in outcome.trial.warnings)
-    for warning in dict.fromkeys([*report.warnings, *of_runs]):
-        note(f"Warning: {warning}")
+    warn(*dict.fromkeys([*report.warnings, *of_runs]))
     if as_json:
         print_json(report.to_json())
     else:

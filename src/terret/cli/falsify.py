@@ -1,28 +1,14 @@
 """`terret falsify`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from terret.base.errors import TerretError
 from terret.cli import suggestions
-from terret.cli.output import json_option, note, one_line, print_json, say
+from terret.cli.output import json_option, note, print_json
 from terret.cli.running import cancel_on_signals
-
-if TYPE_CHECKING:
-    from terret.reviews.falsify.report import JudgedTest, Report
-
-_HEADINGS = {
-    "proven": "Red on the base, green now",
-    "load-error": "Red on the base only by an import or build error",
-    "vacuous": "Green on both sides",
-    "failing": "Red on the new source",
-    "not-run-on-base": "Green now, with no result on the base",
-    "skipped": "Skipped",
-    "not-run": "Never run by the command",
-}
-_MAX_INDIRECT = 10
 
 
 @click.command("falsify", context_settings={"allow_interspersed_args": False})
@@ -47,6 +33,7 @@ def command(
     The command runs twice, on copies: on the base's source with your tests, and on your files as they are.
     """
     from terret.base.git import find_repository
+    from terret.cli.falsify_text import print_report
     from terret.reviews.falsify.bench import DEFAULT_TIMEOUT_SECONDS, open_bench
     from terret.reviews.falsify.check import falsify, find_base
 
@@ -68,37 +55,3 @@ def command(
     else:
         print_report(report)
     return 0 if report.ok else 1
-
-
-def print_report(report: "Report") -> None:
-    for verdict, heading in _HEADINGS.items():
-        tests = [test for test in report.tests if test.verdict == verdict]
-        indirect = [test for test in tests if test.change == "indirect"]
-        if tests:
-            say(f"{heading}:")
-            for test in [*(test for test in tests if test.change != "indirect"), *indirect[:_MAX_INDIRECT]]:
-                _print_test(test)
-            if indirect[_MAX_INDIRECT:]:
-                say(f"  and {len(indirect) - _MAX_INDIRECT:,} more that use a changed helper")
-            say()
-    if report.deleted:
-        say("Deleted, and in need of a guard that fails if what they checked comes back:")
-        for deleted in report.deleted:
-            say(one_line(f"  {deleted.file}:{deleted.line} {deleted.name}"))
-        say()
-    if report.new and report.new.tail and report.verdict == "failing" and not report.tests:
-        say(f"The output on the new source ends:\n{report.new.tail}\n")
-    for text in report.notes:
-        say(one_line(f"Note: {text}"))
-    say(one_line(f"{report.verdict.replace('-', ' ').capitalize()}: {report.reason}"))
-
-
-def _print_test(test: "JudgedTest") -> None:
-    place = f"{test.file}:{test.line}" if test.line else test.file
-    remarks: list[str] = ["through a helper or data" if test.change == "indirect" else test.change]
-    if test.verdict == "proven" and len(test.cases) > 1:
-        remarks.append(f"{sum(case.base == 'failed' for case in test.cases):,} of {len(test.cases):,} cases red")
-    say(one_line(f"  {place} {test.name} ({', '.join(remarks)})"))
-    telling = sorted(test.cases, key=lambda case: (case.new not in ("failed", "error"), case.base != "failed"))
-    if message := next((case.message for case in telling if case.message), None):
-        say(one_line(f"      {message}"))

@@ -11,7 +11,7 @@ from terret.cli.output import colour_allowed, one_line, print_json, say
 _COLOURS = {"error": "red", "warning": "yellow"}
 
 
-def print_findings(findings: Sequence[Finding], *, as_json: bool = False, clean: str = "No problems found.") -> None:
+def print_findings(findings: Sequence[Finding], *, as_json: bool, clean: str) -> None:
     """Prints a line for each finding and then the totals, or `clean` if there are none."""
     if as_json:
         print_json(findings_document(findings))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from terret.cli.output import json_option, note, print_json, say
+from terret.base.wording import counted
+from terret.cli.output import json_option, print_json, say, warn
 
 
 @click.group("hub")
@@ -22,8 +23,7 @@ def promote_command(as_json: bool) -> None:
     from terret.hub.promote import promote
 
     done = promote(Path.cwd())
-    for warning in done.warnings:
-        note(f"Warning: {warning}")
+    warn(*done.warnings)
     if as_json:
         moved = [{"from": old, "to": new} for old, new in done.moved]
         print_json({"moved": moved, "updated": done.rewritten, "synced": done.synced, "warnings": done.warnings})
@@ -45,11 +45,10 @@ def index_command(as_json: bool) -> None:
     from terret.hub.index import INDEX_PATH, write_index
 
     index = write_index(Path.cwd())
-    for warning in index.warnings:
-        note(f"Warning: {warning}")
+    warn(*index.warnings)
     if as_json:
         hubs = [hub.folder or "." for hub in index.hubs]
         print_json({"path": INDEX_PATH, "changed": index.changed, "hubs": hubs, "warnings": index.warnings})
     else:
-        count = f"{len(index.hubs):,} hub{'s' * (len(index.hubs) != 1)}"
+        count = counted(len(index.hubs), "hub")
         say(f"Wrote {INDEX_PATH}, with {count}." if index.changed else f"{INDEX_PATH} is up to date.")

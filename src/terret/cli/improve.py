@@ -50,7 +50,7 @@ def command(
     A change is kept only if it wins again on fresh trials. Your files stay as they are until --apply. The same command
     resumes a loop that was stopped.
     """
-    from terret.cli.receipt_text import confirm_sensitive
+    from terret.cli.patch_text import confirm_sensitive
     from terret.experiments.improve import summary as results
     from terret.experiments.improve.loop import Options, improve
     from terret.gateway.evidence import Budget

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from terret.cli.output import json_option, note, print_json, say
+from terret.cli.output import json_option, print_json, say, warn
 
 
 @click.command("init")
@@ -26,8 +26,7 @@ def command(folder: Path | None, spoke: Path | None, as_json: bool) -> None:
     from terret.hub.scaffold.init import init
 
     outcome = init(folder, spoke)
-    for warning in outcome.warnings:
-        note(f"Warning: {warning}")
+    warn(*outcome.warnings)
     if as_json:
         print_json({**asdict(outcome), "hub": outcome.hub.folder or "."})
         return

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -25,6 +26,17 @@ def say(text: str = "") -> None:
 def note(text: str = "") -> None:
     """Prints progress or a warning on stderr."""
     click.echo(printable(text), err=True)
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """One line for each row, with the columns aligned."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip(" ") for row in rows]
 
 
 def printable(text: str) -> str:

@@ -8,12 +8,14 @@ import click
 
 from terret.backends.patch import read_changes
 from terret.base.wording import counted
-from terret.cli.output import colour_allowed, confirm, note, one_line, say
-from terret.cli.steps_text import print_steps
-from terret.runs.receipt import Browsing, Receipt, SensitiveChange
+from terret.cli.output import colour_allowed, one_line, say
+from terret.runs.receipt import Browsing, Receipt, Step
 from terret.runs.store import Run
 
 _MAX_FILES_SHOWN = 40
+_MAX_STEP_FILES = 10
+_MAX_STEP_CHARACTERS = 300
+_MAX_EVIDENCE_SHOWN = 5
 _NOTE_COUNTS: Final = ("given", "added", "forgotten", "evicted")
 _COLOURS = {"Succeeded": "green", "Failed": "red", "Cancelled": "yellow"}
 
@@ -22,7 +24,7 @@ def print_run(run: Run, *, with_task: bool, with_result: bool) -> None:
     receipt = run.receipt
     if with_task:
         say(f"Task: {receipt['prompt']}")
-    print_steps(receipt["steps"], usage_text)
+    _print_steps(receipt["steps"])
     if with_result and receipt["result"]:
         say(f"\n{receipt['result']}")
     _print_changes(run)
@@ -55,11 +57,31 @@ def usage_text(usage: Mapping[str, Any]) -> str:
     return f"{usage['inputTokens']:,} tokens in{cached}, {usage['outputTokens']:,} out, {cost}"
 
 
-def confirm_sensitive(changes: Sequence[SensitiveChange], yes: bool) -> bool:
-    note("These changes can run code, or alter what is trusted, without your opening them:")
-    for change in changes:
-        note(f"  {one_line(change['path'])}  ({change['reason']})")
-    return confirm("Apply them?", yes=yes)
+def _print_steps(steps: Sequence[Step]) -> None:
+    for number, step in enumerate(steps, 1):
+        resolved, result = step["resolved"], step["result"]
+        doubt = ", needs more context" * bool(result and result["needsMoreContext"])
+        ending = f"{result['status']} (confidence {result['confidence']:g}{doubt})" if result else step["phase"]
+        say("\n" * (number == 1) + f"Step {number}  {step['role']}: {ending}")
+        lines = [f"{resolved['runtime']} on {resolved['model']}"]
+        if step["recorded"]["digest"]:
+            lines.append(f"{usage_text(step['usage'])}; enforced: {', '.join(step['enforced']) or 'nothing'}")
+        if changed := step["changedFiles"]:
+            lines.append(f"changed {', '.join(changed[:_MAX_STEP_FILES])}{_rest(changed, _MAX_STEP_FILES)}")
+        if result:
+            lines += [result["summary"], *_evidence(result["evidence"])]
+        for line in lines:
+            text = one_line(" ".join(line.split()))
+            say(f"  {text[:_MAX_STEP_CHARACTERS]}{'…' * (len(text) > _MAX_STEP_CHARACTERS)}")
+
+
+def _evidence(items: Sequence[Mapping[str, Any]]) -> list[str]:
+    lines = [f"- {item['file']}:{item['line']} {item['reason']}" for item in items[:_MAX_EVIDENCE_SHOWN]]
+    return [*lines, *filter(None, [_rest(items, _MAX_EVIDENCE_SHOWN)])]
+
+
+def _rest(items: Sequence[object], shown: int) -> str:
+    return f" and {len(items) - shown:,} more" if len(items) > shown else ""
 
 
 def _print_changes(run: Run) -> None:

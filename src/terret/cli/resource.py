@@ -9,7 +9,7 @@ import click
 
 from terret.base.errors import TerretError
 from terret.cli import suggestions
-from terret.cli.output import json_option, note, one_line, print_json, say
+from terret.cli.output import json_option, note, one_line, print_json, say, table, warn
 from terret.control.durations import DURATION, seconds
 from terret.control.schema import kind_named, schema_of
 from terret.control.store import Resource, list_resources, require_resource
@@ -67,7 +67,7 @@ def apply(files: tuple[str, ...], as_json: bool) -> None:
         print_json({"resources": changes, "warnings": warnings})
     else:
         say("\n".join(f"{label(resource)} {action}" for resource, action in applied.changes))
-    _warn(warnings)
+    warn(*warnings)
 
 
 @command.command("get")
@@ -111,7 +111,7 @@ def delete(kind: str, name: str | None, as_json: bool) -> None:
         print_json({"kind": resource.kind, "name": resource.name, "action": "deleted", "warnings": warnings})
     else:
         say(f"{label(resource)} deleted")
-    _warn(warnings)
+    warn(*warnings)
 
 
 @command.command("wait")
@@ -131,7 +131,7 @@ def wait(target: str, name: str | None, timeout: str | None, as_json: bool) -> i
     limit = math.inf if timeout is None else _seconds(timeout)
     resource = _find(target, name)
     if resource.kind in DRIVEN and not has_settled(resource) and not is_running():
-        _warn([_NO_CONTROLLER])
+        warn(_NO_CONTROLLER)
     resource = wait_for(resource, limit)
     if as_json:
         print_json(as_manifest(resource))
@@ -177,11 +177,4 @@ def _print_table(resources: Sequence[Resource]) -> None:
         values["runtimes"] = ",".join(entry["name"] for entry in resource.spec.get("runtimes", []))
         rows.append([resource.name, state_of(resource), *(one_line(str(values.get(key) or "-")) for key in keys)])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    widths = [max(map(len, column)) for column in columns]
-    for row in zip(*columns, strict=True):
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        note(f"Warning: {warning}")
+    say("\n".join(table([*zip(*columns, strict=True)])))

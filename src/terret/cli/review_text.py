@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from terret.base.wording import counted
-from terret.cli.falsify import print_report
+from terret.cli.falsify_text import print_report
 from terret.cli.output import colour_allowed, one_line, say
 from terret.cli.receipt_text import usage_text
 from terret.reviews.diff.report import Review

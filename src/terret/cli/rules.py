@@ -10,7 +10,7 @@ from terret.base.errors import RefusedError
 from terret.base.text import MAX_INPUT_BYTES, input_name, read_input
 from terret.cli import suggestions
 from terret.cli.agent_options import agent_options
-from terret.cli.output import confirm, has_terminal, json_option, note, one_line, print_json, say, yes_option
+from terret.cli.output import confirm, has_terminal, json_option, note, one_line, print_json, say, warn, yes_option
 from terret.cli.running import cancel_on_signals
 
 if TYPE_CHECKING:
@@ -42,8 +42,7 @@ def propose(file: str, yes: bool, as_json: bool, **choices: Any) -> int:
         return _settle(Proposal(Path.cwd()), None, yes, as_json)
     with cancel_on_signals() as cancel, live_output("Ctrl-C stops") as listener:
         run = ask_for_rules(feedback, Path.cwd(), choices, without_answers(listener), cancel)
-    for warning in run.receipt["warnings"]:
-        note(f"Warning: {one_line(warning)}")
+    warn(*map(one_line, run.receipt["warnings"]))
     if not (failure := run.receipt["failure"]):
         return _settle(proposal_of(run), run, yes, as_json)
     if as_json:

@@ -9,7 +9,15 @@ import click
 from terret.base.errors import TerretError
 from terret.base.text import MAX_INPUT_BYTES, read_input
 from terret.cli import suggestions
-from terret.cli.agent_options import agent_option, model_option, runtime_option
+from terret.cli.agent_options import (
+    agent_option,
+    deployment_option,
+    max_cost_option,
+    max_tokens_option,
+    model_option,
+    runtime_option,
+    source_root_option,
+)
 from terret.cli.output import json_option, note, print_json, yes_option
 from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 
@@ -33,10 +41,8 @@ from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
 )
 @click.option("--verify", metavar="CMD", help="Run this check afterwards, in a fresh sandbox. It must pass.")
 @click.option("--harness", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Run this .harness file.")
-@click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
-@click.option(
-    "--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where the harness's skill sources start."
-)
+@deployment_option
+@source_root_option
 @click.option(
     "--role",
     "roles",
@@ -55,8 +61,8 @@ from terret.cli.running import AMOUNT, backend_option, cancel_on_signals
     shell_complete=suggestions.runs,
 )
 @click.option("--timeout", type=AMOUNT, metavar="SECONDS", help="For the agent, and again for the check. Default 3600.")
-@click.option("--max-cost", type=AMOUNT, metavar="USD", help="Stop when this much is spent.")
-@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens, in and out.")
+@max_cost_option
+@max_tokens_option
 @click.option(
     "--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let the agent reach this host. Repeatable."
 )
@@ -96,7 +102,8 @@ def command(
     note("Preparing a copy of the repository…")
     with cancel_on_signals(only_interrupt=on_cluster) as cancel:
         from terret.cli.live import live_output
-        from terret.cli.receipt_text import confirm_sensitive, print_run
+        from terret.cli.patch_text import confirm_sensitive
+        from terret.cli.receipt_text import print_run
         from terret.runs.manage import apply_run
         from terret.runs.placement import perform
         from terret.runs.request import RunRequest

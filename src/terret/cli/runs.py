@@ -1,25 +1,23 @@
 """`terret runs`."""
 
 import io
-import os
 import shutil
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import IO
 
 import click
 
 from terret.base.git import find_project
-from terret.base.wording import counted, in_brief
+from terret.base.wording import in_brief
 from terret.cli import suggestions
-from terret.cli.output import colour_allowed, json_option, note, one_line, print_json, say, yes_option
-from terret.cli.receipt_text import confirm_sensitive, print_run
+from terret.cli.output import json_option, note, print_json, say, warn, yes_option
+from terret.cli.patch_text import confirm_sensitive, print_applied, print_patch
+from terret.cli.receipt_text import print_run
 from terret.runs import by_name, manage
 from terret.runs.sessions import work
 from terret.runs.store import Run
 
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _run_id = click.argument("run_id", metavar="ID", shell_complete=suggestions.runs_and_sessions)
 
 
@@ -37,9 +35,9 @@ def command() -> None:
 @json_option
 def list_(everywhere: bool, limit: int, as_json: bool) -> None:
     """List this repository's runs, newest first."""
-    runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), limit)
+    runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), min(limit, sys.maxsize))
     if error := next((run.unheard for run in runs if run.unheard), None):
-        note(f"Warning: {error.message} {error.next}")
+        warn(f"{error.message} {error.next}")
     if as_json:
         return print_json([run.receipt for run in runs])
     if not runs:
@@ -70,26 +68,13 @@ def diff(run_id: str, as_json: bool) -> None:
         with work.session_changes(run_id) as changes:
             if not changes.files and not as_json:
                 note("No file is changed.")
-            return _print_patch(run_id, changes.files, changes.patch, as_json)
+            return print_patch(run_id, changes.files, changes.patch, as_json)
     run = manage.find_run(run_id)
     patch = manage.patch_of(run)
     if tasks := run.receipt["changedTasks"]:
         note(f"Applying it also adds or edits these tasks: {' '.join(tasks)}")
     with open(patch, "rb") if patch else io.BytesIO() as source:
-        return _print_patch(run.id, run.receipt["changedFiles"], source, as_json)
-
-
-def _print_patch(run_id: str, files: list[str], source: IO[bytes], as_json: bool) -> None:
-    if as_json:
-        print_json({"id": run_id, "changedFiles": files, "diff": os.fsdecode(source.read())})
-    elif sys.stdout.isatty():
-        for line in source:
-            text = one_line(line.decode(errors="replace").removesuffix("\n").removesuffix("\r"))
-            click.secho(
-                text, fg=_DIFF_COLOURS.get(text[:1]), bold=text.startswith("diff ") or None, color=colour_allowed()
-            )
-    else:
-        shutil.copyfileobj(source, sys.stdout.buffer)
+        return print_patch(run.id, run.receipt["changedFiles"], source, as_json)
 
 
 @command.command()
@@ -101,14 +86,13 @@ def apply(run_id: str, yes: bool, as_json: bool) -> None:
     with by_name.at_rest(run_id) as found:
         known = found.receipt["warnings"]
         run = manage.apply_run(found.id, lambda changes: confirm_sensitive(changes, yes))
-    for warning in (warnings := run.receipt["warnings"][len(known) :]):
-        note(f"Warning: {warning}")
+    warnings = run.receipt["warnings"][len(known) :]
+    warn(*warnings)
     if run.receipt["phase"] != "Succeeded" and not run.session:
-        note(f"Warning: run {run.id} did not succeed, so its work may be unfinished.")
+        warn(f"run {run.id} did not succeed, so its work may be unfinished.")
     if as_json:
         return print_json(run.receipt)
-    count = len(run.receipt["changedFiles"])
-    say(f"Applied {counted(count, 'changed file')} to {run.receipt['repository']}. Nothing is staged.")
+    print_applied(run.receipt["changedFiles"], run.receipt["repository"])
     if (task := run.receipt["task"]) and run.receipt["phase"] == "Succeeded" and not warnings:
         say(f"Closed task {task}.\nNext: terret task ready")
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from terret.cli import suggestions
-from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
+from terret.cli.output import confirm, json_option, note, one_line, print_json, say, table, yes_option
 from terret.control.inventory import runtime_document, what_starts
 from terret.control.registry import all_runtimes, find_runtime, runtime_names
 from terret.runs.approval import Addition, add_runtime, check_runtime, drop_runtime
@@ -62,8 +62,7 @@ def list_(as_json: bool) -> None:
         (r.name, r.state, r.conformance, (r.digest or "-")[:19], ",".join(r.entry.apis), ",".join(r.claims))
         for r in runtimes
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return say("\n".join(table(rows)))
 
 
 @command.command()

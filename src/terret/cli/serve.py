@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from terret.base.errors import TerretError
-from terret.cli.agent_options import model_option
-from terret.cli.output import note, say
+from terret.cli.agent_options import deployment_option, model_option, source_root_option
+from terret.cli.output import note, say, warn
 
 _USUAL_PORT = 7421
 
@@ -15,10 +15,8 @@ _USUAL_PORT = 7421
 @click.argument("harness", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default {_USUAL_PORT}. 0 takes a free one.")
 @model_option
-@click.option("--deployment", metavar="ID", help="Which of the harness file's deployments to run.")
-@click.option(
-    "--source-root", type=click.Path(path_type=Path), metavar="DIR", help="Where the harness's skill sources start."
-)
+@deployment_option
+@source_root_option
 @click.option(
     "--allow-origin", "origins", multiple=True, metavar="ORIGIN", help="Let pages of this origin call it. Repeatable."
 )
@@ -48,7 +46,7 @@ def command(
         try:
             make_plan(service.request("A message"))
         except TerretError as error:
-            note(f"Warning: runs will fail for now. {error.message} {error.next}")
+            warn(f"runs will fail for now. {error.message} {error.next}")
 
         def ready() -> None:
             say(f"Serving {harness} at {site.start_url('/agui')}")

@@ -4,21 +4,28 @@ from pathlib import Path
 
 import click
 
-from terret.base.errors import RefusedError, TerretError, error_json
+from terret.base.errors import RefusedError, TerretError
 from terret.base.findings import fails
 from terret.base.git import find_repository
 from terret.cli import skill_text as text
 from terret.cli import suggestions
 from terret.cli.findings_text import print_findings
 from terret.cli.output import confirm, json_option, note, print_json, say, yes_option
-from terret.cli.skill_reports import ask_about, report, report_arrival, report_switch, warn
+from terret.cli.skill_reports import (
+    ask_about,
+    ask_to_trust,
+    report,
+    report_arrival,
+    report_install,
+    report_review,
+    report_switch,
+    warn,
+)
 from terret.skills import installing, quarantine, status, switching
 from terret.skills.candidates import shelf_with, to_review, to_trust
-from terret.skills.changes import changes
-from terret.skills.documents import record_document, review_document, status_document
+from terret.skills.documents import record_document, status_document
 from terret.skills.mcp_servers import server_from_file, server_from_words
 from terret.skills.records import TRUST_LEVELS, Activation, McpServerRecord
-from terret.skills.review import review
 from terret.skills.shelf import Shelf, global_shelf, shelves_at
 
 _global_option = click.option("--global", "is_global", is_flag=True, help="Your own skills, for every project.")
@@ -126,18 +133,7 @@ def add(
 @json_option
 def review_command(name: str, edits: bool, is_global: bool, as_json: bool) -> None:
     """Show a skill's files, scripts, grants, URLs and risks."""
-    candidate = to_review(shelf_with(name, _shelves(is_global)), name, edits=edits)
-    found = review(candidate.record, candidate.content)
-    if as_json:
-        return print_json(review_document(candidate, found, changes(candidate, found)))
-    say(text.shown(text.review_lines(candidate, found, changes(candidate, found), whole=True)))
-    shelf = candidate.shelf
-    if candidate.stage == "edited":
-        keep, undo = shelf.command(f"trust {name} --edits"), shelf.command("install --force")
-        note(f"Next: {keep} keeps the edits, and {undo} undoes them.")
-    elif candidate.stage == "quarantined" or not shelf.trusts(candidate.record):
-        note(f"Next: {shelf.command(f'trust {name}')}.")
-    return None
+    report_review(to_review(shelf_with(name, _shelves(is_global)), name, edits=edits), as_json)
 
 
 @command.command("trust")
@@ -165,12 +161,7 @@ def trust(
     shelf = shelf_with(name, _shelves(is_global))
     candidate = to_trust(shelf, name, edits=edits)
     installing.check_replaceable(candidate, force=force)
-    found = review(candidate.record, candidate.content)
-    note(text.shown(text.review_lines(candidate, found, changes(candidate, found), whole=False)))
-    if not confirm(f"Trust {name}, and let agents use it?", yes=yes):
-        raise RefusedError(
-            "declined", f"`{name}` was not trusted.", f"To drop it, run {shelf.command(f'remove {name}')}."
-        )
+    ask_to_trust(candidate, yes)
     record, notes = installing.trust(candidate, level=level, note=reason and " ".join(reason.split()), force=force)
     _refresh()
     if not record.enabled:
@@ -194,16 +185,7 @@ def install(force: bool, is_global: bool, yes: bool, as_json: bool) -> None:
         ask_about(shelf, asked, yes)
     outcome = installing.install(shelf, asked, force=force)
     _refresh()
-    warn(outcome.notes)
-    if as_json:
-        failed = [{"name": n, **error_json(e)} for n, e in outcome.failed.items()]
-        print_json(vars(outcome) | {"failed": failed})
-    else:
-        done = {"Installed": outcome.installed, "Already in place": outcome.unchanged, "Removed": outcome.removed}
-        lines = [f"{title}: {', '.join(names)}." for title, names in done.items() if names]
-        say("\n".join(lines) or "Nothing was installed.")
-        for name, error in outcome.failed.items():
-            note(text.shown([f"Error: {name}: {error.message}", f"Next: {error.next}"]))
+    report_install(outcome, as_json)
     click.get_current_context().exit(1 if outcome.failed else 0)
 
 
@@ -306,7 +288,7 @@ def _unknown(runtimes: tuple[str, ...]) -> list[str]:
 
 
 def _refresh() -> None:
-    from terret.hub.sync import refresh_skills
+    from terret.hub.sync.refresh import refresh_skills
 
     if (shelf := _shelves(False)[0]).scope == "project":
         warn(refresh_skills(shelf.root))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from terret.base.wording import counted, in_brief
-from terret.cli.output import one_line
+from terret.cli.output import one_line, table
 from terret.skills.candidates import Candidate
 from terret.skills.changes import Changes
 from terret.skills.documents import folder_to_read
@@ -104,10 +104,9 @@ def status_lines(statuses: Sequence[Status]) -> Iterator[str]:
         kind = "skill" if isinstance(record, SkillRecord) else "mcp"
         source = command_line(record) if isinstance(record, McpServerRecord) else str(record.source)
         rows.append((record.name, kind, record.scope, status.state, in_brief(record.version, 20) or "-", source))
-    widths = [max(len(row[column]) for row in rows) for column in range(5)]
-    table = ["  ".join([*map(str.ljust, row, widths), row[5]]) for row in rows]
-    yield table[0]
-    for line, status in zip(table[1:], statuses, strict=True):
+    heading, *lines = table(rows)
+    yield heading
+    for line, status in zip(lines, statuses, strict=True):
         yield line
         yield from _conditions(status.record)
         if status.message and status.state != "inactive":

@@ -6,8 +6,9 @@ import sys
 import click
 
 from terret.base.text import input_name, read_input
-from terret.cli.output import confirm, json_option, print_json, say, yes_option
-from terret.cli.task_shared import project_tasks, warn
+from terret.base.wording import counted
+from terret.cli.output import confirm, json_option, print_json, say, warn, yes_option
+from terret.cli.task_shared import project_tasks
 from terret.tasks import conditions, exchange
 from terret.tasks.shared_file import SHARED_FILE
 
@@ -84,11 +85,10 @@ def prune(older_than: int, yes: bool, as_json: bool) -> None:
         conditions.forget(graph, repository, pruned)
     if as_json:
         return print_json({"pruned": [task.id for task in pruned]})
-    return say(f"Deleted {len(pruned):,} closed task{'s' * (len(pruned) != 1)}.")
+    return say(f"Deleted {counted(len(pruned), 'closed task')}.")
 
 
 def _counts(intake: exchange.Intake) -> dict[str, object]:
     """Prints the warnings, and returns the keys that sync and import share."""
-    for warning in intake.warnings:
-        warn(warning)
+    warn(*intake.warnings)
     return {"added": intake.added, "changed": intake.changed, "warnings": list(intake.warnings)}

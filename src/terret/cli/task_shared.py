@@ -9,7 +9,7 @@ import click
 
 from terret.base.git import Repository, find_repository
 from terret.cli import suggestions
-from terret.cli.output import note, one_line, say
+from terret.cli.output import note, one_line, say, warn
 from terret.tasks.graph import TaskGraph
 from terret.tasks.project import open_tasks
 from terret.tasks.task import Task
@@ -52,10 +52,6 @@ def field_options(function: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_FIELD_OPTIONS):
         function = option(function)
     return function
-
-
-def warn(text: str) -> None:
-    note(f"Warning: {text}")
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from terret.cli import suggestions
-from terret.cli.output import confirm, json_option, note, one_line, print_json, say, yes_option
-from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks, warn
+from terret.cli.output import confirm, json_option, note, one_line, print_json, say, warn, yes_option
+from terret.cli.task_shared import approve_typed, details, field_options, print_rows, project_tasks
 from terret.tasks import conditions, drawing
 from terret.tasks.graph import SETTABLE_STATUSES
 from terret.tasks.project import from_root
