@@ -43,7 +43,8 @@ def test_apply_takes_only_the_patch_and_the_sensitive_files_that_were_shown(user
     assert refusal(studio, f"{run}/apply", body) == refusal(studio, f"{run}/discard") == "no-patch"
     for name in ("nothing", "%00", "%ED%A0%80", "%C3%A9", "..", "x" * 5000):
         assert studio.get(f"/runs/{name}/diff", status=404)["error"]["code"] == "unknown-run"
-    assert refusal(studio, "/runs/nothing/discard", status=404) == "unknown-run"
+    for path in ("nothing/discard", "a%5Cb/discard", "%00/cancel"):
+        assert refusal(studio, f"/runs/{path}", status=404) == "unknown-run"
 
 
 def test_binary_and_huge_files_are_named_but_not_sent_and_discard_deletes_them(user, start_studio):

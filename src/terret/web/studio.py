@@ -1,7 +1,7 @@
 """The studio: its pages, its JSON API and the AG-UI endpoint as one app, beside a controller."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -91,19 +91,10 @@ def _app(studio: Studio, service: Service, host: ControllerHost) -> Starlette:
     app = Starlette(
         routes=[Mount("/api/v1", Router(api, redirect_slashes=False)), agui_route(service), *assets.routes()],
         exception_handlers={TerretError: _refused, HTTPException: no_route, Exception: _failed},
-        lifespan=_lifespan,
+        lifespan=runs.lifespan,
     )
     app.state.studio = studio
     return app
-
-
-@contextlib.asynccontextmanager
-async def _lifespan(app: Starlette) -> AsyncIterator[None]:
-    async with contextlib.AsyncExitStack() as stack:
-        for area in _AREAS:
-            if lifespan := getattr(area, "lifespan", None):
-                await stack.enter_async_context(lifespan(app.state.studio))
-        yield
 
 
 async def _refused(request: Request, error: Exception) -> Response:

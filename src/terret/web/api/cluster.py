@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from terret.base.errors import TerretError
-from terret.web.api.replies import ApiError, not_found, query_int, reply, studio_of
+from terret.web.api.replies import ApiError, not_found, page_limit, reply, studio_of
 
 if TYPE_CHECKING:
     from terret.runs.cluster.remote import Remote
@@ -31,7 +31,7 @@ def _describe(request: Request) -> Response:
 
 def _runs(request: Request) -> Response:
     wanted = {key: value for key in ("phase", "cursor") if (value := request.query_params.get(key))}
-    return _passed_on(request, "/runs", **wanted, limit=query_int(request, "limit", default=50, low=1, high=200))
+    return _passed_on(request, "/runs", **wanted, limit=page_limit(request))
 
 
 def _receipt(request: Request) -> Response:

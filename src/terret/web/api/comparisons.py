@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from terret.experiments import verdicts
-from terret.web.api.replies import query_int, reply, studio_of
+from terret.web.api.replies import page_limit, page_offset, reply, studio_of
 
 
 def _evidence(request: Request) -> Path:
@@ -16,9 +16,7 @@ def _evidence(request: Request) -> Path:
 
 
 def list_comparisons(request: Request) -> Response:
-    offset = query_int(request, "offset", default=0, low=0, high=10**9)
-    limit = query_int(request, "limit", default=50, low=1, high=200)
-    return reply(verdicts.list_comparisons(_evidence(request), offset, limit))
+    return reply(verdicts.list_comparisons(_evidence(request), page_offset(request), page_limit(request)))
 
 
 def show_comparison(request: Request) -> Response:

@@ -75,13 +75,21 @@ async def json_body(request: Request, model: type[_Model]) -> _Model:
         raise ApiError(400, "invalid-request", "; ".join(problems)[:1000] + ".", _SEE_REFERENCE) from None
 
 
-def query_int(request: Request, name: str, default: int, low: int = 0, high: int = 2**53) -> int:
+def query_int(request: Request, name: str, default: int, low: int, high: int) -> int:
     if not (text := request.query_params.get(name)):
         return default
     with contextlib.suppress(ValueError):
         if low <= (number := int(text)) <= high:
             return number
     raise ApiError(400, "invalid-request", f"`{name}` must be a whole number from {low} to {high}.", _SEE_REFERENCE)
+
+
+def page_offset(request: Request) -> int:
+    return query_int(request, "offset", default=0, low=0, high=10**9)
+
+
+def page_limit(request: Request) -> int:
+    return query_int(request, "limit", default=50, low=1, high=200)
 
 
 def last_event_id(request: Request) -> str | None:
@@ -155,7 +163,7 @@ def _status(request: Request, error: TerretError) -> int:
         return error.status
     missing = error.code.startswith(("unknown-", "no-such-")) or error.code.endswith("not-found")
     # A name in the body that nothing has makes a bad request; only a name in the address makes a missing resource.
-    named = any(str(value) in error.message for value in request.path_params.values())
+    named = any(value in error.message or repr(value) in error.message for value in request.path_params.values())
     if missing and request.path_params and (named or request.method in ("GET", "HEAD", "DELETE")):
         return 404
     return 409 if isinstance(error, RefusedError) else 400

@@ -23,7 +23,7 @@ from terret.runs.manage import cancel_run, find_run
 from terret.runs.preview import preview_run, preview_runtimes
 from terret.runs.recording import follow_run
 from terret.runs.request import RunRequest
-from terret.runs.store import Run, RunFilter
+from terret.runs.store import RunFilter
 from terret.web.api.replies import (
     ApiError,
     Body,
@@ -31,7 +31,7 @@ from terret.web.api.replies import (
     event_stream,
     json_body,
     last_event_id,
-    query_int,
+    page_limit,
     reply,
     studio_of,
 )
@@ -71,7 +71,8 @@ class _NewRun(Body):
 
 
 @contextlib.asynccontextmanager
-async def lifespan(studio: Studio) -> AsyncIterator[None]:
+async def lifespan(_app: object) -> AsyncIterator[None]:
+    """The runs that the studio started end with it."""
     try:
         yield
     finally:
@@ -87,7 +88,7 @@ def _list(request: Request) -> Response:
         runtime=query.get("runtime"),
         text=query.get("q", "").strip(),
     )
-    return reply(page_of_runs(wanted, query.get("cursor"), query_int(request, "limit", default=50, low=1, high=200)))
+    return reply(page_of_runs(wanted, query.get("cursor"), page_limit(request)))
 
 
 def _choices(request: Request) -> Response:
@@ -111,29 +112,20 @@ async def _submit(request: Request) -> Response:
 
 
 def _cancel(request: Request) -> Response:
-    return reply(cancel_run(_named_run(request).id).receipt)
+    return reply(cancel_run(request.path_params["id"]).receipt)
 
 
 async def _events(request: Request) -> Response:
     if not re.fullmatch(r"[0-9]{1,15}", after := last_event_id(request) or "0"):
         advice = "Send the id of the last event that you got, or none to read from the start."
         raise ApiError(400, "invalid-request", "Last-Event-ID is not the number of an event.", advice)
-    run = await asyncio.to_thread(_named_run, request)
+    run = await asyncio.to_thread(find_run, request.path_params["id"])
 
     async def events() -> AsyncGenerator[Event, None]:
         async for number, event in follow_run(run, int(after)):
             yield Event(data=event.data, id=number, name=event.kind)
 
     return event_stream(request, events())
-
-
-def _named_run(request: Request) -> Run:
-    try:
-        return find_run(request.path_params["id"])
-    except TerretError as error:
-        if error.code != "unknown-run":
-            raise
-        raise ApiError(404, error.code, error.message, "See the list of runs.") from None
 
 
 ROUTES = [

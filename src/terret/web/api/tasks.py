@@ -8,13 +8,12 @@ from terret.base.git import find_repository
 from terret.tasks.conditions import is_approved
 from terret.tasks.overview import describe, overview
 from terret.tasks.project import open_tasks
-from terret.web.api.replies import query_int, reply, studio_of
+from terret.web.api.replies import page_limit, page_offset, reply, studio_of
 
 
 def list_tasks(request: Request) -> Response:
     query = request.query_params
-    offset = query_int(request, "offset", default=0, low=0, high=10**9)
-    limit = query_int(request, "limit", default=50, low=1, high=200)
+    offset, limit = page_offset(request), page_limit(request)
     warnings: list[str] = []
     with open_tasks(find_repository(studio_of(request).folder), warnings.append) as graph:
         page = overview(
