@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from tests.adapters.support import describe, listed
-from tests.adapters.test_one_shot import apply
 from tests.adapters.test_own_runtime import AGENT, describe_small
+from tests.sessions.support import apply
 from tests.support.browser import expect, visit
 
 IMAGE = "registry.example/adapter@sha256:" + "a" * 64
