@@ -36,10 +36,31 @@ def test_a_bad_setting_is_refused_when_it_is_stored(user, words):
 
 
 @pytest.mark.parametrize(
-    ("text", "code"), [(json.dumps({"version": 2}), "newer-format"), ("{", "damaged-store"), ("[]", "damaged-store")]
+    ("text", "code"),
+    [
+        (json.dumps({"version": 2}), "newer-format"),
+        ("{", "damaged-store"),
+        ("[]", "damaged-store"),
+        (json.dumps({"version": 1, "user": []}), "damaged-store"),
+    ],
 )
 def test_settings_that_cannot_be_read_are_left_untouched(user, text, code):
     user.terret_home.mkdir()
     (user.terret_home / "settings.json").write_text(text)
     assert user.json("config", "set", "verify", "true", code=2)["error"]["code"] == code
     assert (user.terret_home / "settings.json").read_text() == text
+
+
+@pytest.mark.parametrize("wrong", [[], {"sha256:0": "yes"}, {"sha256:0": {}}])
+@pytest.mark.parametrize("flag", ["--yes", "--revoke"])
+def test_approvals_of_the_wrong_shape_are_left_untouched(user, wrong, flag):
+    repo, file = user.repo({".mcp.json": "{}"}), user.terret_home / "approvals.json"
+    user.terret("approve", ".mcp.json", "--yes", cwd=repo)
+    file.write_text(text := json.dumps(dict.fromkeys(json.loads(file.read_text()), wrong) | {"version": 1}))
+    assert user.json("approve", ".mcp.json", flag, cwd=repo, code=2)["error"]["code"] == "damaged-store"
+    assert file.read_text() == text
+
+
+def test_a_home_under_a_user_who_does_not_exist_is_refused(user):
+    error = user.json("config", "set", "verify", "true", env={"TERRET_HOME": "~no-such-user/terret"}, code=2)["error"]
+    assert "TERRET_HOME" in error["message"]

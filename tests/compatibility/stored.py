@@ -12,7 +12,8 @@ import json
 import tarfile
 from pathlib import Path
 
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
+from terret.base.locks import locked
 from tests.compatibility.journey import Journey
 from tests.support.user import TERRET, User
 

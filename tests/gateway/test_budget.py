@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
+from terret.gateway.apis import APIS
 from terret.gateway.evidence import Budget
-from terret.gateway.models import APIS
 from tests.gateway.support import serving, through
 from tests.support.running import wait_for
 

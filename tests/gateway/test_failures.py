@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from terret.gateway.models import APIS
+from terret.gateway.apis import APIS
 from tests.gateway.support import serving, through
 from tests.support.provider import Provider
 from tests.support.running import wait_for

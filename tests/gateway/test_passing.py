@@ -8,8 +8,9 @@ import socket
 
 import pytest
 
+from terret.gateway.apis import APIS
 from terret.gateway.calls import MAX_BODY_BYTES
-from terret.gateway.models import APIS, resolve_model
+from terret.gateway.models import resolve_model
 from terret.gateway.redaction import Redactor
 from terret.gateway.server import Gateway
 from tests.gateway.support import TOKEN, serving, through

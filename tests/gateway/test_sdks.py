@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from terret.gateway.models import APIS
+from terret.gateway.apis import APIS
 from tests.gateway.support import SHELL, TOKEN, serving, through
 from tests.support.provider import Provider
 

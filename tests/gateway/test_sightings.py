@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from terret.gateway.apis import APIS
 from terret.gateway.evidence import WatchedSkill
-from terret.gateway.models import APIS
 from tests.gateway.support import serving, through
 
 BODY = '# Réview\n\n1. Check "a" < b.\n\t- then\\stop\n'

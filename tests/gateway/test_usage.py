@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from terret.gateway.models import APIS
+from terret.gateway.apis import APIS
 from terret.gateway.usage import Meter, Usage
 from tests.gateway.support import through
 

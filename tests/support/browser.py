@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
-from terret.base.files import locked
+from terret.base.locks import locked
 from tests.support.runtimes import installer_env
 from tests.support.user import PROJECT, User
 

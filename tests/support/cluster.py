@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from terret.base.files import locked
+from terret.base.locks import locked
 from terret.controller.cluster.image import archive, build, python, system
 from terret.controller.cluster.image.archive import Content, Layer, Link, write_archive, write_layer
 from tests.support.user import PROJECT

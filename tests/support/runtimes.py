@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 
 from terret.base import approvals
-from terret.base.files import locked
+from terret.base.locks import locked
 from terret.runtimes.catalogue import BUILTIN, CATALOGUE, catalogue_entry
 from terret.runtimes.installation import inspect_runtime
 from tests.support.user import PROJECT, User

@@ -20,7 +20,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
+from terret.base.locks import locked
 from tests.support.studio import Server
 from tests.support.studio_seed import seed
 from tests.support.user import User

@@ -48,6 +48,14 @@ def test_one_command_serves_pages_and_hosts_the_controller(user):
 
 
 @pytest.mark.slow
+def test_what_the_system_refuses_is_not_called_a_bug(user, start_studio):
+    studio = start_studio()
+    (user.terret_home / "memory").write_text("A file where a folder belongs.")
+    studio.post("/agents", {"name": "coder", "spec": {"memory": {"enabled": True}}})
+    assert studio.delete("/agents/coder/memory", status=409)["error"]["code"] == "system"
+
+
+@pytest.mark.slow
 def test_it_uses_a_running_controller_and_takes_over_when_that_ends(user, start_studio):
     user.terret("controller", "--local", "--detach")
     try:

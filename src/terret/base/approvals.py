@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from terret.base.files import locked
 from terret.base.locations import home_folder, terret_home
-from terret.base.records import read_record, write_record
+from terret.base.locks import locked
+from terret.base.records import bad_values, read_record, write_record
+from terret.base.times import time_text
 
 _FILE = "approvals.json"
 _VERSION = 1
@@ -17,7 +18,7 @@ _borrowed: ContextVar[Mapping[str, Sequence[str]]] = ContextVar("borrowed")
 
 def approved(kind: str) -> dict[str, dict[str, str]]:
     """The approvals of one kind of thing, such as `runtime`: for each digest, its `subject` and `approvedAt`."""
-    approvals: dict[str, dict[str, str]] = read_record(terret_home() / _FILE, _VERSION).get(kind, {})
+    approvals: dict[str, dict[str, str]] = _read(kind)[kind]
     return {digest: {"subject": "", "approvedAt": ""} for digest in _borrowed.get({}).get(kind, ())} | approvals
 
 
@@ -34,7 +35,7 @@ def borrowed(digests: Mapping[str, Sequence[str]]) -> Iterator[None]:
 def approve(kind: str, digest: str, subject: str) -> None:
     """Records a person's approval. `subject` only helps them to recognise it later; the digest is what counts."""
     with _editing(kind) as approvals:
-        approvals[digest] = {"subject": subject, "approvedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+        approvals[digest] = {"subject": subject, "approvedAt": time_text(time.time())}
 
 
 def revoke(kind: str, digest: str) -> None:
@@ -42,10 +43,25 @@ def revoke(kind: str, digest: str) -> None:
         approvals.pop(digest, None)
 
 
+def revoke_versions(kind: str, digests: Sequence[str], subject: str) -> None:
+    """Earlier versions of `subject` go too, or a checkout of one would bring its approval back."""
+    earlier = [old for old, approval in approved(kind).items() if approval["subject"] == subject]
+    for digest in {*digests, *earlier}:
+        revoke(kind, digest)
+
+
+def _read(kind: str) -> dict[str, Any]:
+    record = read_record(path := terret_home() / _FILE, _VERSION)
+    approvals = record.setdefault(kind, {})
+    if not isinstance(approvals, dict) or not all(isinstance(a, dict) and "subject" in a for a in approvals.values()):
+        raise bad_values(path, [kind])
+    return record
+
+
 @contextmanager
 def _editing(kind: str) -> Iterator[dict[str, Any]]:
     home = home_folder()
     with locked(home / "approvals.lock"):
-        record = read_record(home / _FILE, _VERSION)
-        yield record.setdefault(kind, {})
+        record = _read(kind)
+        yield record[kind]
         write_record(home / _FILE, _VERSION, record)

@@ -78,6 +78,14 @@ def system_error(error: OSError) -> TerretError:
     return RefusedError("system", message, "Check the path, permissions and disk.")
 
 
+def system_failure(error: OSError) -> RunError:
+    """What the system refused, as the end of a run."""
+    if error.errno in NO_ROOM:
+        full = system_error(error)
+        return RunError("integration", full.message, full.next)
+    return RunError("integration", f"The system refused: {error}.", "Check the disk and the permissions.")
+
+
 def error_json(error: TerretError) -> dict[str, str]:
     return {"code": error.code, "message": error.message, "next": error.next}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from terret.base.errors import NO_ROOM, disk_full
+from terret.base.locks import take_lock
 
 _LITTLE_ROOM_BYTES = 64 * 1024
 
@@ -36,8 +37,7 @@ def clear_draft(path: Path) -> None:
     with contextlib.suppress(OSError):
         descriptor = os.open(draft, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if _is_at(descriptor, draft):
+            if take_lock(descriptor) and is_at(descriptor, draft):
                 draft.unlink()
         finally:
             os.close(descriptor)
@@ -57,11 +57,11 @@ def _own_draft(path: Path) -> Iterator[BinaryIO]:
             else:
                 with contextlib.suppress(OSError):  # where there are no locks, no draft is cleared either
                     fcntl.flock(file, fcntl.LOCK_EX)
-                if _is_at(file.fileno(), draft):  # or another writer cleared it before it was locked
+                if is_at(file.fileno(), draft):  # or another writer cleared it before it was locked
                     try:
                         yield file
                     finally:
-                        if _is_at(file.fileno(), draft):
+                        if is_at(file.fileno(), draft):
                             draft.unlink()
                     return
         draft = _draft_of(path, os.urandom(4).hex())
@@ -71,7 +71,8 @@ def _draft_of(path: Path, mark: str = "terret") -> Path:
     return path.with_name(f".{path.name}.{mark}.tmp")
 
 
-def _is_at(descriptor: int, path: Path) -> bool:
+def is_at(descriptor: int, path: Path) -> bool:
+    """Whether the open file is still the one at `path`."""
     try:
         return os.path.samestat(os.fstat(descriptor), path.lstat())
     except FileNotFoundError:
@@ -86,14 +87,6 @@ def is_full(folder: Path) -> bool:
         return False
     no_blocks = disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LITTLE_ROOM_BYTES
     return no_blocks or disk.f_favail < 2 <= disk.f_files
-
-
-@contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Waits for the lock file `path` and holds it. The kernel releases it if the process dies."""
-    with open(path, "a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,8 +1,9 @@
 """Running git, and finding the repository that a folder belongs to."""
 
+import io
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def git_line(folder: Path, *args: str, env: Mapping[str, str] | None = None, che
 def split_paths(output: bytes) -> list[str]:
     """The entries that a git command printed under `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def split_blobs(output: bytes) -> Iterator[bytes | None]:
+    """What `git cat-file --batch` printed, for each name in turn. None where it is missing, or no blob."""
+    stream = io.BytesIO(output)
+    while header := stream.readline().split():
+        content = stream.read(int(header[-1]) + 1)[:-1] if header[-1].isdigit() else None
+        yield content if header[1] == b"blob" else None
 
 
 def find_repository(folder: Path) -> Repository:

@@ -3,11 +3,16 @@
 import os
 from pathlib import Path
 
+from terret.base.errors import TerretError
+
 
 def terret_home() -> Path:
     """`$TERRET_HOME`, or the platform's user data folder. It may not exist yet."""
     if chosen := os.environ.get("TERRET_HOME"):
-        return Path(chosen).expanduser().resolve()
+        try:
+            return Path(chosen).expanduser().resolve()
+        except RuntimeError:  # an unknown user's home, or a loop of links
+            raise TerretError("bad-setting", f"TERRET_HOME leads nowhere: {chosen}", "Set it to a folder.") from None
     import platformdirs
 
     return platformdirs.user_data_path("terret", appauthor=False).resolve()

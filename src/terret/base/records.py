@@ -26,5 +26,9 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     return record
 
 
+def bad_values(path: Path, keys: list[str]) -> TerretError:
+    return TerretError("damaged-store", f"{path} has a bad value for {' or '.join(keys)}.", "Correct or delete it.")
+
+
 def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
     write_atomic(path, json.dumps({"version": version, **record}, indent=2) + "\n")

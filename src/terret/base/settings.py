@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from terret.base.errors import TerretError
-from terret.base.files import locked
 from terret.base.locations import home_folder, terret_home
-from terret.base.records import read_record, write_record
+from terret.base.locks import locked
+from terret.base.records import bad_values, read_record, write_record
 
 Value = str | int | list[str]
 
@@ -24,15 +25,10 @@ _VERSION = 1
 
 def load_settings(project: Path | None) -> dict[str, Value]:
     """The settings in force: the project's, over the user's."""
-    path = terret_home() / _FILE
-    record = read_record(path, _VERSION)
-    try:
-        settings: dict[str, Value] = record.get("user", {}) | record.get("projects", {}).get(str(project), {})
-        wrong = [key for key, value in settings.items() if not isinstance(value, KEYS.get(key, object))]
-    except (TypeError, AttributeError):
-        wrong = ["user", "projects"]
-    if wrong:
-        raise TerretError("damaged-store", f"{path} has a bad value for {' or '.join(wrong)}.", "Correct or delete it.")
+    record = _read(project)
+    settings: dict[str, Value] = record.get("user", {}) | record.get("projects", {}).get(str(project), {})
+    if wrong := [key for key, value in settings.items() if not isinstance(value, KEYS.get(key, object))]:
+        raise bad_values(terret_home() / _FILE, wrong)
     return settings
 
 
@@ -59,7 +55,7 @@ def store_setting(key: str, value: Value | None, project: Path | None) -> None:
     check_key(key)
     home = home_folder()
     with locked(home / "settings.lock"):
-        record = read_record(home / _FILE, _VERSION)
+        record = _read(project)
         scope = (
             record.setdefault("projects", {}).setdefault(str(project), {}) if project else record.setdefault("user", {})
         )
@@ -68,3 +64,11 @@ def store_setting(key: str, value: Value | None, project: Path | None) -> None:
         else:
             scope[key] = value
         write_record(home / _FILE, _VERSION, record)
+
+
+def _read(project: Path | None) -> dict[str, Any]:
+    record = read_record(path := terret_home() / _FILE, _VERSION)
+    user, projects = record.get("user", {}), record.get("projects", {})
+    if not (isinstance(user, dict) and isinstance(projects, dict) and isinstance(projects.get(str(project), {}), dict)):
+        raise bad_values(path, ["user", "projects"])
+    return record

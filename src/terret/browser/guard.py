@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from terret.base.errors import TerretError
+from terret.base.wording import cut_at
 from terret.browser import actions, cookies, fences, navigation, reading
 from terret.browser.addons import default_addons
 from terret.browser.faults import REFUSALS, explain
@@ -121,8 +122,7 @@ class Guard:
         if result.image:
             keep_screenshot(self.browser.folder, row, result.image)
         text = result.data if isinstance(result.data, str) else json.dumps(result.data, ensure_ascii=False)
-        if len(text) > MAX_RESULT_CHARACTERS:
-            text = f"{text[:MAX_RESULT_CHARACTERS]}\n[The rest is cut.]"
+        text = cut_at(text, MAX_RESULT_CHARACTERS)
         return Reply(self._compose("", text) if result.untrusted else self._compose(text, ""), image=result.image)
 
     async def _run(self, tool: Tool, arguments: Arguments, call: Call) -> Result:

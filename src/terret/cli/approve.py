@@ -44,7 +44,7 @@ def command(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
         question = f"Let agents load {file}, and start what it names, in their sandbox?"
         otherwise = "Runs go on hiding it from the agent."
     if revoke:
-        _revoke(kind, [digest], subject)
+        approvals.revoke_versions(kind, [digest], subject)
     else:
         for name, text in texts.items():
             lines = [f"  | {one_line(line)}" for line in text.rstrip("\n").split("\n")]
@@ -61,7 +61,7 @@ def _approve_urls(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
     subject = os.path.abspath(file)
     connections, problems = urls_of(file)
     if revoke:
-        _revoke(URL_APPROVAL, [connection.digest for connection in connections], subject)
+        approvals.revoke_versions(URL_APPROVAL, [connection.digest for connection in connections], subject)
     elif not connections:
         advice = "A server with a command needs no approval, as it runs in the sandbox."
         raise problems[0] if problems else RefusedError("nothing-to-approve", f"{file} connects no URL.", advice)
@@ -78,10 +78,3 @@ def _approve_urls(file: Path, revoke: bool, yes: bool, as_json: bool) -> None:
         servers = [{"name": connection.name, "url": connection.shown} for connection in connections]
         return print_json({"file": str(file), "digest": None, "approved": not revoke, "servers": servers})
     return say(f"The URLs of {file} are {'no longer ' * revoke}approved.")
-
-
-def _revoke(kind: str, digests: list[str], subject: str) -> None:
-    """Earlier versions too, or a checkout of one would bring its approval back."""
-    earlier = [old for old, approval in approvals.approved(kind).items() if approval.get("subject") == subject]
-    for each in {*digests, *earlier}:
-        approvals.revoke(kind, each)

@@ -41,14 +41,14 @@ def command(holder: str | None, limit: int, clear: bool, origin: str | None, as_
 
 
 def _document(row: "Activity") -> dict[str, Any]:
+    from terret.base.times import time_text
     from terret.browser.ledger import browser_folder
     from terret.browser.screenshots import screenshot_path
-    from terret.control.grant_store import timestamp
 
     picture = screenshot_path(browser_folder(), row.id) if row.tool == "screenshot" else None
     return {
         "id": row.id,
-        "at": timestamp(row.at),
+        "at": time_text(row.at),
         "holder": row.task,
         "tool": row.tool,
         "origin": row.origin or None,

@@ -17,6 +17,7 @@ from terret.cli.output import note, print_json, say, warn
 from terret.cli.receipt_text import usage_text
 from terret.control.chats import find_session
 from terret.controller.client import Message, ask, ensure_running, stream
+from terret.gateway.models import with_whole_path
 from terret.runs.events import Event
 from terret.runs.sessions.variables import with_variables
 from terret.runs.sessions.work import forget_conversation
@@ -46,8 +47,7 @@ class Chat:
     """With a session of this machine's controller. `chat_cluster` has the other kind."""
 
     def __init__(self, agent: str | None, model: str | None, runtime: str | None, *, yes: bool, as_json: bool) -> None:
-        if model and model.startswith("script:"):
-            model = f"script:{os.path.abspath(os.path.expanduser(model.removeprefix('script:')))}"
+        model = model and with_whole_path(model, Path())
         self._yes = yes
         self._as_json = as_json
         self._warnings: set[str] = set()

@@ -7,7 +7,7 @@ from typing import Any, Final
 import click
 
 from terret.backends.patch import read_changes
-from terret.base.wording import counted
+from terret.base.wording import counted, some
 from terret.cli.output import colour_allowed, one_line, say
 from terret.runs.receipt import Browsing, Receipt, Step
 from terret.runs.store import Run
@@ -67,7 +67,7 @@ def _print_steps(steps: Sequence[Step]) -> None:
         if step["recorded"]["digest"]:
             lines.append(f"{usage_text(step['usage'])}; enforced: {', '.join(step['enforced']) or 'nothing'}")
         if changed := step["changedFiles"]:
-            lines.append(f"changed {', '.join(changed[:_MAX_STEP_FILES])}{_rest(changed, _MAX_STEP_FILES)}")
+            lines.append(f"changed {some(changed, _MAX_STEP_FILES)}")
         if result:
             lines += [result["summary"], *_evidence(result["evidence"])]
         for line in lines:
@@ -77,11 +77,8 @@ def _print_steps(steps: Sequence[Step]) -> None:
 
 def _evidence(items: Sequence[Mapping[str, Any]]) -> list[str]:
     lines = [f"- {item['file']}:{item['line']} {item['reason']}" for item in items[:_MAX_EVIDENCE_SHOWN]]
-    return [*lines, *filter(None, [_rest(items, _MAX_EVIDENCE_SHOWN)])]
-
-
-def _rest(items: Sequence[object], shown: int) -> str:
-    return f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    rest = len(items) - _MAX_EVIDENCE_SHOWN
+    return [*lines, f" and {rest:,} more"] if rest > 0 else lines
 
 
 def _print_changes(run: Run) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from terret.base.signals import stop_signals
+
 
 class _Amount(click.FloatRange):
     name = "number"
@@ -36,8 +38,7 @@ def cancel_on_signals(only_interrupt: bool = False) -> Iterator[threading.Event]
     cancel = threading.Event()
     handlers = {
         number: signal.signal(number, lambda *_: cancel.set())
-        for number in (signal.SIGINT, *(() if only_interrupt else (signal.SIGTERM, signal.SIGHUP)))
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+        for number in ([signal.SIGINT] if only_interrupt else stop_signals())
     }
     try:
         yield cancel

@@ -6,8 +6,9 @@ from typing import Literal
 from terret.base.errors import RunError
 from terret.control.governance import Governance
 from terret.control.policy import DEFAULT_POLICY, Exemption, Policy
+from terret.gateway.apis import Api
 from terret.gateway.evidence import Budget
-from terret.gateway.models import Api, Model
+from terret.gateway.models import Model
 from terret.language.ir import STANDARD_TOOLS
 from terret.runtimes.entry import Ask
 from terret.runtimes.registered import ONE_SHOT, SESSION, Registered

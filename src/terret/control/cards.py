@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from terret.base.errors import RefusedError, TerretError
-from terret.control.grant_store import editing, rows, timestamp
+from terret.base.times import time_text
+from terret.control.grant_store import editing, rows
 from terret.control.grants import DEFAULT_SECONDS, Asker, Grant, add_grant
 
 EVERY_HOLDER = "*"
@@ -37,7 +38,7 @@ class Card:
         need = {"kind": self.kind, "origin": self.origin, "subject": self.subject or None}
         texts = {"summary": self.summary, "detail": self.detail}
         asker = {"holder": self.holder, "task": self.task, "state": self.state}
-        return {"id": self.id, **need, **texts, **asker, "createdAt": timestamp(self.created)}
+        return {"id": self.id, **need, **texts, **asker, "createdAt": time_text(self.created)}
 
 
 def raise_card(asker: Asker, kind: str, origin: str | None, subject: str, summary: str, detail: str = "") -> Card:

@@ -5,6 +5,7 @@ from typing import Any
 from terret.base import approvals
 from terret.control.policy import ANY, DEFAULT_POLICY, Policy
 from terret.control.store import Resource, Store, editing
+from terret.runtimes.kept import APPROVAL
 
 SUBSCRIPTION_REASON = "It uses a subscription login, added with `terret runtime add --subscription`."
 _KEPT = "keptRuntimes"
@@ -40,7 +41,7 @@ def withdraw_runtime(name: str) -> None:
 
 def _first_policy(store: Store) -> Resource:
     """Permits what was permitted while there was none."""
-    names = {approval["subject"] for approval in approvals.approved("runtime").values()}
+    names = {approval["subject"] for approval in approvals.approved(APPROVAL).values()}
     names |= {runtime.name for runtime in store.list("AgentRuntime") if runtime.spec.get("catalogue") in names}
     policy = store.put(Resource("Policy", DEFAULT_POLICY, {"egress": {"onRequest": [ANY]}}))
     return _keep_runtimes(store, policy, [{"name": name} for name in sorted(names)])

@@ -73,7 +73,3 @@ def remove_expired() -> None:
     if (terret_home() / _FILE).exists():
         with editing():
             pass
-
-
-def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from terret.base.errors import TerretError
+from terret.base.times import time_text
 from terret.browser.origins import origin_of
-from terret.control.grant_store import editing, frequent_rows, rows, timestamp
+from terret.control.grant_store import editing, frequent_rows, rows
 
 DEFAULT_SECONDS = 3600.0
 MAX_SECONDS = 30 * 24 * 3600.0
@@ -51,7 +52,7 @@ class Grant:
 
     def to_json(self) -> dict[str, Any]:
         scope = {"origin": self.origin, "subject": self.subject or None, "task": self.task, "project": self.project}
-        times = {"createdAt": timestamp(self.created), "expiresAt": timestamp(self.expires)}
+        times = {"createdAt": time_text(self.created), "expiresAt": time_text(self.expires)}
         return {"id": self.id, "kind": self.kind, **scope, **times}
 
 

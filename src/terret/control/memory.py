@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from terret.base.files import locked
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import locked
 from terret.base.records import read_record, write_record
 from terret.control.store import Resource, list_resources
 

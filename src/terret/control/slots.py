@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import IO
 
-from terret.base.files import locked
 from terret.base.locations import home_folder
+from terret.base.locks import locked, take_lock
 from terret.control.policy import Policy
 
 
@@ -38,9 +38,7 @@ def _held(folder: Path) -> int:
 def _is_held(path: Path) -> bool:
     """Removes the file of a slot that has been given up."""
     with open(path) as slot:
-        try:
-            fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not take_lock(slot):
             return True
     path.unlink()
     return False

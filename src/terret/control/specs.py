@@ -1,7 +1,6 @@
 """Bringing a spec that fits its schema into its one stored form, and checking what a schema cannot."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from terret.control.schema import Field, FieldError
 from terret.control.store import Kind
 from terret.gateway.apis import APIS
 from terret.gateway.hosts import authority, parse_host
+from terret.gateway.models import with_whole_path
 from terret.runtimes.description import contract_of, locate, spec_problem
 from terret.runtimes.registered import ACP, SESSION
 
@@ -45,8 +45,8 @@ def normalise(kind: Kind, name: str, spec: Spec, folder: Path) -> Spec:
     for field, timeout in timeouts.items():
         if timeout and seconds(timeout) is None:
             raise FieldError(field, "must be longer than zero", "Leave it out for the default.")
-    if spec.get("model", "").startswith("script:"):
-        spec["model"] = f"script:{os.path.abspath(folder / os.path.expanduser(spec['model'].partition(':')[2]))}"
+    if "model" in spec:
+        spec["model"] = with_whole_path(spec["model"], folder)
     return spec
 
 

@@ -3,16 +3,17 @@
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from terret.base.database import open_database, transaction
 from terret.base.errors import TerretError
 from terret.base.locations import home_folder, terret_home
+from terret.base.times import time_text
 
 Kind = Literal["AgentRuntime", "Policy", "Agent", "AgentRun", "HarnessSession", "Schedule"]
 
@@ -76,7 +77,7 @@ class Store:
         if old := self.get(resource.kind, resource.name):
             generation = old.generation + (old.spec != resource.spec)
             return self._write(replace(old, spec=resource.spec, metadata=resource.metadata, generation=generation))
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        now = time_text(time.time(), "milliseconds")
         return self._write(replace(resource, uid=resource.uid or os.urandom(8).hex(), generation=1, created_at=now))
 
     def update_status(self, resource: Resource, changes: Mapping[str, Any]) -> Resource | None:

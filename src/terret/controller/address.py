@@ -1,6 +1,5 @@
 """Where the controller of a Terret home is found, and where its processes start."""
 
-import fcntl
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import take_lock
 
 PROTOCOL = 1
 _SOCKET = "socket"
@@ -35,9 +35,7 @@ def workers_folder() -> Path:
 def try_lock(path: Path) -> IO[bytes] | None:
     """The file, open for appending and locked until every copy of it is closed. None if another holds the lock."""
     file = open(path, "ab")  # noqa: SIM115
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not take_lock(file):
         file.close()
         return None
     return file

@@ -4,9 +4,9 @@ import asyncio
 import logging
 import logging.handlers
 import os
-import signal
 import sys
 
+from terret.base.signals import stop_signals
 from terret.base.terminal import strip_escapes
 from terret.controller.address import log_file
 from terret.controller.server import Controller
@@ -40,9 +40,8 @@ def run_controller() -> None:
 
 async def _serve() -> None:
     controller = Controller()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, controller.stop_wanted.set)
+    for number in stop_signals():
+        asyncio.get_running_loop().add_signal_handler(number, controller.stop_wanted.set)
     async with controller.serving():
         _log.info("The controller is running, as process %d.", os.getpid())
         await controller.stop_wanted.wait()

@@ -15,7 +15,7 @@ from terret.runs.events import Event
 from terret.runs.pipeline import perform_run
 from terret.runs.receipt import timestamp
 from terret.runs.request import RunRequest
-from terret.runs.store import read_run
+from terret.runs.store import new_run_id, read_run
 from terret.runs.templates import request_for
 
 
@@ -31,7 +31,7 @@ class Worker:
             update_status(resource, self.perform(resource))
 
     def run_id(self, resource: Resource) -> str:
-        return os.urandom(5).hex()
+        return new_run_id()
 
     def request(self, resource: Resource) -> AbstractContextManager[RunRequest]:
         return nullcontext(request_for(resource))

@@ -1,6 +1,5 @@
 """Sets of files held in memory, so that every trial starts from the same bytes."""
 
-import io
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
@@ -13,7 +12,7 @@ from terret.backends.snapshot import make_raw_git_dir
 from terret.base.digests import digest_bytes, digest_json
 from terret.base.errors import TerretError
 from terret.base.files import remove_tree
-from terret.base.git import git, git_line, split_paths
+from terret.base.git import git, git_line, split_blobs, split_paths
 from terret.base.state import STATE_FOLDER
 from terret.base.text import read_bytes
 
@@ -89,11 +88,11 @@ def read_commit(root: Path, revision: str, wanted: Callable[[str], bool] = lambd
         elif (root / path / ".git").exists() and git(root / path, "cat-file", "-t", name, check=False):
             inner = read_commit(root / path, name, lambda inside, at=path: wanted(f"{at}/{inside}"))  # type: ignore[misc]
             files |= {f"{path}/{inside}": file for inside, file in inner.items()}
-    output = io.BytesIO(git(root, "cat-file", "--batch", stdin="".join(f"{name}\n" for *_, name in blobs).encode()))
-    for path, mode, _ in blobs:
-        if not (size := output.readline().split()[-1]).isdigit():
+    output = git(root, "cat-file", "--batch", stdin="".join(f"{name}\n" for *_, name in blobs).encode())
+    for (path, mode, _), content in zip(blobs, split_blobs(output), strict=True):
+        if content is None:
             raise TerretError("unknown-revision", f"{root} lacks {path} of commit {revision}.", "Run `git fetch`.")
-        files[path] = File(output.read(int(size) + 1)[:-1], mode if mode in (LINK, EXECUTABLE) else PLAIN)
+        files[path] = File(content, mode if mode in (LINK, EXECUTABLE) else PLAIN)
     return files
 
 

@@ -1,7 +1,6 @@
 """Running a design's trials in pairs: in seeded order, side by side, under a ceiling, and resumably."""
 
 import contextlib
-import fcntl
 import random
 import threading
 from collections import deque
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from terret.base.digests import digest_json
 from terret.base.errors import RefusedError, TerretError
+from terret.base.locks import take_lock
 from terret.base.records import read_record, write_record
 from terret.base.state import ignore_itself
 from terret.experiments.decision import MAX_COST_RATIO
@@ -129,10 +129,8 @@ def _claimed(out: Path, design: Design) -> Iterator[None]:
     if not (out / LOCK).exists() and not (out / DESIGN).exists() and any(out.iterdir()):
         raise TerretError("folder-in-use", f"{out} holds other files.", "Give --out a new or empty folder.")
     with open(out / LOCK, "a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RefusedError("still-running", f"A comparison is running in {out}.", "Wait for it.") from None
+        if not take_lock(lock):
+            raise RefusedError("still-running", f"A comparison is running in {out}.", "Wait for it.")
         stored, identity = read_record(out / DESIGN, _VERSION), design.identity()
         if not stored:
             ignore_itself(out)

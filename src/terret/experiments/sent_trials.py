@@ -1,8 +1,6 @@
 """A trial in a cluster outlives the Terret that sent it. Its folder names its run, so that a resume takes that up."""
 
 import contextlib
-import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +10,7 @@ from terret.base.errors import TerretError
 from terret.base.records import read_record, write_record
 from terret.experiments.grading import Stopped
 from terret.experiments.tasks import Limits
-from terret.runs.store import Run
+from terret.runs.store import RUN_ID, Run, new_run_id
 
 _RECORD = "sent.json"
 _VERSION = 1
@@ -41,7 +39,7 @@ class SentTrial:
 def sent_trial(folder: Path) -> SentTrial | None:
     if not (record := read_record(folder / _RECORD, _VERSION)):
         return None
-    if not re.fullmatch(r"[0-9a-f]{10}", str(record.get("id"))):
+    if not RUN_ID.fullmatch(str(record.get("id"))):
         raise TerretError("damaged-store", f"{folder / _RECORD} is damaged.", "Delete it to repeat the trial.")
     return SentTrial(record["id"], record.get("maxCostUsd"), record.get("maxTokens"))
 
@@ -51,7 +49,7 @@ def sending(folder: Path, limits: Limits) -> Iterator[SentTrial]:
     """The cluster keeps the run until it has been graded here."""
     from terret.runs.dispatch.client import remove_from_cluster
 
-    sent = sent_trial(folder) or SentTrial(os.urandom(5).hex(), limits.max_cost, limits.max_tokens)
+    sent = sent_trial(folder) or SentTrial(new_run_id(), limits.max_cost, limits.max_tokens)
     write_record(
         folder / _RECORD, _VERSION, {"id": sent.run_id, "maxCostUsd": sent.max_cost, "maxTokens": sent.max_tokens}
     )

@@ -5,7 +5,6 @@ import os
 import re
 from collections import deque
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from terret.base.digests import digest_bytes
 from terret.base.errors import TerretError, error_json
 from terret.base.files import crosses_link
 from terret.base.text import decode_text, read_bytes
+from terret.base.times import time_text
 from terret.experiments.compare import VERDICT
 from terret.experiments.report import HEADLINES, advice
 from terret.experiments.runner import DESIGN, LOCK, SIDES
@@ -119,7 +119,7 @@ def _id(name: str) -> str:
 
 
 def _describe(found: _Found) -> dict[str, Any]:
-    changed = datetime.fromtimestamp(min(max(found.changed, 0), 2**37), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    changed = time_text(min(max(found.changed, 0), 2**37))
     row: dict[str, Any] = {"id": found.id, "name": found.name, "updatedAt": changed, "verdict": None, "problem": None}
     try:
         if not os.path.lexists(found.folder / VERDICT):

@@ -9,8 +9,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from terret.base.errors import RunError, TerretError
-from terret.gateway.apis import APIS as APIS
-from terret.gateway.apis import Api as Api
+from terret.gateway.apis import APIS, Api
 from terret.gateway.evidence import Budget
 from terret.gateway.prices import Price, find_price
 from terret.gateway.script import Script, load_script
@@ -76,8 +75,8 @@ def resolve_model(spec: str, environ: Mapping[str, str], folder: Path) -> Model:
     """Reads a script relative to `folder`, or a provider's key and base URL from `environ`. The key may be missing."""
     prefix, _, name = spec.partition(":")
     if prefix == "script" and name:
-        path = Path(os.path.abspath(folder / os.path.expanduser(name)))
-        return Model(f"script:{path}", "scripted", None, source=load_script(path))
+        whole = with_whole_path(spec, folder)
+        return Model(whole, "scripted", None, source=load_script(Path(whole.removeprefix("script:"))))
     api = next((api for api in APIS if api == prefix), None)
     if api is None or not re.fullmatch(r"[!-~]+", name):
         raise TerretError(
@@ -87,6 +86,12 @@ def resolve_model(spec: str, environ: Mapping[str, str], folder: Path) -> Model:
         )
     endpoint, secrets = _endpoint(_PROVIDERS[api], environ)
     return Model(spec, name.removeprefix("models/") if api == "google" else name, api, secrets, source=endpoint)
+
+
+def with_whole_path(spec: str, folder: Path) -> str:
+    """The same model, for use in any other folder."""
+    prefix, _, name = spec.partition(":")
+    return f"script:{os.path.abspath(folder / os.path.expanduser(name))}" if prefix == "script" and name else spec
 
 
 def require_key(model: Model) -> None:

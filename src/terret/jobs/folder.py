@@ -8,7 +8,6 @@ cancel        a request to the supervisor
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import re
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from terret.base.errors import newer_format
+from terret.base.locks import take_lock
 
 JOB, LOG, RESULT, UNREAD, CANCEL = "job.json", "output.log", "result.json", "unread", "cancel"
 _SWEPT = "swept"
@@ -140,7 +140,6 @@ class JobFolder:
     def is_running(self) -> bool:
         try:
             with self.open(LOG) as log:
-                fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+                return not take_lock(log, shared=True)
+        except OSError:
+            return False

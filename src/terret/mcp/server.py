@@ -8,6 +8,7 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from terret.base.wording import cut_at
 from terret.mcp.tools import MAX_RESULT_CHARACTERS, ToolFailedError, Tools
 
 SERVER_NAME = "terret"
@@ -36,6 +37,6 @@ def _for_model(tool: Any) -> Callable[..., Awaitable[str]]:
             text: str = await tool(**arguments)
         except ToolFailedError as error:
             raise ToolError(str(error)[:MAX_RESULT_CHARACTERS]) from None
-        return text if len(text) <= MAX_RESULT_CHARACTERS else f"{text[:MAX_RESULT_CHARACTERS]}\n[The rest is cut.]"
+        return cut_at(text, MAX_RESULT_CHARACTERS)
 
     return call

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from terret.base.errors import TerretError
-from terret.base.files import locked
+from terret.base.locks import locked
 from terret.runs.manage import find_run
 from terret.runs.pipeline import perform_run
 from terret.runs.receipt import Receipt

@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from terret.backends.surroundings import Surroundings
-from terret.base.errors import NO_ROOM, RunError, system_error
+from terret.base.errors import RunError, system_failure
 from terret.gateway.models import Model, resolve_model
 from terret.runs.briefing import count_briefing
 from terret.runs.events import RECORDING, EventStream, Listener
@@ -136,10 +136,5 @@ def _record_failure(run: Run, error: RunError | OSError, watch: Watch) -> Phase:
     if isinstance(error, CancelledRunError) or (watch.cancelled() and run.receipt["failure"] is None):
         run.fail(CancelledRunError())
         return "Cancelled"
-    if isinstance(error, OSError) and error.errno in NO_ROOM:
-        full = system_error(error)
-        error = RunError("integration", full.message, full.next)
-    elif isinstance(error, OSError):
-        error = RunError("integration", f"The system refused: {error}.", "Check the disk and the permissions.")
-    run.fail(error)
+    run.fail(system_failure(error) if isinstance(error, OSError) else error)
     return "Failed"

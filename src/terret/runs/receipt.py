@@ -1,9 +1,11 @@
 """The receipt, `terret.receipt.v1`. It is kept in its JSON form, so what is stored is what is printed."""
 
-from datetime import UTC, datetime, timedelta
+import time
+from datetime import timedelta
 from typing import Any, Literal, NotRequired, TypedDict
 
 from terret.base.errors import Category
+from terret.base.times import time_text
 
 SCHEMA_VERSION = "terret.receipt.v1"
 
@@ -207,7 +209,7 @@ class Receipt(TypedDict):
 
 
 def timestamp(ago: timedelta = timedelta()) -> str:
-    return (datetime.now(UTC) - ago).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return time_text(time.time() - ago.total_seconds(), "milliseconds")
 
 
 def unknown_usage() -> Usage:

@@ -8,7 +8,8 @@ from terret.backends.patch import read_changes
 from terret.backends.sandbox import Backend
 from terret.backends.workspace import load_workspace
 from terret.base.errors import MAKE_ROOM, DiskFullError, RunError, TerretError
-from terret.base.files import is_full, locked, remove_tree
+from terret.base.files import is_full, remove_tree
+from terret.base.locks import locked
 from terret.control.registry import find_entry
 from terret.runs.conversation import keep_conversation
 from terret.runs.receipt import UNFINISHED, Patch, Phase, timestamp

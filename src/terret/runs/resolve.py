@@ -8,8 +8,9 @@ from terret.backends.sandbox import Backend
 from terret.base.errors import RunError, TerretError
 from terret.control.admission import Admission, Application, Choice, Permissions, admit, choose_runtime, refuse_dropped
 from terret.control.registry import find_runtime, image_of
+from terret.gateway.apis import Api
 from terret.gateway.evidence import Budget
-from terret.gateway.models import Api, Model, check_budget, price_of, require_key
+from terret.gateway.models import Model, check_budget, price_of, require_key
 from terret.runs.plan import Plan
 from terret.runs.receipt import LockedSource, Requested, Support
 from terret.runs.roles import role_permissions

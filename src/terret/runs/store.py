@@ -1,6 +1,5 @@
 """Stored runs: a row in SQLite for each receipt, and a folder for its patch, recording and workspace."""
 
-import fcntl
 import json
 import os
 import re
@@ -14,8 +13,9 @@ from typing import TYPE_CHECKING
 from terret.backends.workspace import Copy
 from terret.base.database import open_database, transaction
 from terret.base.errors import RunError, TerretError
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.base.locations import home_folder
+from terret.base.locks import is_locked, locked, take_lock
 from terret.runs.details import Details
 from terret.runs.receipt import UNFINISHED, Failure, Receipt
 from terret.runs.redaction import redact
@@ -23,6 +23,7 @@ from terret.runs.redaction import redact
 if TYPE_CHECKING:
     from terret.context.compiler import Bundle
 
+_OWNER_LOCK = "owner.lock"
 RUN_ID = re.compile(r"[0-9a-f]{10}")
 _MIGRATIONS = [
     [
@@ -166,17 +167,17 @@ def patches_locked() -> AbstractContextManager[None]:
     return locked(runs_folder() / "patches.lock")
 
 
+def has_owner(run: Run) -> bool:
+    """Far cheaper than reading the receipt, and false as soon as that is final or the writer has died."""
+    return is_locked(run.folder / _OWNER_LOCK)
+
+
 @contextmanager
 def ownership(run: Run) -> Iterator[bool]:
     """Tries to become the run's one writer. The kernel frees the lock when its holder dies, however that happens."""
     run.folder.mkdir(exist_ok=True)
-    with open(run.folder / "owner.lock", "a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            owned = True
-        except BlockingIOError:
-            owned = False
-        yield owned
+    with open(run.folder / _OWNER_LOCK, "a") as file:
+        yield take_lock(file)
 
 
 def delete_runs(runs: Sequence[Run]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from terret.backends.own_python import interpreter, module_command
 from terret.backends.sandbox import Backend, Mount
 from terret.base.errors import RunError
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.runtimes.described import described_command
 from terret.runtimes.description import FILES_FOLDER
 from terret.runtimes.entry import NodePackage, Package, PythonPackage

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 
 Claim = Literal["persona", "toolFilter", "mcp", "resume"]
 ALL_CLAIMS: tuple[Claim, ...] = ("persona", "toolFilter", "mcp", "resume")

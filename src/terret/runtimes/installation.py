@@ -9,8 +9,9 @@ from terret.backends.kubernetes.settings import IMAGE_RUNTIMES, in_cluster
 from terret.base import approvals
 from terret.base.digests import digest_file
 from terret.base.errors import TerretError
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.base.locations import home_folder
+from terret.base.locks import locked
 from terret.base.records import read_record, write_record
 from terret.runtimes.entry import Entry, NodePackage, Package
 from terret.runtimes.kept import APPROVAL, forget_runtime, runtime_folder

@@ -19,8 +19,7 @@ def approved_digests(name: str) -> list[str]:
 
 
 def withdraw_approvals(name: str) -> None:
-    for digest in approved_digests(name):
-        approvals.revoke(APPROVAL, digest)
+    approvals.revoke_versions(APPROVAL, [], name)
 
 
 def forget_runtime(name: str) -> None:

@@ -17,8 +17,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from terret.base.files import locked, write_atomic
+from terret.base.files import write_atomic
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import locked
 from terret.runtimes.logins import LOGINS, MAX_LOGIN_BYTES, Fields, Login, read_login
 
 _VERSION = 1

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from terret.base.errors import RunError
+from terret.gateway.apis import Api
 from terret.gateway.evidence import Budget
-from terret.gateway.models import Api, Model
+from terret.gateway.models import Model
 from terret.runtimes.entry import Entry, Setup, Wiring
 
 MAX_LOGIN_BYTES = 256 * 1024

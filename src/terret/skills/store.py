@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from terret.base.digests import digest_bytes
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import locked
 from terret.base.records import read_record, write_record
 from terret.skills.folder import SkillFolder, write_skill_folder
 from terret.skills.lock_format import read_records, write_records

@@ -11,6 +11,7 @@ from terret.base.errors import TerretError
 from terret.base.files import crosses_link, write_atomic
 from terret.base.json_text import refuse_list
 from terret.base.text import read_text
+from terret.base.wording import some
 from terret.tasks import beads, links, store
 from terret.tasks.fields import LINKS, bad_field, seconds
 from terret.tasks.graph import TaskGraph
@@ -157,8 +158,7 @@ def _task_lines(text: str, name: str) -> Iterator[tuple[int, str]]:
 def _warnings(changed: list[Record], ids: set[str], cycle: list[str] | None) -> tuple[str, ...]:
     warnings = []
     if missing := sorted({target for record in changed for kind in LINKS for target in record.members(kind)} - ids):
-        rest = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
-        warnings.append(f"Links name tasks that are not here, and block nothing: {', '.join(missing[:10])}{rest}.")
+        warnings.append(f"Links name tasks that are not here, and block nothing: {some(missing, 10)}.")
     blocked = (record.values for record in changed if record.values.get("status") == "blocked")
     if foreign := sorted({repr(values["extra:status"]) for values in blocked if "extra:status" in values}):
         warnings.append(f"Tasks with a status that Terret does not know are marked blocked: {', '.join(foreign[:10])}.")

@@ -105,7 +105,3 @@ def seconds(text: str | None) -> float:
     except ValueError:
         raise bad_field(f"{text!r:.80} is not a date such as 2030-01-31 or 2030-01-31T09:00:00Z.") from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def time_text(moment: float, precision: str = "seconds") -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

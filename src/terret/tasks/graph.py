@@ -11,8 +11,9 @@ from typing import Any
 
 from terret.base.database import transaction
 from terret.base.errors import RefusedError, TerretError
+from terret.base.times import time_text
 from terret.tasks import links, store
-from terret.tasks.fields import DEFAULT_PRIORITY, SETTLED, added_links, bad_field, checked_id, checked_text, time_text
+from terret.tasks.fields import DEFAULT_PRIORITY, SETTLED, added_links, bad_field, checked_id, checked_text
 from terret.tasks.record import Record, new_record
 from terret.tasks.run_limits import RUN_MARK, forbidden
 from terret.tasks.task import Task

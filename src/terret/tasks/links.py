@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from math import inf
 
 from terret.base.errors import TerretError
-from terret.tasks.fields import time_text
+from terret.base.times import time_text
+from terret.base.wording import some
 
 _UNSETTLED = "status NOT IN ('closed', 'pinned', 'pruned')"
 _AWAITED = """
@@ -88,8 +89,7 @@ def obstacles(database: sqlite3.Connection, task_id: str) -> list[str]:
             continue
         subject = "it" if member == task_id else f"its ancestor {member}"
         if blockers := _open_blockers(database, member):
-            rest = f" and {len(blockers) - 10:,} more" if len(blockers) > 10 else ""
-            found.append(f"{subject} waits for {', '.join(blockers[:10])}{rest}")
+            found.append(f"{subject} waits for {some(blockers, 10)}")
         elif start == inf:
             found.append(f"{subject} is marked {_ids(database, 'SELECT status FROM tasks WHERE id = :id', member)[0]}")
         else:

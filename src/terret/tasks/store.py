@@ -9,8 +9,9 @@ from pathlib import Path
 
 from terret.base.database import open_database
 from terret.base.errors import RefusedError, TerretError
+from terret.base.times import time_text
 from terret.tasks import links
-from terret.tasks.fields import LINKS, seconds, time_text
+from terret.tasks.fields import LINKS, seconds
 from terret.tasks.record import Record, parse_object, read_record
 from terret.tasks.task import Task
 

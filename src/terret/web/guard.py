@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.base.errors import TerretError, error_json
 from terret.base.own_ports import BROWSER_HEADER
+from terret.web.api.replies import ApiError
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 CSP = (
@@ -32,12 +33,6 @@ _HEADERS = {
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?")
 _IMPLIED_PORTS = {"http": ":80", "https": ":443"}
-
-
-class _Refusal(TerretError):
-    def __init__(self, status: int, code: str, message: str, next: str) -> None:
-        super().__init__(code, message, next)
-        self.status = status
 
 
 def error_response(status: int, error: TerretError) -> JSONResponse:
@@ -102,22 +97,22 @@ class Guard:
 
         try:
             self._check_address(Headers(scope=scope))
-        except _Refusal as refusal:
+        except ApiError as refusal:
             return await error_response(refusal.status, refusal)(scope, receive, send_with_headers)
         admit = self._admit_across_origins if self._origins else self._admit
         return await admit(scope, receive, send_with_headers)
 
     def _check_address(self, headers: Headers) -> None:
         if BROWSER_HEADER in headers:
-            raise _Refusal(403, "own-server", "Terret's own servers cannot be browsed by agents.", "Leave it alone.")
+            raise ApiError(403, "own-server", "Terret's own servers cannot be browsed by agents.", "Leave it alone.")
         host = ",".join(headers.getlist("host")).lower()
         is_loopback = _LOOPBACK_HOST.fullmatch(host)
         if not is_loopback and not self._any_host:
-            raise _Refusal(403, "bad-host", "This server answers only to loopback names.", "Use 127.0.0.1.")
+            raise ApiError(403, "bad-host", "This server answers only to loopback names.", "Use 127.0.0.1.")
         for origin in headers.getlist("origin"):
             if origin not in self._origins and not (is_loopback and origin == f"http://{host}"):
                 advice = "Name the page's origin in `terret serve --allow-origin`, or in `allow_origins`."
-                raise _Refusal(403, "bad-origin", "Pages of that origin may not call this server.", advice)
+                raise ApiError(403, "bad-origin", "Pages of that origin may not call this server.", advice)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -129,7 +124,7 @@ class Guard:
             if not (reads and self._is_public(path)):
                 self._check_caller(request)
             unread: list[Message] = [{"type": "http.request", "body": await _json_body(request)}]
-        except _Refusal as refusal:
+        except ApiError as refusal:
             return await error_response(refusal.status, refusal)(scope, receive, send)
         except ClientDisconnect:
             return None
@@ -143,12 +138,12 @@ class Guard:
         if self._token is None:
             if request.client and _is_remote(request.client.host):
                 message = "This app has no token, so it serves only its own machine."
-                raise _Refusal(401, "unauthorized", message, "Give it a `token`.")
+                raise ApiError(401, "unauthorized", message, "Give it a `token`.")
             return
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(offered.strip().encode(), self._token):
             advice = "Send `Authorization: Bearer TOKEN`, with the token of the start URL or of TERRET_TOKEN."
-            raise _Refusal(401, "unauthorized", "The token is missing or wrong.", advice)
+            raise ApiError(401, "unauthorized", "The token is missing or wrong.", advice)
 
 
 def _is_remote(peer: str) -> bool:
@@ -161,8 +156,8 @@ def _is_remote(peer: str) -> bool:
 async def _json_body(request: Request) -> bytes:
     """A form cannot send this content type, and a script of another origin must ask first."""
     is_json = request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
-    not_json = _Refusal(415, "not-json", "The body must be JSON.", "Send `Content-Type: application/json`.")
-    too_large = _Refusal(413, "too-large", f"The body is larger than {MAX_BODY_BYTES:,} bytes.", "Send less.")
+    not_json = ApiError(415, "not-json", "The body must be JSON.", "Send `Content-Type: application/json`.")
+    too_large = ApiError(413, "too-large", f"The body is larger than {MAX_BODY_BYTES:,} bytes.", "Send less.")
     if request.method in ("POST", "PUT", "PATCH") and not is_json:
         raise not_json
     declared = request.headers.get("content-length", "")

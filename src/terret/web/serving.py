@@ -5,7 +5,6 @@ import contextlib
 import errno
 import os
 import secrets
-import signal
 import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.base.errors import RefusedError, TerretError
 from terret.base.own_ports import own_port
+from terret.base.signals import stop_signals
 from terret.web.guard import checked_token, error_response
 
 _ADDRESS = "127.0.0.1"
@@ -73,9 +73,8 @@ def _listen(port: int) -> socket.socket:
 async def serve(app: ASGIApp, site: Site, *, ready: Callable[[], object], stop: asyncio.Event | None = None) -> None:
     """Calls `ready` once requests are answered, and returns after a signal or `stop`, when all requests have ended."""
     stop = stop or asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    for number in stop_signals():
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     await _Server(_Interruptible(app), ready, stop).serve([site.listener])
 
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route, Router
 
-from terret.base.errors import TerretError
+from terret.base.errors import TerretError, system_error
 from terret.base.git import find_repository
 from terret.runs.cluster.remote import Remote
 from terret.web.agui.endpoint import agui_route
@@ -90,7 +90,7 @@ def _app(studio: Studio, service: Service, host: ControllerHost) -> Starlette:
     api += cluster.ROUTES if studio.cluster else []
     app = Starlette(
         routes=[Mount("/api/v1", Router(api, redirect_slashes=False)), agui_route(service), *assets.routes()],
-        exception_handlers={TerretError: _refused, HTTPException: no_route, Exception: _failed},
+        exception_handlers={TerretError: _refused, OSError: _refused, HTTPException: no_route, Exception: _failed},
         lifespan=runs.lifespan,
     )
     app.state.studio = studio
@@ -98,8 +98,8 @@ def _app(studio: Studio, service: Service, host: ControllerHost) -> Starlette:
 
 
 async def _refused(request: Request, error: Exception) -> Response:
-    assert isinstance(error, TerretError)
-    return error_reply(request, error)
+    assert isinstance(error, TerretError | OSError)
+    return error_reply(request, system_error(error) if isinstance(error, OSError) else error)
 
 
 async def _failed(request: Request, _: Exception) -> Response:

@@ -20,7 +20,7 @@ _EXEC = "client.authentication.k8s.io"
 
 def read_kubeconfig() -> KubeConfig:
     """The first file that names a thing decides. With no KUBECONFIG and no file, it is the pod's service account."""
-    named = [Path(name).expanduser() for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    named = [Path(os.path.expanduser(name)) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
     files = [file for file in named or [Path.home() / ".kube/config"] if file.exists()]
     if not files and not named and "KUBERNETES_SERVICE_HOST" in os.environ:
         return KubeConfig.from_service_account()

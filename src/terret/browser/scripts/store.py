@@ -1,7 +1,6 @@
 """Saved scripts and their schedules. Being here approves nothing: that is a grant."""
 
 import contextlib
-import fcntl
 import json
 import os
 import sqlite3
@@ -12,8 +11,8 @@ from typing import Any, Literal
 
 from terret.base.database import open_database, transaction
 from terret.base.errors import TerretError
-from terret.base.files import locked
 from terret.base.locations import home_folder
+from terret.base.locks import is_locked, locked
 from terret.browser.scripts.script import Repeat, Script
 
 State = Literal["active", "done", "cancelled", "approval-ended", "session-ended", "failed"]
@@ -90,7 +89,7 @@ def held_schedule(script: Script, repeat: Repeat, holder: str) -> Iterator[str]:
 def list_schedules() -> list[dict[str, Any]]:
     with _store() as store:
         for row in store.execute("SELECT id FROM schedules WHERE state = 'active'").fetchall():
-            if not _is_held(row["id"]):
+            if not is_locked(_lock(row["id"])):
                 _release(row["id"])
         columns = "id, script, holder, every_seconds AS everySeconds, times, fired, state, results"
         rows = store.execute(f"SELECT {columns} FROM schedules ORDER BY rowid")
@@ -125,15 +124,6 @@ def cancel_schedule(id: str) -> dict[str, Any]:
 def _release(id: str) -> None:
     end_schedule(id, "session-ended")
     _lock(id).unlink(missing_ok=True)
-
-
-def _is_held(id: str) -> bool:
-    try:
-        with open(_lock(id)) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except (BlockingIOError, FileNotFoundError) as error:
-        return isinstance(error, BlockingIOError)
-    return False
 
 
 def _lock(id: str) -> Path:

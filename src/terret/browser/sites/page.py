@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from terret.base.wording import cut_at
 from terret.browser.session import Browser
 from terret.browser.sites.descriptors import MAX_DESCRIPTOR_CHARS, MAX_TOOLS, Descriptor
 from terret.browser.tabs import Tab
@@ -58,8 +59,7 @@ async def call_tool(browser: Browser, tab: Tab, origin: str, tool: Descriptor, a
     answer = await _ask(browser, tab, origin, name=tool.name, reported=tool.reported, input=json.dumps(arguments))
     if answer["state"] in _NO_RESULT:
         return Result(_NO_RESULT[answer["state"]], untrusted=False)
-    text: str = answer["text"]
-    return Result(text if len(text) <= MAX_RESULT_CHARS else f"{text[:MAX_RESULT_CHARS]}\n[The rest is cut.]")
+    return Result(cut_at(answer["text"], MAX_RESULT_CHARS))
 
 
 def moved(tab: Tab) -> Refusal:

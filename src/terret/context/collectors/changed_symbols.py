@@ -1,11 +1,12 @@
 """The definitions that the changes add, alter or remove."""
 
+from terret.base.wording import some
 from terret.context.changes import old_text
 from terret.context.codebase import outline_of
 from terret.context.gathering import Gathering
 from terret.context.imports import family_of
 from terret.context.outlines import Outline
-from terret.context.sections import Item, Section, some
+from terret.context.sections import Item, Section
 
 _NAMES_SHOWN = 20
 

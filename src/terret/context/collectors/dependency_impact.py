@@ -1,10 +1,10 @@
 """What depends on the files named, or else on the best matches for the query, or else on the changed files."""
 
-from terret.base.wording import counted
+from terret.base.wording import counted, some
 from terret.context.gathering import Gathering
 from terret.context.graph import Graph
 from terret.context.imports import family_of
-from terret.context.sections import Item, Section, some
+from terret.context.sections import Item, Section
 
 _BEST_MATCHES = 3
 _MAX_STEPS = 3

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from terret.base.json_text import BadJsonError, parse_json
+from terret.base.wording import some
 from terret.context.codebase import Codebase
 from terret.context.gathering import Gathering
 from terret.context.roles import extension
-from terret.context.sections import Item, Section, some
+from terret.context.sections import Item, Section
 from terret.hub.discovery import discover
 
 _NAMES_SHOWN = 12

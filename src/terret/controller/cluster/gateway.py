@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import uvicorn
 
 from terret.backends.kubernetes.workload import remove_all_jobs
-from terret.base.files import locked
+from terret.base.locks import locked
 from terret.controller.address import controller_folder
 from terret.controller.cluster.app import Tokens, gateway_app
 from terret.controller.cluster.housekeeping import Housekeeping

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
 import json
 import time
 from collections.abc import AsyncIterator
@@ -19,7 +18,7 @@ from terret.runs.events import RECORDING
 from terret.runs.manage import find_run
 from terret.runs.receipt import UNFINISHED
 from terret.runs.recording import Reader
-from terret.runs.store import RUN_ID, Run, read_run
+from terret.runs.store import RUN_ID, Run, has_owner, read_run
 from terret.runs.watch import CancelledRunError
 
 _UNKNOWN_SECONDS = 1.0
@@ -105,16 +104,8 @@ async def _frames(name: str, run_id: str, after: int, wait: bool) -> AsyncIterat
         else:
             yield {}
             await asyncio.sleep(_TAIL_SECONDS)
-            if _has_no_owner(run):
+            if not has_owner(run):
                 run = await asyncio.to_thread(find_run, run.id)
-
-
-def _has_no_owner(run: Run) -> bool:
-    """Far cheaper than reading the receipt, and true as soon as that is final or the worker has died."""
-    with contextlib.suppress(BlockingIOError), open(run.folder / "owner.lock", "a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        return True
-    return False
 
 
 def _ending(run: Run) -> Ending:

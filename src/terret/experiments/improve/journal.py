@@ -1,7 +1,6 @@
 """What a loop has done so far: its log, the files as they were frozen, and each version of those that may change."""
 
 import contextlib
-import fcntl
 import os
 import tempfile
 import time
@@ -13,9 +12,10 @@ from typing import Literal, TypedDict, cast
 from terret.backends.snapshot import make_raw_git_dir
 from terret.base.digests import digest_bytes
 from terret.base.errors import RefusedError, TerretError
-from terret.base.files import remove_tree
+from terret.base.files import is_at, remove_tree
 from terret.base.git import git, git_line
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import take_lock
 from terret.base.records import read_record, write_record
 from terret.experiments.files import Files, read_commit, write_repository
 
@@ -147,12 +147,7 @@ def _expire(journal: Journal, unapplied_too: bool, sweep: Sweep) -> None:
 @contextlib.contextmanager
 def _held(folder: Path) -> Iterator[Journal]:
     with open(file := folder.with_suffix(".lock"), "a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            ours = os.path.samestat(os.fstat(lock.fileno()), file.stat())  # its last holder may just have deleted it
-        except (BlockingIOError, FileNotFoundError):
-            ours = False
-        if not ours:
+        if not (take_lock(lock) and is_at(lock.fileno(), file)):  # its last holder may just have deleted it
             raise RefusedError("still-running", "This spec is being worked on already.", "Wait for it.")
         try:
             yield Journal(folder)

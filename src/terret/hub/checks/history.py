@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from terret.base.git import git, split_paths
+from terret.base.git import git, split_blobs, split_paths
 from terret.base.text import encoding_of
 from terret.hub.checks.pages import Fault, Page
 
@@ -15,7 +15,7 @@ MAX_COMMITS = 500
 # A partial clone would download what it lacks. What it lacks is taken as unknown.
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_LITERAL_PATHSPECS": "1"}
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
-_BLOB = re.compile(rb"\w+ blob (\d+)\n")
+
 
 _Line = tuple[str, str, str]
 
@@ -85,14 +85,9 @@ def _object_ids(root: Path, names: Iterable[str]) -> dict[str, str]:
 
 def _texts(root: Path, objects: Iterable[str]) -> dict[str, str]:
     asked = list(dict.fromkeys(objects))
-    output, at, texts = _git(root, "cat-file", "--batch", lines=asked) if asked else b"", 0, {}
-    for name in asked:
-        if not (header := _BLOB.match(output, at)):
-            break
-        at = header.end() + int(header[1]) + 1
-        data = output[header.end() : at - 1]
-        texts[name] = data.decode(encoding_of(data), "replace")
-    return texts
+    blobs = split_blobs(_git(root, "cat-file", "--batch", lines=asked) if asked else b"")
+    pairs = zip(asked, blobs, strict=False)
+    return {name: data.decode(encoding_of(data), "replace") for name, data in pairs if data is not None}
 
 
 def _git(root: Path, *args: str, lines: Iterable[str] = ()) -> bytes:

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterator
 
+from terret.base.wording import some
 from terret.hub.layout import DEPENDENCIES_FILE, RULES_FILE, STRUCTURE_FILE, Hub, Layout, folders_down_to, is_within
 from terret.hub.prose import link, plain
 from terret.hub.scaffold.commands import commands_in
@@ -175,9 +176,8 @@ def _relations(survey: Survey, hub: Hub) -> Iterator[str]:
     for used in sorted(packages, key=lambda p: (p.folder != hub.folder, -len(users[p.manifest]))):
         concerned = [p for p in users[used.manifest] if any(is_within(q.folder, hub.folder) for q in (p, used))]
         if concerned:
-            names = ", ".join(plain(p.name or p.folder) for p in concerned[:5])
-            more = f" and {len(concerned) - 5} more" * (len(concerned) > 5)
-            yield f"{link(file, used.name, used.manifest)} is used by {names}{more}."
+            names = some([plain(p.name or p.folder) for p in concerned], 5)
+            yield f"{link(file, used.name, used.manifest)} is used by {names}."
 
 
 def _path_link(file: str, path: str, folder: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.base.git import git, split_paths
+from terret.base.wording import some
 from terret.hub.layout import is_within
 from terret.hub.sync.wanted import Wanted
 from terret.skills.folder import SKILL_ENTRY_FILE, SkillFolder
@@ -26,8 +27,7 @@ def without_ignored(root: Path, skill: SkillFolder, source: str, wanted: Wanted)
         return skill
     names = [file.path for file in skill.files if _real(root, f"{source}/{file.path}") in ignored]
     if names:
-        more = f" and {len(names) - 1:,} more" * (len(names) > 1)
-        wanted.warn("not-delivered", source, f"The copies leave out what git ignores: {names[0]}{more}.")
+        wanted.warn("not-delivered", source, f"The copies leave out what git ignores: {some(names, 1)}.")
     return replace(skill, files=tuple(file for file in skill.files if file.path not in names or file is skill.entry))
 
 

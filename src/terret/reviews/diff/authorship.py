@@ -9,6 +9,7 @@ from pathlib import Path
 
 from terret.backends.patch import read_changes
 from terret.base.errors import TerretError
+from terret.base.wording import some
 from terret.reviews.diff.change import Entry
 from terret.runs.receipt import Receipt, Step
 from terret.runs.store import Run, newest_runs, read_run, session_stretches
@@ -90,7 +91,7 @@ def derive_label(authorship: Authorship, reviewers: Sequence[str | None]) -> tup
     """The label, and the reason for it."""
     authors, unexplained = authorship.authors, authorship.unexplained
     if unexplained or not authors:
-        files = ", ".join(unexplained[:3]) + f" and {len(unexplained) - 3:,} more" * (len(unexplained) > 3)
+        files = some(unexplained, 3)
         return AUTHOR, f"No receipt shows who wrote the change{f' to {files}' * bool(files)}."
     if unseen := next((author for author in authors if author.model is None), None):
         return AUTHOR, f"No receipt shows which model wrote run {unseen.run}."

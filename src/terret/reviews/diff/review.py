@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 from terret.base.errors import TerretError
 from terret.base.git import Repository
 from terret.base.settings import load_settings
+from terret.gateway.models import with_whole_path
 from terret.reviews.diff.course import FIXER, Course, Options
 from terret.reviews.diff.report import Review, empty_review, finished_review
 from terret.reviews.diff.subject import Subject, open_subject
@@ -92,9 +92,8 @@ def _test_command(agent: RunRequest, repository: Repository, reviewed: Run | Non
 def _run_request(agent: RunRequest, course: Course) -> RunRequest:
     subject, fixes = course.subject, bool(course.options.rounds)
     what = f"run {subject.run.id}" if subject.run else f"the change since {(subject.base or 'the start')[:12]}"
-    provider, _, name = (agent.model or "").partition(":")
     # A reviewed run may have worked in another folder than the one from which a script is named.
-    model = f"script:{agent.folder / os.path.expanduser(name)}" if provider == "script" and name else agent.model
+    model = agent.model and with_whole_path(agent.model, agent.folder)
     return replace(
         agent,
         prompt=f"Review {'and fix ' * fixes}{what}",

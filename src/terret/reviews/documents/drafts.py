@@ -1,6 +1,5 @@
 """Drafts that wait for a person. They lie in the Terret home, where no agent can approve or change one."""
 
-import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from terret.base.digests import digest_json
 from terret.base.errors import RefusedError, TerretError
 from terret.base.files import remove_tree, write_atomic
 from terret.base.locations import home_folder
+from terret.base.locks import take_lock
 from terret.base.records import read_record, write_record
 from terret.base.text import read_text
 from terret.hub.documents import Kind
@@ -134,10 +134,8 @@ def discard_draft(prefix: str, confirm: Callable[[str], bool]) -> str:
 def _owning(prefix: str) -> Iterator[str]:
     name = _whole_id(prefix)
     with open(_folder() / name / "owner.lock", "a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RefusedError("draft-busy", f"Another command has draft {name} open.", "Let it end first.") from None
+        if not take_lock(file):
+            raise RefusedError("draft-busy", f"Another command has draft {name} open.", "Let it end first.")
         yield name
 
 

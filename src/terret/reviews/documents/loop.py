@@ -13,7 +13,7 @@ from terret.base.errors import RunError, TerretError
 from terret.base.files import write_atomic
 from terret.base.terminal import strip_escapes
 from terret.base.text import decode_text
-from terret.base.wording import counted
+from terret.base.wording import counted, some
 from terret.context.listing import read_file
 from terret.control.registry import find_entry
 from terret.hub.documents import document_kind
@@ -161,8 +161,7 @@ class _Loop:
             self._take(run, misnamed[0])
             others.remove(misnamed[0])
         if others:
-            more = f" and {len(others) - _MAX_NAMED:,} more" * (len(others) > _MAX_NAMED)
-            run.warn(f"The author's other changes were dropped: {', '.join(others[:_MAX_NAMED])}{more}.")
+            run.warn(f"The author's other changes were dropped: {some(others, _MAX_NAMED)}.")
         run.patch.write_bytes(b"")
         if result["status"] == "blocked":
             raise RunError("verification", f"The author gave up: {result['summary']}", "Give it what it lacks.")

@@ -10,11 +10,11 @@ from pathlib import Path
 from terret.base.errors import TerretError
 from terret.base.git import Repository, find_repository
 from terret.base.text import read_text
+from terret.base.times import time_text
 from terret.hub.documents import Milestone, milestones, status_of
 from terret.reviews.documents.milestone_checks import condition_of
 from terret.reviews.documents.places import APPROVED
 from terret.tasks.exchange import import_text
-from terret.tasks.fields import time_text
 from terret.tasks.graph import TaskGraph
 from terret.tasks.project import open_tasks
 from terret.tasks.record import new_record

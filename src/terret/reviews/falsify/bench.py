@@ -18,9 +18,10 @@ from terret.backends.snapshot import restore_snapshot
 from terret.backends.surroundings import Surroundings, mount_points
 from terret.backends.workspace import Copy, Workspace, create_workspace, furnish
 from terret.base.errors import RunError
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.base.git import find_repository
 from terret.base.locations import home_folder, terret_home
+from terret.base.locks import locked
 from terret.base.settings import load_settings
 from terret.reviews.falsify.bytecode import lend_bytecode
 from terret.reviews.falsify.logs import read_log

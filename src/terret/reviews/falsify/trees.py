@@ -1,6 +1,5 @@
 """Versions of a workspace's files, as git trees in a private store. The repository is only read."""
 
-import io
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path
 from terret.backends.snapshot import Snapshot, make_raw_git_dir
 from terret.backends.workspace import Workspace
 from terret.base.errors import TerretError
-from terret.base.git import git, git_line, split_paths
+from terret.base.git import git, git_line, split_blobs, split_paths
 
 GITLINK = "160000"
 ABSENT = "000000"
@@ -67,14 +66,8 @@ class Trees:
         if not wanted:
             return {}
         names = os.fsencode("".join(f"{tree}:{path}\n" for path in wanted))
-        output = io.BytesIO(self._git("cat-file", "--batch", *["--follow-symlinks"] * follow_links, stdin=names))
-        files: dict[str, bytes] = {}
-        for path in wanted:
-            header = output.readline().split()
-            if header[-1].isdigit():
-                content = output.read(int(header[-1]) + 1)[:-1]
-                files |= {path: content} if header[1] == b"blob" else {}
-        return files
+        blobs = split_blobs(self._git("cat-file", "--batch", *["--follow-symlinks"] * follow_links, stdin=names))
+        return {path: content for path, content in zip(wanted, blobs, strict=True) if content is not None}
 
     def snapshot(self, tree: str) -> Snapshot:
         """What a copy is restored from. All its files are new, so no build cache takes one for up to date."""

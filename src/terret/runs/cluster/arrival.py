@@ -12,9 +12,10 @@ from typing import cast
 from terret.backends.workspace import create_workspace
 from terret.base import approvals
 from terret.base.errors import RefusedError, RunError, TerretError
-from terret.base.files import crosses_link, locked, remove_tree
+from terret.base.files import crosses_link, remove_tree
 from terret.base.git import find_repository
 from terret.base.locations import home_folder
+from terret.base.locks import locked
 from terret.base.records import read_record
 from terret.base.state import STATE_FOLDER
 from terret.control.store import list_resources

@@ -12,8 +12,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from terret.base.errors import RefusedError
-from terret.base.files import locked, remove_tree
+from terret.base.files import remove_tree
 from terret.base.locations import home_folder
+from terret.base.locks import locked
 from terret.control.store import get_resource
 from terret.runtimes.conformance import Check, store_checks
 from terret.runtimes.registered import Registered

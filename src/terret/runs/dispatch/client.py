@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from terret.base.errors import RunError, TerretError
+from terret.base.errors import RunError, TerretError, system_failure
 from terret.base.files import remove_tree
+from terret.control.schema import API_VERSION
 from terret.runs.cluster.following import follow
 from terret.runs.cluster.parcel import agent_run_name
 from terret.runs.cluster.remote import Remote, UnreachableError
@@ -53,7 +54,8 @@ def perform_on_cluster(request: RunRequest, listener: Listener, cancel: threadin
                 close_run(run, "Cancelled" if stopped else "Failed")
             else:
                 follow(run, remote, listener, cancel)
-    remove_expired()
+    with contextlib.suppress(OSError):  # the next run tries again
+        remove_expired()
     return run
 
 
@@ -141,7 +143,7 @@ def _submit(run: Run, plan: Plan, remote: Remote, cancel: threading.Event) -> No
 
 def _create(remote: Remote, name: str, spec: dict[str, Any], cancel: threading.Event) -> None:
     """Its name makes a repeat harmless. If no attempt is answered, following the run shows whether one arrived."""
-    resource = {"apiVersion": "terret.dev/v1alpha1", "kind": "AgentRun", "metadata": {"name": name}, "spec": spec}
+    resource = {"apiVersion": API_VERSION, "kind": "AgentRun", "metadata": {"name": name}, "spec": spec}
     for attempt in range(_ATTEMPTS):
         try:
             remote.kubernetes("POST", remote.resources("agentruns"), json=resource)
@@ -173,5 +175,5 @@ def _as_failure(error: TerretError | OSError) -> RunError:
     if isinstance(error, RunError):
         return error
     if isinstance(error, OSError):
-        return RunError("integration", f"The system refused: {error}.", "Check the disk and the permissions.")
+        return system_failure(error)
     return RunError("policy-denied" if error.code == "forbidden" else "startup", error.message, error.next)

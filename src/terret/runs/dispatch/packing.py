@@ -15,7 +15,8 @@ from terret.base.records import write_record
 from terret.base.settings import load_settings
 from terret.base.state import STATE_FOLDER
 from terret.base.text import read_text
-from terret.gateway.models import APIS, resolve_model
+from terret.gateway.apis import APIS
+from terret.gateway.models import resolve_model
 from terret.runs import masking
 from terret.runs.cluster import archive, parcel
 from terret.runs.cluster.history import write_history

@@ -1,12 +1,11 @@
 """What is kept of a session: its latest stretch, stored like a run, and the lock that keeps it from going live."""
 
 import contextlib
-import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from terret.base.files import locked
 from terret.base.locations import home_folder
+from terret.base.locks import is_locked, locked
 from terret.runs.record import recover_runs
 from terret.runs.store import Run, session_stretches
 
@@ -35,9 +34,4 @@ def held(name: str) -> Iterator[None]:
 
 
 def is_held(name: str) -> bool:
-    with open(session_file(name, "lock"), "a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    return is_locked(session_file(name, "lock"))

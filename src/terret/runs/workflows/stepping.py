@@ -91,7 +91,7 @@ class Stepper:
             message = f"Step {step.number}, {step.role}: {error.message}"
             if budget != part.resolution.budget and error.message.startswith("The budget"):
                 message += " That is what the earlier steps had left."
-            raise RunError(error.category, message, error.next) from None
+            raise RunError(error.category, message, error.next, error.detail) from None
         finally:
             self._close(step, part)
         return ready.surroundings, step.result, problem

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from terret.base.errors import RefusedError
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
 _UNPACKED = ".copilot-unpacked"

@@ -2,7 +2,7 @@
 
 import json
 
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.runtimes.entry import Entry, PythonPackage, Setup, Wiring
 
 _KEY = "TERRET_GATEWAY_TOKEN"

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
 _KEY = "TERRET_GATEWAY_TOKEN"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from terret.base.errors import TerretError
 from terret.base.text import read_text
-from terret.gateway.models import Api
+from terret.gateway.apis import Api
 from terret.runtimes.entry import Entry, NodePackage, Setup, Wiring
 
 _AGENT = "@earendil-works/pi-coding-agent"

@@ -9,7 +9,7 @@ from ag_ui.core import RunAgentInput
 from ag_ui.encoder import EventEncoder
 from pydantic import ValidationError
 
-from terret.base.errors import TerretError
+from terret.base.errors import TerretError, system_error
 from terret.runs.execute import execute
 from terret.runs.execution import Execution
 from terret.runs.pipeline import perform_run
@@ -49,7 +49,7 @@ class Turn:
         except TerretError as error:
             events.fail(error)
         except OSError as error:
-            events.fail(TerretError("system", f"The system refused: {error}.", "Check the disk and the permissions."))
+            events.fail(system_error(error))
         except Exception:
             _log.exception("A run failed.")
             events.fail(TerretError("integration", "Terret itself failed.", "Report this bug with the server's log."))

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from terret.base.times import time_text
 from terret.browser.ledger import Activity, browser_folder, read_ledger
 from terret.control.cards import EVERY_HOLDER, allow_card, attend, deny_card, pending_cards
-from terret.control.grant_store import timestamp
 from terret.control.grants import DEFAULT_SECONDS, MAX_SECONDS, list_grants, revoke_grants
 from terret.web.api.replies import Body, json_body, query_int, reply
 
@@ -58,7 +58,7 @@ def _ledger(request: Request) -> Response:
 
 def _row(row: Activity) -> dict[str, object]:
     what = {"tool": row.tool, "origin": row.origin or None, "detail": row.detail, "irreversible": row.irreversible}
-    return {"id": row.id, "at": timestamp(row.at), "holder": row.task, **what, "outcome": row.outcome}
+    return {"id": row.id, "at": time_text(row.at), "holder": row.task, **what, "outcome": row.outcome}
 
 
 ROUTES = [
