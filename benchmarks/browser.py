@@ -15,6 +15,7 @@ import gc
 import itertools
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -31,6 +32,7 @@ from terret.control.grants import Asker, add_grant
 from terret.control.owner import CardOwner
 
 FACTOR, GROWTH = 1.3, 0.1
+FRAME_SECONDS = 1 / 60
 PAGE = (
     "<!doctype html><title>Form</title><label>Name <input id=name></label> <button id=save>Save</button>"
     "<select id=plan aria-label=Plan><option>Free<option>Pro</select>"
@@ -57,8 +59,15 @@ async def find(guard: Guard) -> dict[str, int]:
     return {element["name"]: element["ref"] for element in found["elements"]}
 
 
-async def timed(action: Awaitable[object], pause: float) -> float:
-    await asyncio.sleep(pause)
+def pause_before(tool: str) -> float:
+    if tool == "navigate_tab":  # a page still paints after `goto` has returned, which the next call must not pay for
+        return 0.25
+    # These wait for a frame. Back to back, one side would always begin just after a frame and the other just before.
+    return FRAME_SECONDS * (2 + random.random()) if tool in ("click_element", "screenshot", "scroll_page") else 0
+
+
+async def timed(action: Awaitable[object], tool: str) -> float:
+    await asyncio.sleep(pause_before(tool))
     start = time.perf_counter()
     await action
     return (time.perf_counter() - start) * 1000
@@ -78,10 +87,8 @@ async def compare(guard: Guard, page: Any, rounds: int) -> bool:
     }
     met = True
     for tool, (bare_call, arguments) in pairs.items():
-        # A page still paints after `goto` has returned, which the next call must not pay for.
-        pause = 0.25 if tool == "navigate_tab" else 0
         times = [
-            (await timed(bare_call(), pause), await timed(call(guard, tool, **arguments), pause))
+            (await timed(bare_call(), tool), await timed(call(guard, tool, **arguments), tool))
             for _ in range(rounds + 2)
         ]
         bare, guarded = (statistics.median(column) for column in zip(*times[2:], strict=True))
