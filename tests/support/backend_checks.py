@@ -117,6 +117,7 @@ _WORK = r"""
 def the_patch_holds_all_the_work_and_none_of_it_reaches_outside(backend, folder):
     repo, copy, outside = User(folder).repo(_BEFORE), Copy(folder / "copy"), folder / "outside"
     outside.mkdir()
+    os.utime(repo / "edited", (10**9, 10**9))  # git rereads a file that is as new as its index, whatever its times say
     workspace = create_workspace(find_repository(repo), Path(), folder / "store", copy)
     furnish(workspace, copy, backend, [])
     hold_back(copy, ["hooks/held", "swapped/held"])

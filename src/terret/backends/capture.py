@@ -21,6 +21,7 @@ _TIMEOUT_SECONDS = 900
 
 # A nested .git would turn its folder into a bare pointer, and lose the files. The agent's index is only read, for
 # ignored files that it added by force. The arguments exclude paths whatever .gitignore the agent wrote.
+# git compares whole seconds, so it would miss a backdated edit from the second in which the copy was made.
 _SCRIPT = r"""
 set -e
 tree=$1 held=$2 files=$3
@@ -30,6 +31,7 @@ cd "$files"
 find . -type d ! -perm -700 -exec chmod u+rwx {} \; -o -type f ! -perm -400 -exec chmod u+r {} \; \
     -o \( -type p -o -type s \) -exec rm -f {} \;
 find . -mindepth 2 -name .git -prune -exec rm -rf {} +
+[ ! -f "$GIT_DIR/index" ] || find . -type f -cnewer "$GIT_DIR/index" ! -newer "$GIT_DIR/index" -exec touch -c {} + || :
 xargs -0 sh -c 'for path; do
     [ -e "$path" ] || [ -L "$path" ] || { mkdir -p "./$(dirname "./$path")" && cp -Pp "$0/$path" "./$path"; } || :
 done' "$held" <"$GIT_DIR/held"
