@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/go/bin:$(CURDIR)/.tools/rust/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-browser test-cluster test-all test-model lint format environment
+.PHONY: demo test test-slow test-browser test-cluster test-containerfile test-all test-model lint format environment
 
 demo: environment  ## Fix a failing test in the example project. MODEL=PROVIDER:NAME uses a real model.
 	@$(BIN)/python examples/demo/demo.py $(if $(MODEL),--model '$(MODEL)')
@@ -28,6 +28,9 @@ test-cluster: environment  ## Kubernetes, on a real cluster of one node that it 
 	@scripts/install-tools network node chromium
 	@$(BIN)/python -m tests.support.runtimes
 	scripts/test-cluster run .tools/cluster $(BIN)/pytest -m cluster
+
+test-containerfile: environment  ## Builds both Containerfiles. Needs buildah; see docs/development.md.
+	$(BIN)/pytest -m containerfile
 
 test-all: test test-browser test-slow  ## All that needs no cluster, with all seven vendors' agents.
 
