@@ -209,7 +209,8 @@ def test_each_schema_is_valid_and_its_fields_are_documented(kind):
     schema = schema_of(kind)
     Draft202012Validator.check_schema(schema)
     assert schema["properties"]["metadata"] == schema_of("Agent")["properties"]["metadata"]
-    docs = "".join((PROJECT / "docs" / page).read_text() for page in ("resources.md", "policy.md", "controller.md"))
+    pages = ["resources.md", "controller.md" if kind == "Schedule" else "policy.md"]
+    docs = "".join((PROJECT / "docs" / page).read_text() for page in pages)
     assert [name for name in schema["properties"]["spec"]["properties"] if not re.search(f"`{name}[`.:]", docs)] == []
 
 

@@ -2,13 +2,12 @@
 
 import itertools
 import random
-import time
 from contextlib import ExitStack, suppress
 
 import pytest
 
 from terret.base.errors import TerretError
-from terret.tasks import exchange, store
+from terret.tasks import exchange, record, store
 from terret.tasks.graph import open_graph
 from terret.tasks.record import merge, new_record
 from terret.tasks.shared_file import SHARED_FILE
@@ -145,9 +144,10 @@ def test_the_ancestor_in_a_conflict_is_skipped_even_if_it_has_conflicts(graph, p
         pull(graph, "\n".join([a, "||||||| merged", base]))
 
 
-def test_thousands_of_versions_of_one_task_are_merged_quickly(graph, pull):
+def test_thousands_of_versions_of_one_task_are_merged_with_linear_work(graph, pull, monkeypatch):
     versions = [new_record("t-1", {"title": "Task"}).edited({f"files:{n}.py": True}) for n in range(3000)]
-    started = time.process_time()
+    rank, ranked = record._rank, itertools.count()
+    monkeypatch.setattr(record, "_rank", lambda *args: (next(ranked), rank(*args))[1])
     pull(graph, "\n".join(version.line() for version in versions))
-    assert time.process_time() - started < 3
+    assert len(versions) <= next(ranked) < 20 * len(versions)
     assert len(graph.get("t-1").files) == 3000
