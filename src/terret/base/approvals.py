@@ -22,6 +22,10 @@ def approved(kind: str) -> dict[str, dict[str, str]]:
     return {digest: {"subject": "", "approvedAt": ""} for digest in _borrowed.get({}).get(kind, ())} | approvals
 
 
+def digests_of(kind: str, subject: str) -> list[str]:
+    return [digest for digest, approval in approved(kind).items() if approval["subject"] == subject]
+
+
 @contextmanager
 def borrowed(digests: Mapping[str, Sequence[str]]) -> Iterator[None]:
     """Another person's approvals, by kind, count too: in this thread alone, and they are never stored."""
@@ -45,8 +49,7 @@ def revoke(kind: str, digest: str) -> None:
 
 def revoke_versions(kind: str, digests: Sequence[str], subject: str) -> None:
     """Earlier versions of `subject` go too, or a checkout of one would bring its approval back."""
-    earlier = [old for old, approval in approved(kind).items() if approval["subject"] == subject]
-    for digest in {*digests, *earlier}:
+    for digest in {*digests, *digests_of(kind, subject)}:
         revoke(kind, digest)
 
 

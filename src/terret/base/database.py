@@ -64,3 +64,8 @@ def _migrate(database: sqlite3.Connection, path: Path, migrations: Migrations) -
             for statement in statements:
                 database.execute(statement)
         database.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def row_limit(limit: int | None) -> int:
+    """For a LIMIT clause. 0, None and a number beyond SQLite's integers all mean every row."""
+    return limit if limit and 0 < limit < 2**62 else -1

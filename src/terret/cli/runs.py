@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def command() -> None:
 @json_option
 def list_(everywhere: bool, limit: int, as_json: bool) -> None:
     """List this repository's runs, newest first."""
-    runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), min(limit, sys.maxsize))
+    runs = manage.list_runs(None if everywhere else find_project(Path.cwd()), limit)
     if error := next((run.unheard for run in runs if run.unheard), None):
         warn(f"{error.message} {error.next}")
     if as_json:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from terret.backends.workspace import Copy
-from terret.base.database import open_database, transaction
+from terret.base.database import open_database, row_limit, transaction
 from terret.base.errors import RunError, TerretError
 from terret.base.files import remove_tree
 from terret.base.locations import home_folder
@@ -208,7 +208,7 @@ def read_run(prefix: str) -> Run:
 
 def newest_runs(project: Path | None, limit: int | None) -> list[Run]:
     where, values = ("AND project = ?", [bytes(project)]) if project else ("", [])
-    return _select(f"WHERE session IS NULL {where} ORDER BY started_at DESC LIMIT ?", *values, limit or -1)
+    return _select(f"WHERE session IS NULL {where} ORDER BY started_at DESC LIMIT ?", *values, row_limit(limit))
 
 
 def matching_runs(wanted: RunFilter, before: tuple[str, str] | None, limit: int) -> list[Run]:

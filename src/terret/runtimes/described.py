@@ -12,7 +12,7 @@ from terret.base.errors import RunError
 from terret.base.locations import home_folder, terret_home
 from terret.base.records import read_record, write_record
 from terret.runtimes.description import FILES_FOLDER, Spec, described_entry
-from terret.runtimes.kept import APPROVAL, approved_digests, runtime_folder, withdraw_approvals
+from terret.runtimes.kept import APPROVAL, runtime_folder, withdraw_approvals
 from terret.runtimes.registered import ACP, ONE_SHOT, SESSION, Registered
 from terret.runtimes.tree_digest import tree_digest, tree_fingerprint
 
@@ -47,7 +47,7 @@ def inspect_described(name: str, spec: Spec, thorough: bool = False) -> Register
     except OSError as error:
         return replace(runtime, fault=(f"needs {error.filename}, which cannot be read ({error.strerror})", advice))
     digest = digest_json({"name": name, "spec": {**spec, "files": files}})
-    approved = approved_digests(name)
+    approved = approvals.digests_of(APPROVAL, name)
     if digest in approved:
         return replace(runtime, state="ready", digest=digest)
     problem = "has a description or files that changed after it was approved" if approved else "is not approved"

@@ -14,10 +14,6 @@ def runtime_folder(name: str) -> Path:
     return terret_home() / "runtimes" / name
 
 
-def approved_digests(name: str) -> list[str]:
-    return [digest for digest, approval in approvals.approved(APPROVAL).items() if approval["subject"] == name]
-
-
 def withdraw_approvals(name: str) -> None:
     approvals.revoke_versions(APPROVAL, [], name)
 

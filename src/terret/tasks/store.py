@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from math import inf
 from pathlib import Path
 
-from terret.base.database import open_database
+from terret.base.database import open_database, row_limit
 from terret.base.errors import RefusedError, TerretError
 from terret.base.times import time_text
 from terret.tasks import links
@@ -110,7 +110,7 @@ def select(database: sqlite3.Connection, where: str, limit: int = 0, **parameter
     now = time.time()
     rows = database.execute(
         f"SELECT line, holder, expires, {READY} FROM tasks WHERE {where} {ORDER} LIMIT :limit",
-        {"now": now, "limit": limit if 0 < limit < 2**62 else -1, **parameters},
+        {"now": now, "limit": row_limit(limit), **parameters},
     ).fetchall()
     return [
         _task(stored_record(line), holder if expires > now else None, expires, bool(ready))

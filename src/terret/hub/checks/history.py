@@ -16,7 +16,6 @@ MAX_COMMITS = 500
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_LITERAL_PATHSPECS": "1"}
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 
-
 _Line = tuple[str, str, str]
 
 

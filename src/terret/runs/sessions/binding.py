@@ -25,7 +25,7 @@ _INSPECTION_SECONDS = 60
 
 def session_request(session: Resource, model_variables: Mapping[str, str] | None = None) -> RunRequest:
     assert session.folder is not None
-    chosen, agent_name = session.metadata.get("annotations", {}), session.spec.get("agentRef")
+    chosen, agent_name = session.annotations, session.spec.get("agentRef")
     runtime = chosen.get(RUNTIME) or session.spec.get("runtimeRef")
     agent = get_resource("Agent", agent_name) if agent_name else None
     return RunRequest(
